@@ -1,0 +1,1 @@
+"""Losses, advantages and rollouts."""

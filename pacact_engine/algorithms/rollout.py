@@ -1,0 +1,120 @@
+"""Experience for PPO: noisy chunks, executed in a batch of environments that reset as they end."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pacact_engine.algorithms.optimisation import NotFiniteError
+from pacact_engine.features import Array, Observation
+from pacact_engine.policies.actor_critic import Actor
+from pacact_engine.tasks.base import Task
+
+FIRST_TRAINING_SEED = 2**40
+"""Far above any seed that a spec can give to demonstrations, validation or tests."""
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """Arrays are (decisions, environments). Tensors have those two axes flattened into the first."""
+
+    observations: Observation
+    """One for each decision, in order; then those that serve only to bootstrap."""
+    next_index: Array
+    """Where in `observations` each decision led. Meaningless after a terminal end."""
+    means: Tensor
+    actions: Tensor
+    rewards: Array
+    executed: Array
+    terminal: Array
+    ended: Array
+    metrics: dict[str, float]
+
+
+class Collector:
+    def __init__(self, task: Task, count: int, horizon: int, rng: np.random.Generator) -> None:
+        self._task, self._horizon, self._rng = task, horizon, rng
+        self._all = np.arange(count)
+        self._steps = np.zeros(count, np.int64)
+        self._peak_n = np.zeros(count)
+        self._limit = np.zeros(count, np.int64)
+        self._reset(self._all)
+        # First episodes are cut short at staggered times, or every rollout would show one phase of the task.
+        self._limit[:] = 1 + self._all * horizon // (2 * count)
+
+    def _reset(self, ids: Array) -> None:
+        self._task.reset(ids, FIRST_TRAINING_SEED + self._rng.integers(2**60, size=len(ids)))
+        self._steps[ids], self._peak_n[ids], self._limit[ids] = 0, 0, self._horizon
+
+    def arrays(self) -> dict[str, Array]:
+        """Live views of all the state, the simulator's included."""
+        return {**self._task.arrays(), "steps": self._steps, "peak": self._peak_n, "limit": self._limit}
+
+    def _execute(self, chunks: Array, terms: dict[str, float]) -> dict[str, Array]:
+        """Run (environments, c, d) actions. Whatever follows an episode's end is not executed."""
+        count = len(self._all)
+        rewards, executed = np.zeros(count), np.zeros(count, np.int64)
+        success, fault = np.zeros(count, bool), np.zeros(count, bool)
+        ids = self._all
+        for actions in chunks.swapaxes(0, 1):
+            step = self._task.step(ids, actions[ids])
+            rewards[ids] += step.reward
+            executed[ids] += 1
+            success[ids], fault[ids] = step.success, step.fault
+            self._steps[ids] += 1
+            self._peak_n[ids] = np.maximum(self._peak_n[ids], step.peak_force_n)
+            for name, values in step.reward_terms.items():
+                terms[name] += float(values.sum())
+            ids = ids[~step.success & ~step.fault & (self._steps[ids] < self._limit[ids])]
+            if not len(ids):
+                break
+        ended = ~np.isin(self._all, ids)
+        return {"rewards": rewards, "executed": executed, "terminal": success | fault, "ended": ended, "success": success}
+
+    @torch.no_grad()
+    def collect(self, actor: Actor, decisions: int) -> Rollout:
+        count, policy = len(self._all), actor.policy
+        seen, means, actions, outcomes = [], [], [], []
+        timed_out: list[Observation] = []
+        next_index = np.arange(count, (decisions + 1) * count).reshape(decisions, count)
+        spare = (decisions + 1) * count
+        terms: dict[str, float] = defaultdict(float)
+        episodes: list[Any] = []
+        for decision in range(decisions):
+            seen.append(self._task.observe(self._all))
+            means.append(actor(policy.inputs(seen[-1])))
+            actions.append(means[-1] + actor.log_sigma.exp() * torch.randn_like(means[-1]))
+            if not actions[-1].isfinite().all():
+                raise NotFiniteError
+            outcome = self._execute(policy.physical(actions[-1], seen[-1]), terms)
+            outcomes.append(outcome)
+            if len(late := np.flatnonzero(outcome["ended"] & ~outcome["terminal"])):
+                timed_out.append(self._task.observe(late))
+                next_index[decision, late] = spare + np.arange(len(late))
+                spare += len(late)
+            if len(ended := np.flatnonzero(outcome["ended"])):
+                whole = ended[self._limit[ended] == self._horizon]
+                episodes += zip(outcome["success"][whole], self._steps[whole], self._peak_n[whole], strict=True)
+                self._reset(ended)
+        seen += [self._task.observe(self._all), *timed_out]
+
+        stacked = {name: np.stack([outcome[name] for outcome in outcomes]) for name in outcomes[0] if name != "success"}
+        metrics = {f"reward/{name}": total / (decisions * count) for name, total in terms.items()}
+        if episodes:
+            success, steps, peak_n = np.array(episodes, float).T
+            metrics |= {
+                "training/success": 100 * success.mean(),
+                "training/steps": np.where(success, steps, self._horizon).mean(),
+                "training/peak_force_n": peak_n.max(),
+            }
+        return Rollout(
+            observations={key: np.concatenate([one[key] for one in seen]) for key in seen[0]},
+            next_index=next_index,
+            means=torch.cat(means),
+            actions=torch.cat(actions),
+            metrics=metrics,
+            **stacked,
+        )

@@ -1,0 +1,1 @@
+"""Statistics, summaries and figures. Imports neither torch nor MuJoCo."""

@@ -1,0 +1,62 @@
+"""Raw episodes, and the figures that are reported from them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pacact_engine.features import Array
+from pacact_engine.spec.touch_geometry import HIGH_FORCE_N, MAX_FORCE_N
+
+SUCCESS, TIME_OUT, SIMULATOR_FAULT, POLICY_FAULT = ("success", "time-out", "simulator fault", "policy fault")
+
+Columns = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Two tables, joined by `episode`, which is the episode's seed."""
+
+    episodes: Columns
+    """One row for each episode, whatever its end."""
+    steps: Columns
+    """One row for each control step."""
+
+
+def _of(values: Array, statistic: Any) -> float | None:
+    return float(statistic(values)) if len(values) else None
+
+
+def summarise(raw: Episodes) -> dict[str, Any]:
+    """One flat row. Every count stands beside its denominator, `episodes` or `readings`."""
+    episodes, steps = raw.episodes, raw.steps
+    success, readings, peaks = episodes["success"], steps["force_n"], steps["peak_force_n"]
+    path_errors = episodes["frechet_mm"][~np.isnan(episodes["frechet_mm"])]
+    row: dict[str, Any] = {
+        "episodes": len(success),
+        "successes": int(success.sum()),
+        "force_safe_successes": int((success & (episodes["max_peak_force_n"] <= MAX_FORCE_N)).sum()),
+        "time_outs": int((episodes["end_reason"] == TIME_OUT).sum()),
+        "simulator_faults": int((episodes["end_reason"] == SIMULATOR_FAULT).sum()),
+        "policy_faults": int((episodes["end_reason"] == POLICY_FAULT).sum()),
+        "mean_steps": _of(episodes["counted_steps"], np.mean),
+        "mean_steps_of_successes": _of(episodes["counted_steps"][success], np.mean),
+        "mean_regions": _of(episodes["regions"], np.mean),
+        "mean_coverage": _of(episodes["coverage"], np.mean),
+        "mean_frechet_mm": _of(path_errors, np.mean),
+        "episodes_with_frechet": len(path_errors),
+        "readings": len(readings),
+        "mean_force_n": _of(readings, np.mean),
+        "sd_force_n": _of(readings, np.std),
+        "mean_peak_force_n": _of(peaks, np.mean),
+        "sd_peak_force_n": _of(peaks, np.std),
+    }
+    for column in ("max_force_n", "max_peak_force_n"):
+        row[column] = _of(episodes[column], np.max)
+        row[f"median_episode_{column}"] = _of(episodes[column], np.median)
+    for limit in (HIGH_FORCE_N, MAX_FORCE_N):
+        row[f"readings_over_{limit:g}"] = int((readings > limit).sum())
+        row[f"peaks_over_{limit:g}"] = int((peaks > limit).sum())
+        row[f"episodes_over_{limit:g}"] = int((episodes["max_force_n"] > limit).sum())
+        row[f"episodes_with_peak_over_{limit:g}"] = int((episodes["max_peak_force_n"] > limit).sum())
+    return row

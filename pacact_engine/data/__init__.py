@@ -1,0 +1,1 @@
+"""LeRobot datasets, their decoded frames and training batches."""

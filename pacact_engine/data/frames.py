@@ -1,0 +1,78 @@
+"""Random access to a dataset's images: decoded once into a memory-mapped cache, or streamed."""
+
+import hashlib
+import math
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from pacact_engine.data import video
+from pacact_engine.data.dataset import Dataset
+from pacact_engine.features import Array
+from pacact_engine.files import atomic
+
+
+class Frames(Protocol):
+    def __getitem__(self, indices: Array, /) -> Array:
+        """(n,) frame indices, counted across episodes, to (n, height, width, 3) uint8 images."""
+
+
+class StreamedFrames:
+    def __init__(self, dataset: Dataset, camera: str) -> None:
+        self._clips, self._fps = dataset.clips(camera), dataset.fps
+        self._starts = np.cumsum(dataset.lengths) - dataset.lengths
+
+    def __getitem__(self, indices: Array) -> Array:
+        frames: list[Array] = []
+        for index, episode in zip(indices, np.searchsorted(self._starts, indices, "right") - 1, strict=True):
+            clip = self._clips[episode]
+            frames += video.decode(clip.path, clip.first_frame + int(index - self._starts[episode]), 1, self._fps)
+        return np.stack(frames)
+
+
+def _cache_name(dataset: Dataset, camera: str) -> str:
+    clips = dataset.clips(camera)
+    digest = hashlib.sha256(repr([(clip.first_frame, clip.length) for clip in clips]).encode())
+    for path in dict.fromkeys(clip.path for clip in clips):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return f"{digest.hexdigest()[:24]}.frames"
+
+
+def _decode_into(path: Path, dataset: Dataset, camera: str, tick: Callable[[], None]) -> None:
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        for clip in dataset.clips(camera):
+            for frame in video.decode(clip.path, clip.first_frame, clip.length, dataset.fps):
+                file.write(frame.tobytes())
+            tick()
+
+
+def _make_room(folder: Path, keep: list[Path], spare_bytes: int) -> None:
+    """Drop the least recently used entries. A job that has one mapped keeps reading it."""
+    others = sorted(set(folder.glob("[!.]*.frames")) - set(keep), key=lambda path: -path.stat().st_mtime)
+    for path in others:
+        spare_bytes -= path.stat().st_size
+        if spare_bytes < 0:
+            path.unlink(missing_ok=True)
+
+
+def open_frames(
+    dataset: Dataset, folder: Path, budget_bytes: int, tick: Callable[[], None] = lambda: None
+) -> dict[str, Frames]:
+    """Each camera's frames. Both routes give the same pixels. `tick` is called after each decoded clip."""
+    shapes = {key: (int(dataset.lengths.sum()), *dataset.features[key]["shape"]) for key in dataset.cameras}
+    paths = {camera: folder / _cache_name(dataset, camera) for camera in shapes}
+    needed = sum(map(math.prod, shapes.values()))
+    missing = [camera for camera, path in paths.items() if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    if needed > budget_bytes or (missing and needed > 0.9 * shutil.disk_usage(folder).free):
+        return {camera: StreamedFrames(dataset, camera) for camera in shapes}
+    _make_room(folder, list(paths.values()), budget_bytes - needed)
+    for camera in missing:
+        _decode_into(paths[camera], dataset, camera, tick)
+    for path in paths.values():
+        path.touch()
+    return {camera: np.memmap(path, np.uint8, "r", shape=shapes[camera]) for camera, path in paths.items()}

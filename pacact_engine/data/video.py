@@ -1,0 +1,43 @@
+"""Frames to and from MP4 files."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import av
+
+from pacact_engine.errors import PacactError
+from pacact_engine.features import Array
+
+KEYFRAME_INTERVAL = 8
+
+
+def encode(path: Path, frames: Iterable[Array], shape: tuple[int, ...], fps: int) -> None:
+    """H.264 in RGB without loss: at 48 px a pixel is over 2 mm, and the policy must see the same ones later."""
+    with av.open(path, "w") as container:
+        options = {"qp": "0", "preset": "ultrafast", "g": str(KEYFRAME_INTERVAL), "threads": "1"}
+        stream = container.add_stream("libx264rgb", rate=fps, options=options)
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width, stream.pix_fmt = shape[0], shape[1], "rgb24"
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        container.mux(stream.encode())
+
+
+def decode(path: Path, first_frame: int, count: int, fps: float) -> Iterator[Array]:
+    """`count` frames from `first_frame` on, each (height, width, 3) uint8."""
+    wanted, end = first_frame, first_frame + count
+    try:
+        with av.open(path) as container:
+            stream = container.streams.video[0]
+            assert stream.time_base is not None
+            container.seek(round(first_frame / fps / stream.time_base), stream=stream)
+            converter = av.video.reformatter.VideoReformatter()
+            for frame in container.decode(stream):
+                if round(frame.time * fps) == wanted:
+                    yield converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+                    wanted += 1
+                    if wanted == end:
+                        return
+    except av.FFmpegError as error:
+        raise PacactError(f"{path} cannot be decoded: {error.strerror}") from None
+    raise PacactError(f"{path} has no frame {wanted}; it may be cut off")

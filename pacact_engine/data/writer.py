@@ -1,0 +1,161 @@
+"""Writing a LeRobot v3.0 dataset, one set of files for each batch of episodes."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pacact_engine.data import video
+from pacact_engine.data.dataset import VERSION, read_episodes
+from pacact_engine.features import IMAGE_PREFIX, Array
+from pacact_engine.files import atomic, write_json
+
+Episode = dict[str, Array]
+"""Each feature over time, (frames, ...)."""
+
+_FILES_PER_CHUNK = 1000
+_FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
+_DATA_PATH = f"data/{_FILE}.parquet"
+_VIDEO_PATH = f"videos/{{video_key}}/{_FILE}.mp4"
+_EPISODES_PATH = f"meta/episodes/{_FILE}.parquet"
+_IMAGE_STATS_STRIDE = 10
+
+
+@dataclass
+class Written:
+    """How far the dataset has got. A writer given a saved copy carries on from there."""
+
+    files: int = 0
+    episodes: int = 0
+    frames: int = 0
+
+
+def _write_table(path: Path, table: pa.Table) -> None:
+    with atomic(path) as scratch:
+        pq.write_table(table, scratch)
+
+
+def _arrow(values: Array) -> pa.Array:
+    return pa.array(values) if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+
+
+def _episode_stats(key: str, values: Array) -> dict[str, Any]:
+    if key.startswith(IMAGE_PREFIX):
+        sampled = values[::_IMAGE_STATS_STRIDE]
+        count, flat, shape = len(sampled), sampled.reshape(-1, 3) / 255, (3, 1, 1)
+    else:
+        count, flat, shape = len(values), values.reshape(len(values), -1).astype(np.float64), (-1,)  # type: ignore[assignment]
+    columns = np.ascontiguousarray(flat.T)
+    stats = {name: getattr(columns, name)(axis=1).reshape(shape).tolist() for name in ("min", "max", "mean", "std")}
+    return {f"stats/{key}/{name}": value for name, value in {**stats, "count": [count]}.items()}
+
+
+def _pooled_stats(key: str, episodes: list[dict[str, Any]]) -> dict[str, Any]:
+    low, high, means, stds, counts = (
+        np.array([episode[f"stats/{key}/{name}"] for episode in episodes])
+        for name in ("min", "max", "mean", "std", "count")
+    )
+    mean = np.average(means, axis=0, weights=counts[:, 0])
+    variance = np.average(stds**2 + (means - mean) ** 2, axis=0, weights=counts[:, 0])
+    stats = {"min": low.min(0), "max": high.max(0), "mean": mean, "std": variance**0.5, "count": counts.sum(0)}
+    return {name: value.tolist() for name, value in stats.items()}
+
+
+class DatasetWriter:
+    def __init__(self, root: Path, fps: int, task: str, names: dict[str, tuple[str, ...]], written: Written) -> None:
+        """`names` gives the names of each vector feature's components."""
+        self.root, self.fps, self.task, self.names, self.written = root, fps, task, names, written
+
+    def append(self, episodes: list[Episode]) -> None:
+        """Write the next set of files, and the metadata that makes the dataset whole up to them."""
+        written = self.written
+        chunk, file = divmod(written.files, _FILES_PER_CHUNK)
+        place = {"chunk_index": chunk, "file_index": file}
+        cameras = [key for key in episodes[0] if key.startswith(IMAGE_PREFIX)]
+        first_frame, rows, indexed = written.frames, [], []
+        for episode in episodes:
+            length = len(next(iter(episode.values())))
+            indexed.append(episode | self._indices(length))
+            row = {"episode_index": written.episodes, "tasks": [self.task], "length": length}
+            row |= {"dataset_from_index": written.frames, "dataset_to_index": written.frames + length}
+            for folder in ("data", "meta/episodes", *(f"videos/{camera}" for camera in cameras)):
+                row |= {f"{folder}/{name}": index for name, index in place.items()}
+            for camera in cameras:
+                row[f"videos/{camera}/from_timestamp"] = (written.frames - first_frame) / self.fps
+                row[f"videos/{camera}/to_timestamp"] = (written.frames - first_frame + length) / self.fps
+            for key, values in indexed[-1].items():
+                row |= _episode_stats(key, values)
+            rows.append(row)
+            written.episodes += 1
+            written.frames += length
+        written.files += 1
+
+        def encode(camera: str) -> None:
+            frames = chain.from_iterable(episode[camera] for episode in episodes)
+            with atomic(self.root / _VIDEO_PATH.format(video_key=camera, **place)) as scratch:
+                video.encode(scratch, frames, episodes[0][camera].shape[1:], self.fps)
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(encode, cameras))
+        columns = {key: np.concatenate([one[key] for one in indexed]) for key in indexed[0] if key not in cameras}
+        table = pa.table({key: _arrow(values) for key, values in columns.items()})
+        _write_table(self.root / _DATA_PATH.format(**place), table)
+        _write_table(self.root / _EPISODES_PATH.format(**place), pa.Table.from_pylist(rows))
+        self._write_meta(indexed[0])
+
+    def _indices(self, length: int) -> Episode:
+        frames = np.arange(length, dtype=np.int64)
+        return {
+            "timestamp": (frames / self.fps).astype(np.float32),
+            "frame_index": frames,
+            "episode_index": np.full_like(frames, self.written.episodes),
+            "index": frames + self.written.frames,
+            "task_index": np.zeros_like(frames),
+        }
+
+    def _feature(self, key: str, values: Array) -> dict[str, Any]:
+        if not key.startswith(IMAGE_PREFIX):
+            return {"dtype": values.dtype.name, "shape": values.shape[1:] or [1], "names": self.names.get(key)}
+        height, width, channels = values.shape[1:]
+        about = {"height": height, "width": width, "channels": channels, "fps": self.fps}
+        about |= {"codec": "h264", "pix_fmt": "gbrp", "g": video.KEYFRAME_INTERVAL}
+        return {
+            "dtype": "video",
+            "shape": values.shape[1:],
+            "names": ["height", "width", "channels"],
+            "info": {f"video.{name}": value for name, value in about.items()} | {"has_audio": False},
+        }
+
+    def _write_meta(self, example: Episode) -> None:
+        # Without pandas' note that `task` is the index, LeRobot silently reads every task as "0".
+        columns = [
+            {"name": name, "field_name": name, "pandas_type": kind, "numpy_type": dtype, "metadata": None}
+            for name, kind, dtype in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
+        ]
+        pandas = json.dumps({"index_columns": ["task"], "column_indexes": [], "columns": columns})
+        tasks = pa.table({"task_index": [0], "task": [self.task]}, metadata={"pandas": pandas})
+        _write_table(self.root / "meta/tasks.parquet", tasks)
+        episodes = read_episodes(self.root)
+        write_json(self.root / "meta/stats.json", {key: _pooled_stats(key, episodes) for key in example})
+        info = {
+            "codebase_version": VERSION,
+            "robot_type": "pacact",
+            "fps": self.fps,
+            "features": {key: self._feature(key, values) for key, values in example.items()},
+            "total_episodes": self.written.episodes,
+            "total_frames": self.written.frames,
+            "total_tasks": 1,
+            "chunks_size": _FILES_PER_CHUNK,
+            "data_files_size_in_mb": 100,
+            "video_files_size_in_mb": 200,
+            "data_path": _DATA_PATH,
+            "video_path": _VIDEO_PATH,
+            "splits": {"train": f"0:{self.written.episodes}"},
+        }
+        write_json(self.root / "meta/info.json", info)

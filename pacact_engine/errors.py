@@ -1,0 +1,34 @@
+"""Errors whose message is written for the user, and shown without a traceback."""
+
+from dataclasses import dataclass
+
+
+class PacactError(Exception):
+    """Something that the user can understand, and usually mend."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing wrong with a spec. `field` is a dotted path, such as `pretrain.updates`."""
+
+    field: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}"
+
+
+class SpecError(PacactError):
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = problems
+
+
+class DivergedError(PacactError):
+    """Training produced a value that is not finite."""
+
+    def __init__(self, where: str, setting: str) -> None:
+        super().__init__(
+            f"Training diverged at {where}: the loss or its gradient is no longer finite. "
+            f"Try a lower {setting}. The curves and the last good checkpoint are kept."
+        )

@@ -1,0 +1,16 @@
+"""Names of observations and actions, as LeRobot spells them."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Observation = dict[str, Array]
+"""Images are uint8, height x width x 3. A batch adds a leading axis."""
+
+STATE = "observation.state"
+ENVIRONMENT_STATE = "observation.environment_state"
+IMAGE_PREFIX = "observation.images."
+ACTION = "action"
+WRENCH = "sensor.wrench"
+"""Outside `observation.`, where LeRobot would take it for a policy input."""

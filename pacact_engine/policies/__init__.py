@@ -1,0 +1,1 @@
+"""ACT, the actor and critic made from it, and their checkpoints."""

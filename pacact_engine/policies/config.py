@@ -1,0 +1,51 @@
+"""What a checkpoint declares: its network, its inputs and how its outputs are executed."""
+
+from typing import Literal
+
+from pacact_engine.features import ENVIRONMENT_STATE, IMAGE_PREFIX, STATE
+from pacact_engine.kinematics import Arm
+from pacact_engine.spec.fields import Settings
+
+
+class Network(Settings):
+    """ACT's shape, under the names of LeRobot's `ACTConfig`."""
+
+    chunk_size: int
+    vision_backbone: Literal["small", "resnet18"]
+    dim_model: int
+    n_heads: int
+    dim_feedforward: int
+    feedforward_activation: Literal["relu", "gelu"] = "relu"
+    n_encoder_layers: int
+    n_decoder_layers: int
+    use_vae: bool
+    n_vae_encoder_layers: int
+    latent_dim: int
+    pre_norm: bool
+    dropout: float
+
+
+class PolicyConfig(Settings):
+    format: Literal[1] = 1
+    type: Literal["pacact-act"] = "pacact-act"
+    network: Network
+    inputs: dict[str, tuple[int, ...]]
+    """Shapes by name, cameras in token order. Images are (height, width, 3)."""
+    action_size: int
+    executed_steps: int
+    ensemble_decay: float | None = None
+    arm: Arm | None = None
+    """If set, actions are relative to this arm's tip, whose position also joins the joint angles as input."""
+    trained_on: dict[str, str | int] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+    @property
+    def cameras(self) -> list[str]:
+        return [key for key in self.inputs if key.startswith(IMAGE_PREFIX)]
+
+    @property
+    def state_size(self) -> int:
+        return self.inputs.get(STATE, (0,))[0] + (3 if self.arm else 0)
+
+    @property
+    def environment_size(self) -> int:
+        return self.inputs.get(ENVIRONMENT_STATE, (0,))[0]

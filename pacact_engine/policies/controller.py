@@ -1,0 +1,43 @@
+"""Chunks to single actions: the queue and the temporal ensemble of each environment."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pacact_engine.features import Array, Observation
+from pacact_engine.policies.policy import Policy
+
+
+class Controller:
+    def __init__(self, policy: Policy, count: int) -> None:
+        self._policy = policy
+        config = policy.config
+        self._decay, self._replan_steps = config.ensemble_decay, config.executed_steps
+        self._ahead = config.executed_steps if self._decay is None else config.network.chunk_size
+        self._step = np.zeros(count, np.int64)
+        # Rings over the coming control steps.
+        self._total = np.zeros((count, self._ahead, config.action_size))
+        self._weight = np.zeros((count, self._ahead))
+        self._votes = np.zeros((count, self._ahead))
+
+    def reset(self, ids: Array) -> None:
+        for values in (self._step, self._total, self._weight, self._votes):
+            values[ids] = 0
+
+    def act(self, ids: Array, observe: Callable[[Array], Observation]) -> Array:
+        """The next (n, d) actions. `observe` is called only for the environments that are due to replan."""
+        due = ids[self._step[ids] % self._replan_steps == 0]
+        if len(due):
+            chunks = self._policy.predict(observe(due), self._ahead)
+            slots = due[:, None], (self._step[due, None] + np.arange(self._ahead)) % self._ahead
+            # The oldest prediction for an instant has i = 0 in exp(-decay * i).
+            weight = np.exp(-(self._decay or 0.0) * self._votes[slots])
+            self._total[slots] += weight[..., None] * chunks
+            self._weight[slots] += weight
+            self._votes[slots] += 1
+        now = ids, self._step[ids] % self._ahead
+        actions = self._total[now] / self._weight[now][:, None]
+        for values in (self._total, self._weight, self._votes):
+            values[now] = 0
+        self._step[ids] += 1
+        return actions

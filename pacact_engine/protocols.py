@@ -1,0 +1,94 @@
+"""The evaluation protocols: a policy's mean actions, on episodes fixed by their seeds.
+
+`completion` ends on success or at the task's horizon. `force` always takes 300 readings, lifting the tool
+clear after a success. Up to success the two are the same episode, so one simulation serves both.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pacact_engine.analysis.episodes import POLICY_FAULT, SIMULATOR_FAULT, SUCCESS, TIME_OUT, Episodes
+from pacact_engine.features import Array
+from pacact_engine.policies.controller import Controller
+from pacact_engine.policies.policy import Policy
+from pacact_engine.tasks.base import Task
+
+FORCE_STEPS = 300
+_COLUMNS = ("x_mm", "y_mm", "z_mm", "force_n", "peak_force_n", "regions", "coverage")
+_NEVER = np.iinfo(np.int64).max
+
+
+class _Recording:
+    def __init__(self, task: Task, seeds: Array, longest: int) -> None:
+        self.task, self.seeds = task, seeds
+        self.values = np.zeros((len(seeds), longest, len(_COLUMNS)))
+        self.length = np.zeros(len(seeds), np.int64)
+        self.success_at = np.full(len(seeds), _NEVER)
+        self.fault = np.full(len(seeds), "", object)
+
+    def cut(self, horizon: int, ends_on_success: bool) -> Episodes:
+        planned = np.minimum(self.success_at, horizon) if ends_on_success else np.full_like(self.length, horizon)
+        lengths = np.minimum(self.length, planned)
+        rows = []
+        for index, length in enumerate(lengths):
+            steps = dict(zip(_COLUMNS, self.values[index, :length].T, strict=True))
+            success, faulted = bool(self.success_at[index] <= horizon), length < planned[index]
+            on_task = min(length, self.success_at[index])
+            part_mm = 1e3 * self.task.part_m(np.array([index]))[0]
+            error = self.task.path_error_mm(index, self.values[index, :on_task, :3] / 1e3, steps["regions"][:on_task])
+            row: dict[str, Any] = {
+                "episode": self.seeds[index],
+                "end_reason": self.fault[index] if faulted else SUCCESS if success else TIME_OUT,
+                "success": success and not faulted,
+                "steps": length,
+                "counted_steps": self.success_at[index] if success and not faulted else horizon,
+                "regions": int(steps["regions"].max(initial=0)),
+                "coverage": steps["coverage"].max(initial=0),
+                "max_force_n": steps["force_n"].max(initial=0),
+                "max_peak_force_n": steps["peak_force_n"].max(initial=0),
+                "frechet_mm": np.nan if error is None else error,
+            }
+            rows.append(row | {f"part_{axis}_mm": value for axis, value in zip("xyz", part_mm, strict=True)})
+        index, step = np.nonzero(np.arange(horizon) < lengths[:, None])
+        steps = dict(zip(_COLUMNS, self.values[index, step].T, strict=True))
+        steps["regions"] = steps["regions"].astype(np.int64)
+        episodes = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        return Episodes(episodes, {"episode": self.seeds[index], "step": step, **steps})
+
+
+def run_protocols(
+    task: Task,
+    policy: Policy,
+    seeds: Array,
+    protocols: Sequence[str],
+    horizon: int,
+    tick: Callable[[], None] = lambda: None,
+) -> dict[str, Episodes]:
+    """One episode for each seed, in the task's first environments. `tick` is called after each step."""
+    horizons = {name: horizon if name == "completion" else FORCE_STEPS for name in protocols}
+    ids = np.arange(len(seeds))
+    task.reset(ids, seeds)
+    controller = Controller(policy, len(seeds))
+    record = _Recording(task, seeds, max(horizons.values()))
+    for now in range(max(horizons.values())):
+        done = record.success_at[ids] <= now
+        actions = np.empty((len(ids), policy.config.action_size))
+        actions[done] = task.retreat(ids[done])
+        actions[~done] = controller.act(ids[~done], task.observe)
+        finite = np.isfinite(actions).all(axis=1)
+        record.fault[ids[~finite]] = POLICY_FAULT
+        if not len(ids := ids[finite]):
+            break
+        step = task.step(ids, actions[finite])
+        columns = [1e3 * step.tip_m, step.force_n, step.peak_force_n, step.regions, step.coverage]
+        record.values[ids, now] = np.column_stack(columns)
+        record.fault[ids[step.fault]] = SIMULATOR_FAULT
+        ids, success = ids[~step.fault], step.success[~step.fault]
+        record.length[ids] += 1
+        record.success_at[ids[success]] = np.minimum(record.success_at[ids[success]], now + 1)
+        if now + 1 >= horizons.get("force", 0):
+            ids = ids[record.success_at[ids] == _NEVER]
+        tick()
+    return {name: record.cut(limit, name == "completion") for name, limit in horizons.items()}

@@ -1,0 +1,30 @@
+"""Running one stage job in its folder."""
+
+import shutil
+from importlib import import_module
+from typing import Any
+
+from pacact_engine import __version__
+from pacact_engine.context import Context
+from pacact_engine.errors import PacactError
+from pacact_engine.files import write_json
+from pacact_engine.layout import JOB, RESULT, RESUME, SCRATCH
+from pacact_engine.spec.catalog import STAGES
+from pacact_engine.spec.fingerprint import fingerprint
+from pacact_engine.spec.plan import StageJob
+
+
+def run_job(job: StageJob, context: Context) -> dict[str, Any]:
+    if fingerprint(job.stage) != job.made_with:
+        raise PacactError(
+            "This job was planned with other code or another MuJoCo version than is installed where it ran. "
+            "Resume the experiment to plan it again."
+        )
+    write_json(context.folder / JOB, job.model_dump(mode="json"))
+    result = import_module(STAGES[job.stage].implementation).run(job, context)
+    result |= {"seconds": round(context.seconds, 1), "pacact": __version__}
+    write_json(context.folder / RESULT, result)
+    for name in RESUME:
+        (context.folder / name).unlink(missing_ok=True)
+    shutil.rmtree(context.folder / SCRATCH, ignore_errors=True)
+    return result

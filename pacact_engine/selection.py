@@ -1,0 +1,64 @@
+"""Choosing the checkpoint of a training stage, on validation episodes alone."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import torch
+
+from pacact_engine.analysis.episodes import summarise
+from pacact_engine.context import Context
+from pacact_engine.layout import POLICY
+from pacact_engine.policies.checkpoint import save_policy
+from pacact_engine.policies.policy import Policy
+from pacact_engine.protocols import run_protocols
+from pacact_engine.spec.catalog import TASKS
+from pacact_engine.spec.plan import StageJob
+from pacact_engine.tasks.base import make_task
+
+
+def rank(row: dict[str, Any]) -> list[float]:
+    """Higher is better: force-safe successes, then fewer steps. Coverage orders policies that never succeed."""
+    return [row["force_safe_successes"], -row["mean_steps"], row["mean_coverage"]]
+
+
+def validation_due(before: int, after: int, total: int, validations: int) -> bool:
+    """Whether training passed one of `validations` evenly spaced marks, the last of them at `total`."""
+    return after * validations // total > before * validations // total
+
+
+class Selector:
+    """Keeps the best policy so far in the output folder, so a run that fails still leaves a good one."""
+
+    def __init__(self, job: StageJob, context: Context, policy: Policy) -> None:
+        validation = job.recipe.validation
+        self._context, self._policy, self._horizon = context, policy, TASKS[job.task].horizon
+        self._seeds = validation.first_seed + np.arange(validation.episodes)
+        self._task = make_task(job.task, validation.episodes, job.recipe)
+        self.best: dict[str, Any] = {}
+
+    def validate(self, step: int) -> None:
+        raw = run_protocols(self._task, self._policy, self._seeds, ["completion"], self._horizon, self._context.tick)
+        row = summarise(raw["completion"])
+        self._context.metrics(
+            step,
+            {
+                "validation/success": 100 * row["successes"] / row["episodes"],
+                "validation/steps": row["mean_steps"],
+                "validation/peak_force_n": row["max_peak_force_n"],
+            },
+        )
+        better = not row["policy_faults"] and (not self.best or rank(row) >= rank(self.best["validation"]))
+        if better:
+            self.best = {"step": step, "validation": row, "weights": deepcopy(self._policy.model.state_dict())}
+            save_policy(self._policy, self._context.folder / POLICY)
+        self._context.log(
+            f"Validation at {step:,}: {row['successes']}/{row['episodes']} succeeded, {row['mean_steps']:.0f} mean "
+            f"steps, peak {row['max_peak_force_n']:.1f} N{' (best so far)' if better else ''}"
+        )
+
+    def finish(self) -> dict[str, Any]:
+        """Save the chosen weights again: a killed attempt may have left a later candidate in the folder."""
+        self._policy.model.load_state_dict({k: torch.as_tensor(v) for k, v in self.best["weights"].items()})
+        save_policy(self._policy, self._context.folder / POLICY)
+        return {"chosen_step": self.best["step"], "validation": self.best["validation"], "device": self._policy.device.type}

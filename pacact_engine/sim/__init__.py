@@ -1,0 +1,1 @@
+"""Batched MuJoCo physics, the arm and its cameras."""

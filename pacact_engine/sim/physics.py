@@ -1,0 +1,55 @@
+"""Many copies of one MuJoCo model, stepped one control step at a time."""
+
+import os
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch, SimulationError
+
+from pacact_engine.features import Array
+
+# A warning ends its episode as a simulator fault. MuJoCo's own handler would also write a log file
+# into the working directory.
+mujoco.set_mju_user_warning(lambda _: None)
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or OMP_NUM_THREADS, which torch obeys too."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("OMP_NUM_THREADS") or cores or 1)
+
+
+class Physics:
+    def __init__(self, xml: str, count: int, control_hz: int) -> None:
+        self.model = mujoco.MjModel.from_xml_string(xml)
+        self.batch = Batch(self.model, count, min(count, thread_count()))
+        self.substeps = round(1 / control_hz / self.model.opt.timestep)
+        self._ramp = (np.arange(1, self.substeps + 1) / self.substeps)[:, None]
+
+    def sensor(self, name: str) -> slice:
+        sensor = self.model.sensor(name)
+        return slice(sensor.adr[0], sensor.adr[0] + sensor.dim[0])
+
+    def reset(self, ids: Array, joints: Array) -> None:
+        """Put the arms at rest at `joints`, with the servos holding them there."""
+        self.batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
+        self.batch.qpos[ids] = joints
+        self.batch.ctrl[ids] = joints
+
+    def step(self, ids: Array, targets: Array) -> tuple[Array, Array]:
+        """Ramp the servo targets to `targets`, (n, servos), over one control step.
+
+        Returns the sensors at each substep, (n, substeps, sensors), and which simulations failed, (n,).
+        A failed simulation's sensors read zero.
+        """
+        start = self.batch.ctrl[ids][:, None]
+        control = start + self._ramp * (targets[:, None] - start)
+        sensors = np.zeros((len(ids), self.substeps, self.model.nsensordata))
+        try:
+            self.batch.rollout(self.substeps, control, record=["sensordata"], ids=ids, out={"sensordata": sensors})
+            failed = np.zeros(len(ids), bool)
+        except SimulationError as error:
+            failed = np.isin(ids, error.ids)
+        failed |= self.batch.warning[ids].reshape(len(ids), -1).any(axis=1)
+        sensors[failed] = 0
+        return sensors, failed

@@ -1,0 +1,1 @@
+"""Typed settings, presets and job plans. Imports neither torch nor MuJoCo."""

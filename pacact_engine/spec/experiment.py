@@ -1,0 +1,71 @@
+"""The spec of a whole experiment."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer
+
+from pacact_engine.spec.catalog import METHODS, TASKS
+from pacact_engine.spec.fields import AnyCase, Count, Distinct, Label, Listed, Settings, StoredId
+from pacact_engine.spec.presets import PRESETS
+from pacact_engine.spec.settings import MAX_SEED, Recipe
+
+
+def _one_of(choices: dict[str, Any]) -> AfterValidator:
+    def check(value: str) -> str:
+        if value not in choices:
+            raise ValueError(f"{value!r:.60} is not one of: {', '.join(choices)}")
+        return value
+
+    return AfterValidator(check)
+
+
+class Method(Settings):
+    """One policy to train and test. A bare name stands for `{method: name}`."""
+
+    method: Annotated[str, _one_of(METHODS), AnyCase]
+    label: Label | None = None
+    overrides: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    checkpoint: StoredId | None = None
+    """The id of a finished training job, to start from instead of pretraining."""
+
+    @model_serializer(mode="wrap")
+    def _shortest(self, handler: SerializerFunctionWrapHandler) -> Any:
+        given = {key: value for key, value in handler(self).items() if value}
+        return self.method if len(given) == 1 else given
+
+
+def _method(value: Any) -> Any:
+    return {"method": value} if isinstance(value, str) else value
+
+
+class Heading(Settings):
+    """What an experiment is, apart from the settings of its stages."""
+
+    format: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    name: Label | None = None
+    task: Annotated[str, _one_of(TASKS), AnyCase]
+    preset: Annotated[str, _one_of(PRESETS), AnyCase] = "quick"
+    methods: Annotated[tuple[Annotated[Method, BeforeValidator(_method)], ...], Listed] = Field(
+        (Method(method="act"), Method(method="pac-act")), min_length=1, max_length=32
+    )
+    seeds: Annotated[tuple[Annotated[Count, Field(ge=0, le=MAX_SEED)], ...], Listed, Distinct] = Field(
+        (22,), min_length=1, max_length=32
+    )
+    dataset: StoredId | None = None
+    """The id of a finished collect job, to use instead of collecting."""
+    sweep: dict[str, Annotated[tuple[Any, ...], Listed, Field(min_length=1, max_length=64)]] = Field(
+        default_factory=dict, max_length=8
+    )
+    """Values to try, by `group.setting`. Each method runs at every point of the grid that changes it."""
+    reuse: bool = True
+
+
+class Spec(Recipe, Heading):
+    """A resolved spec: the preset is applied, and every setting has its value."""
+
+    def dump(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(**{group: getattr(self, group) for group in Recipe.model_fields})

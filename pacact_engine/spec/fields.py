@@ -1,0 +1,80 @@
+"""Field types that read values as people type them, and the base class of all settings."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+def _number(value: Any) -> float:
+    try:
+        number = float(str(value)) if isinstance(value, str | int | float) else None
+    except ValueError:
+        number = None
+    if number is None or not math.isfinite(number):
+        raise ValueError(f"must be a finite number, such as 200, 0.5 or 1e-6, not {value!r:.60}")
+    return number
+
+
+def _count(value: Any) -> int:
+    number = _number(value)
+    if not number.is_integer():
+        raise ValueError(f"must be a whole number, not {value}")
+    return int(number)
+
+
+def _printable(text: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", text):
+        raise ValueError("must be one line of text, without control characters")
+    return text
+
+
+def _fold_name(value: Any) -> Any:
+    return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part for part in re.split(r"[,\s]+", value) if part]
+    return [value] if isinstance(value, int | float) else value
+
+
+def first_repeat(values: Iterable[Any]) -> Any:
+    """The first value that was seen before, or None."""
+    seen = []
+    for value in values:
+        if value in seen:
+            return value
+        seen.append(value)
+    return None
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if (repeat := first_repeat(values)) is not None:
+        raise ValueError(f"{repeat} is given twice")
+    return values
+
+
+AnyCase = BeforeValidator(_fold_name)
+"""`Contour` and `PAC_ACT` read as `contour` and `pac-act`."""
+Listed = BeforeValidator(_listed)
+"""`22` and `22, 32` read as lists."""
+Distinct = AfterValidator(_distinct)
+
+Number = Annotated[float, BeforeValidator(_number)]
+Count = Annotated[int, BeforeValidator(_count)]
+Label = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_printable)
+]
+StoredId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{20}$")]
+
+
+def setting(default: Any, title: str, help: str, unit: str = "", **limits: Any) -> Any:
+    """A setting, with all that the form and the reference page show of it."""
+    return Field(default, title=title, description=help, json_schema_extra={"unit": unit}, **limits)

@@ -1,0 +1,137 @@
+"""Raw settings to a resolved spec, and a spec to its variants."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from pacact_engine.errors import Problem, SpecError
+from pacact_engine.spec.catalog import METHODS, STAGES
+from pacact_engine.spec.checking import contradictions, validated
+from pacact_engine.spec.experiment import Heading, Method, Spec
+from pacact_engine.spec.fields import first_repeat
+from pacact_engine.spec.presets import PRESETS
+from pacact_engine.spec.settings import Recipe
+
+MAX_RUNS = 256
+"""Variants times seeds."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One method at one point of the sweep."""
+
+    label: str
+    method: str
+    recipe: Recipe
+    checkpoint: str | None
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Groups merge setting by setting. An empty group, as when its lines are commented out, changes nothing."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if key in Recipe.model_fields and isinstance(value, dict | None):
+            value = {**base.get(key, {}), **(value or {})}
+        merged[key] = value
+    return merged
+
+
+def preset_recipe(preset: str) -> Recipe:
+    return Recipe.model_validate(PRESETS[preset].settings)
+
+
+def _changed(recipe: Recipe, changes: dict[str, Any], where: str) -> Recipe:
+    try:
+        return validated(Recipe, _merge(recipe.model_dump(), changes))
+    except SpecError as error:
+        raise SpecError(*(Problem(f"{where}.{p.field}", p.message) for p in error.problems)) from None
+
+
+def _typed_method(recipe: Recipe, method: Method, index: int) -> Method:
+    values = _changed(recipe, method.overrides, f"methods.{index}.overrides").model_dump(mode="json")
+    overrides = {group: {key: values[group][key] for key in keys} for group, keys in method.overrides.items()}
+    return method.model_copy(update={"overrides": overrides})
+
+
+def _typed_axis(recipe: Recipe, path: str, values: tuple[Any, ...]) -> tuple[Any, ...]:
+    group, _, key = path.partition(".")
+    if not key:
+        raise SpecError(Problem(f"sweep.{path}", "must name a setting with its group, as in posttrain.beta1"))
+    recipes = [_changed(recipe, {group: {key: value}}, "sweep") for value in values]
+    typed = tuple(one.model_dump(mode="json")[group][key] for one in recipes)
+    if (repeat := first_repeat(map(str, typed))) is not None:
+        raise SpecError(Problem(f"sweep.{path}", f"{repeat} is given twice"))
+    return typed
+
+
+def _groups_read(spec: Spec, method: Method) -> set[str]:
+    runs = {
+        "collect": not (spec.dataset or method.checkpoint),
+        "pretrain": not method.checkpoint,
+        "posttrain": METHODS[method.method].posttrains,
+        "evaluate": True,
+    }
+    return {group for stage, used in runs.items() if used for group in STAGES[stage].groups}
+
+
+def variants(spec: Spec) -> list[Variant]:
+    found = []
+    for method in spec.methods:
+        recipe = _changed(spec.recipe, method.overrides, "overrides")
+        read = _groups_read(spec, method)
+        axes = [
+            [(group, key, value) for value in values]
+            for (group, _, key), values in ((path.partition("."), values) for path, values in spec.sweep.items())
+            if group in read
+        ]
+        for point in product(*axes):
+            changes: dict[str, dict[str, Any]] = {}
+            for group, key, value in point:
+                changes.setdefault(group, {})[key] = value
+            label = " ".join([method.label or method.method, *(f"{g}.{k}={v}" for g, k, v in point)])
+            found.append(Variant(label, method.method, _changed(recipe, changes, "sweep"), method.checkpoint))
+    return found
+
+
+def _check_together(spec: Spec) -> None:
+    runs = len(spec.methods) * len(spec.seeds) * math.prod(map(len, spec.sweep.values()))
+    if runs > MAX_RUNS:
+        where = "sweep" if spec.sweep else "seeds"
+        raise SpecError(Problem(where, f"methods × sweep × seeds gives {runs} runs; the limit is {MAX_RUNS}"))
+    problems = []
+    read = set().union(*(_groups_read(spec, method) for method in spec.methods))
+    for path in spec.sweep:
+        group, _, key = path.partition(".")
+        if group not in read:
+            problems.append(Problem(f"sweep.{path}", "is not used by any of the methods"))
+        if any(key in method.overrides.get(group, {}) for method in spec.methods):
+            problems.append(Problem(f"sweep.{path}", "is also set in a method's overrides"))
+    found = variants(spec)
+    if repeat := first_repeat(variant.label for variant in found):
+        problems.append(Problem("methods", f"{repeat!r} is given twice; give each variant its own label"))
+    for variant in found:
+        posttrains = METHODS[variant.method].posttrains
+        for problem in contradictions(variant.recipe, pretrains=not variant.checkpoint, posttrains=posttrains):
+            note = "" if variant.recipe == spec.recipe else f" (in {variant.label})"
+            problems.append(Problem(problem.field, problem.message + note))
+    if problems:
+        raise SpecError(*dict.fromkeys(problems))
+
+
+def resolve(raw: dict[str, Any]) -> Spec:
+    """Apply the preset and check everything. Resolving a resolved spec changes nothing."""
+    try:
+        preset = validated(Heading, {"task": "contour", "preset": raw.get("preset", "quick")}).preset
+    except SpecError:
+        preset = "quick"  # The wrong preset is reported below, with any other problems.
+    spec = validated(Spec, _merge(PRESETS[preset].settings, raw))
+    spec = spec.model_copy(
+        update={
+            "name": spec.name or f"{spec.task}-{spec.preset}",
+            "methods": tuple(_typed_method(spec.recipe, m, index) for index, m in enumerate(spec.methods)),
+            "sweep": {path: _typed_axis(spec.recipe, path, values) for path, values in spec.sweep.items()},
+        }
+    )
+    _check_together(spec)
+    return spec

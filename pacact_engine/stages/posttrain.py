@@ -1,0 +1,78 @@
+"""Post-train: PAC-ACT improves the pretrained policy by trial in the simulator."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from pacact_engine.algorithms.optimisation import NotFiniteError, generator_states, restore_generators
+from pacact_engine.algorithms.pac_act import PacAct
+from pacact_engine.algorithms.rollout import Collector
+from pacact_engine.context import Context
+from pacact_engine.errors import DivergedError
+from pacact_engine.layout import POLICY
+from pacact_engine.policies.checkpoint import read_policy
+from pacact_engine.policies.policy import choose_device
+from pacact_engine.selection import Selector, validation_due
+from pacact_engine.spec.plan import StageJob
+from pacact_engine.spec.settings import Posttrain
+from pacact_engine.tasks.base import make_task
+
+
+def _actor_rate_share(settings: Posttrain, iteration: int, steps: int) -> float:
+    if iteration < settings.critic_warmup:
+        return 0.0
+    return 1 - steps / settings.steps if settings.schedule == "linear" else 1.0
+
+
+def run(job: StageJob, context: Context) -> dict[str, Any]:
+    assert context.input and job.seed is not None
+    settings = job.recipe.posttrain
+    saved = context.restore()
+    torch.manual_seed(job.seed)
+    rng = np.random.default_rng(job.seed)
+    method = PacAct(read_policy(context.input / POLICY, choose_device()), settings)
+    task = make_task(job.task, settings.environments, job.recipe)
+    collector = Collector(task, settings.environments, settings.horizon, rng)
+    selector = Selector(job, context, method.actor.policy)
+    context.log(f"Training in {settings.environments} environments, on the {method.actor.policy.device.type.upper()}")
+    iteration = steps = 0
+    if saved:
+        iteration, steps, selector.best, rng.bit_generator.state = (saved[k] for k in ("iteration", "steps", "best", "rng"))
+        for name, learner in method.learners.items():
+            learner.restore(saved[name])
+        for name, array in collector.arrays().items():
+            array[...] = saved["environments"][name]
+        restore_generators(saved["torch"])
+    else:
+        # Post-training can make a policy worse, so the one that it starts from is a candidate too.
+        selector.validate(0)
+
+    def state() -> dict[str, Any]:
+        return {
+            "iteration": iteration,
+            "steps": steps,
+            "best": selector.best,
+            "environments": collector.arrays(),
+            "rng": rng.bit_generator.state,
+            "torch": generator_states(),
+            **{name: learner.state() for name, learner in method.learners.items()},
+        }
+
+    while steps < settings.steps:
+        before = steps
+        try:
+            rollout = collector.collect(method.actor, settings.rollout_chunks)
+            steps += int(rollout.executed.sum())
+            context.metrics(steps, rollout.metrics)
+            share = _actor_rate_share(settings, iteration, before)
+            context.metrics(steps, method.update(rollout, rng, share, context.tick))
+        except NotFiniteError:
+            context.metrics(steps, {"ppo/kl": np.nan})
+            rates = "posttrain.actor_learning_rate or posttrain.critic_learning_rate"
+            raise DivergedError(f"step {steps:,}", rates) from None
+        iteration += 1
+        if validation_due(before, steps, settings.steps, settings.validations):
+            selector.validate(steps)
+        context.progress(steps, settings.steps, state)
+    return {"environment_steps": steps, **selector.finish()}

@@ -1,0 +1,1 @@
+"""Tasks: a scene, its success rules, its reward and its demonstrator."""

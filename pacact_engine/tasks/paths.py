@@ -1,0 +1,34 @@
+"""Geometry of tip paths: scripted moves, smooth noise and the distance between two paths."""
+
+import numpy as np
+
+from pacact_engine.features import Array
+
+
+def line(start: Array, end: Array, stride: float) -> Array:
+    """Evenly spaced points after `start`, up to `end`, about `stride` apart."""
+    steps = max(1, round(float(np.linalg.norm(end - start)) / stride))
+    return np.linspace(start, end, steps + 1)[1:]
+
+
+def smooth_noise(rng: np.random.Generator, steps: int) -> Array:
+    """(steps, 3) offsets that fade in from zero, with a mean square near that of a unit sine wave."""
+    periods = rng.uniform(15, 70, (3, 1, 3))
+    phases = rng.uniform(0, 2 * np.pi, (3, 1, 3))
+    time = np.arange(steps)[:, None]
+    waves = np.sin(2 * np.pi * time / periods + phases).sum(axis=0) / np.sqrt(3)
+    return waves * np.minimum((time + 1) / 8, 1)
+
+
+def frechet(one: Array, other: Array) -> float:
+    """The discrete Fréchet distance between (n, d) and (m, d) paths, one anti-diagonal at a time."""
+    n, m = len(one), len(other)
+    distance = np.linalg.norm(one[:, None] - other[None], axis=-1)
+    leash = np.full((n + 1, m + 1), np.inf)
+    leash[0, 0] = 0
+    for diagonal in range(n + m - 1):
+        i = np.arange(max(0, diagonal - m + 1), min(n, diagonal + 1))
+        j = diagonal - i
+        best = np.minimum(np.minimum(leash[i, j], leash[i, j + 1]), leash[i + 1, j])
+        leash[i + 1, j + 1] = np.maximum(best, distance[i, j])
+    return float(leash[n, m])
