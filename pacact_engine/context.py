@@ -18,7 +18,7 @@ CHECKPOINT_INTERVAL_S = 15.0
 DEFAULT_CACHE_BUDGET_GB = 20.0
 
 Event = dict[str, Any]
-"""By `type`: `metrics` (step, values), `history` (all rows so far), `progress` (done, total), `log`, `alive`."""
+"""By `type`: `metrics` (step, values), `history` (all rows so far), `progress` (done, total, seconds), `log`, `alive`."""
 
 
 class StoppedError(Exception):
@@ -85,7 +85,9 @@ class Context:
 
     def progress(self, done: int, total: int, state: Callable[[], dict[str, Any]]) -> None:
         """Call between iterations. Saves `state()` now and then, and before it raises `StoppedError`."""
-        self.emit({"type": "progress", "done": min(done, total), "total": total})
+        self.emit(
+            {"type": "progress", "done": min(done, total, seconds), "total": total, "seconds": self.seconds}
+        )
         stopping = done < total and self.stop_requested()
         if stopping or time.monotonic() - self._saved >= CHECKPOINT_INTERVAL_S:
             latest, previous = (self.folder / name for name in RESUME)

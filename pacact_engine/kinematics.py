@@ -41,4 +41,6 @@ class Arm:
         yaw = np.arctan2(y, x)
         elbow = np.arccos((reach**2 + drop**2 - upper**2 - fore**2) / (2 * upper * fore))
         shoulder = np.arctan2(drop, reach) - np.arctan2(fore * np.sin(elbow), upper + fore * np.cos(elbow))
-        return np.stack([yaw, shoulder, elbow, np.zeros_like(yaw), np.pi / 2 - shoulder - elbow, yaw], axis=-1)
+        return np.stack(
+            [yaw, shoulder, elbow, np.zeros_like(yaw), np.pi / 2 - shoulder - elbow, yaw], axis=-1
+        )

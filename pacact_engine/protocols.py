@@ -29,7 +29,9 @@ class _Recording:
         self.fault = np.full(len(seeds), "", object)
 
     def cut(self, horizon: int, ends_on_success: bool) -> Episodes:
-        planned = np.minimum(self.success_at, horizon) if ends_on_success else np.full_like(self.length, horizon)
+        planned = (
+            np.minimum(self.success_at, horizon) if ends_on_success else np.full_like(self.length, horizon)
+        )
         lengths = np.minimum(self.length, planned)
         rows = []
         for index, length in enumerate(lengths):
@@ -37,7 +39,9 @@ class _Recording:
             success, faulted = bool(self.success_at[index] <= horizon), length < planned[index]
             on_task = min(length, self.success_at[index])
             part_mm = 1e3 * self.task.part_m(np.array([index]))[0]
-            error = self.task.path_error_mm(index, self.values[index, :on_task, :3] / 1e3, steps["regions"][:on_task])
+            error = self.task.path_error_mm(
+                index, self.values[index, :on_task, :3] / 1e3, steps["regions"][:on_task]
+            )
             row: dict[str, Any] = {
                 "episode": self.seeds[index],
                 "end_reason": self.fault[index] if faulted else SUCCESS if success else TIME_OUT,

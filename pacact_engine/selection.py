@@ -38,7 +38,9 @@ class Selector:
         self.best: dict[str, Any] = {}
 
     def validate(self, step: int) -> None:
-        raw = run_protocols(self._task, self._policy, self._seeds, ["completion"], self._horizon, self._context.tick)
+        raw = run_protocols(
+            self._task, self._policy, self._seeds, ["completion"], self._horizon, self._context.tick
+        )
         row = summarise(raw["completion"])
         self._context.metrics(
             step,
@@ -50,7 +52,11 @@ class Selector:
         )
         better = not row["policy_faults"] and (not self.best or rank(row) >= rank(self.best["validation"]))
         if better:
-            self.best = {"step": step, "validation": row, "weights": deepcopy(self._policy.model.state_dict())}
+            self.best = {
+                "step": step,
+                "validation": row,
+                "weights": deepcopy(self._policy.model.state_dict()),
+            }
             save_policy(self._policy, self._context.folder / POLICY)
         self._context.log(
             f"Validation at {step:,}: {row['successes']}/{row['episodes']} succeeded, {row['mean_steps']:.0f} mean "
@@ -61,4 +67,8 @@ class Selector:
         """Save the chosen weights again: a killed attempt may have left a later candidate in the folder."""
         self._policy.model.load_state_dict({k: torch.as_tensor(v) for k, v in self.best["weights"].items()})
         save_policy(self._policy, self._context.folder / POLICY)
-        return {"chosen_step": self.best["step"], "validation": self.best["validation"], "device": self._policy.device.type}
+        return {
+            "chosen_step": self.best["step"],
+            "validation": self.best["validation"],
+            "device": self._policy.device.type,
+        }

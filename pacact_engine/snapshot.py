@@ -20,7 +20,9 @@ def write_snapshot(path: Path, state: dict[str, Any]) -> None:
 
     def set_aside(value: Any) -> dict[str, str]:
         name = str(len(arrays))
-        arrays[name] = np.array(value if isinstance(value, np.ndarray) else value.numpy(force=True), order="C")
+        arrays[name] = np.array(
+            value if isinstance(value, np.ndarray) else value.numpy(force=True), order="C"
+        )
         return {_ARRAY: name}
 
     header = json.dumps(state, default=set_aside)
@@ -31,5 +33,6 @@ def write_snapshot(path: Path, state: dict[str, Any]) -> None:
 def read_snapshot(path: Path) -> dict[str, Any]:
     with safe_open(path, "numpy") as file:
         return json.loads(
-            file.metadata()["state"], object_hook=lambda one: file.get_tensor(one[_ARRAY]) if _ARRAY in one else one
+            file.metadata()["state"],
+            object_hook=lambda one: file.get_tensor(one[_ARRAY]) if _ARRAY in one else one,
         )

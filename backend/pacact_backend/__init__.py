@@ -1,0 +1,1 @@
+"""The web service: settings, database, features and the command line."""

@@ -1,0 +1,1 @@
+"""Alembic migrations. `pacact serve` applies them at start."""

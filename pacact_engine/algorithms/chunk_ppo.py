@@ -10,13 +10,13 @@ _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
 
 def chunk_log_probability(actions: Tensor, mean: Tensor, log_sigma: Tensor) -> Tensor:
-    """The sum over all c x d numbers. `log_sigma` is (d,)."""
+    """The sum over all c x d numbers. `log_sigma` is (c, d)."""
     scores = (actions - mean) / log_sigma.exp()
     return (-0.5 * scores.square() - log_sigma - _LOG_SQRT_2PI).sum(dim=(1, 2))
 
 
-def chunk_entropy(log_sigma: Tensor, chunk_steps: int) -> Tensor:
-    return chunk_steps * (log_sigma + 0.5 + _LOG_SQRT_2PI).sum()
+def chunk_entropy(log_sigma: Tensor) -> Tensor:
+    return (log_sigma + 0.5 + _LOG_SQRT_2PI).sum()
 
 
 def drift(mean: Tensor, baseline_mean: Tensor, reduction: str) -> Tensor:
@@ -32,7 +32,13 @@ class ActorLoss(NamedTuple):
 
 
 def actor_loss(
-    log_ratio: Tensor, advantages: Tensor, entropy: Tensor, *, clip: float, beta1: float, entropy_weight: float
+    log_ratio: Tensor,
+    advantages: Tensor,
+    entropy: Tensor,
+    *,
+    clip: float,
+    beta1: float,
+    entropy_weight: float,
 ) -> ActorLoss:
     """Minus the clipped surrogate, plus beta1 times the empirical KL to the previous policy, less entropy."""
     ratio = log_ratio.exp()

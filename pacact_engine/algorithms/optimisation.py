@@ -13,7 +13,9 @@ class NotFiniteError(ArithmeticError):
 class Learner:
     """A module with its optimiser."""
 
-    def __init__(self, module: nn.Module, rate: float, max_grad_norm: float, weight_decay: float = 0.0) -> None:
+    def __init__(
+        self, module: nn.Module, rate: float, max_grad_norm: float, weight_decay: float = 0.0
+    ) -> None:
         self.module, self._rate, self._max_grad_norm = module, rate, max_grad_norm
         self._parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
         self._optimiser = torch.optim.AdamW(self._parameters, rate, weight_decay=weight_decay, fused=True)

@@ -41,12 +41,16 @@ class PacAct:
 
     @torch.no_grad()
     def _apply(self, network: nn.Module, rollout: Rollout, count: int) -> Tensor:
-        return torch.cat([network(self._inputs(rollout, rows)) for rows in self._minibatches(np.arange(count))])
+        return torch.cat(
+            [network(self._inputs(rollout, rows)) for rows in self._minibatches(np.arange(count))]
+        )
 
     def targets(self, rollout: Rollout) -> tuple[Array, Array, dict[str, float]]:
         """Flat advantages and returns, with beta2's penalty taken from each chunk's reward."""
         settings, shape, count = self._settings, rollout.rewards.shape, rollout.rewards.size
-        every = self._apply(self.critic, rollout, len(next(iter(rollout.observations.values())))).cpu().numpy()
+        every = (
+            self._apply(self.critic, rollout, len(next(iter(rollout.observations.values())))).cpu().numpy()
+        )
         values = every[:count].reshape(shape)
         distance = drift(rollout.means, self._apply(self.baseline, rollout, count), settings.beta2_reduction)
         penalty = settings.beta2 * distance.cpu().numpy().reshape(shape)
@@ -61,7 +65,10 @@ class PacAct:
             settings.gae_lambda,
         )
         returns = advantages + values
-        metrics = {"reward/beta2": -penalty.mean(), "ppo/explained_variance": explained_variance(values, returns)}
+        metrics = {
+            "reward/beta2": -penalty.mean(),
+            "ppo/explained_variance": explained_variance(values, returns),
+        }
         return advantages.ravel(), returns.ravel(), metrics
 
     def update(
@@ -80,12 +87,15 @@ class PacAct:
                 self.learners["critic"].step(value_loss)
                 logged["ppo/value_loss"].append(value_loss.item())
                 if actor_rate_share:
-                    log_ratio = chunk_log_probability(rollout.actions[rows], actor(inputs), actor.log_sigma) - old[rows]
+                    log_ratio = (
+                        chunk_log_probability(rollout.actions[rows], actor(inputs), actor.log_sigma)
+                        - old[rows]
+                    )
                     metrics.setdefault("ppo/first_log_ratio", log_ratio.detach().abs().max().item())
                     loss = actor_loss(
                         log_ratio,
                         tensor(advantages[rows]),
-                        chunk_entropy(actor.log_sigma, settings.chunk_steps),
+                        chunk_entropy(actor.log_sigma),
                         clip=settings.clip,
                         beta1=settings.beta1,
                         entropy_weight=settings.entropy_weight,

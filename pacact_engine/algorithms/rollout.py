@@ -72,7 +72,13 @@ class Collector:
             if not len(ids):
                 break
         ended = ~np.isin(self._all, ids)
-        return {"rewards": rewards, "executed": executed, "terminal": success | fault, "ended": ended, "success": success}
+        return {
+            "rewards": rewards,
+            "executed": executed,
+            "terminal": success | fault,
+            "ended": ended,
+            "success": success,
+        }
 
     @torch.no_grad()
     def collect(self, actor: Actor, decisions: int) -> Rollout:
@@ -97,11 +103,17 @@ class Collector:
                 spare += len(late)
             if len(ended := np.flatnonzero(outcome["ended"])):
                 whole = ended[self._limit[ended] == self._horizon]
-                episodes += zip(outcome["success"][whole], self._steps[whole], self._peak_n[whole], strict=True)
+                episodes += zip(
+                    outcome["success"][whole], self._steps[whole], self._peak_n[whole], strict=True
+                )
                 self._reset(ended)
         seen += [self._task.observe(self._all), *timed_out]
 
-        stacked = {name: np.stack([outcome[name] for outcome in outcomes]) for name in outcomes[0] if name != "success"}
+        stacked = {
+            name: np.stack([outcome[name] for outcome in outcomes])
+            for name in outcomes[0]
+            if name != "success"
+        }
         metrics = {f"reward/{name}": total / (decisions * count) for name, total in terms.items()}
         if episodes:
             success, steps, peak_n = np.array(episodes, float).T

@@ -53,7 +53,9 @@ class Dataset:
         with reading(root / "meta/info.json") as path:
             self.info = read_json(path)
             if self.info["codebase_version"] != VERSION:
-                raise PacactError(f"{path} is LeRobot {self.info['codebase_version']}; {VERSION} is supported")
+                raise PacactError(
+                    f"{path} is LeRobot {self.info['codebase_version']}; {VERSION} is supported"
+                )
             self.fps = self.info["fps"]
             self.features: dict[str, Any] = self.info["features"]
             self.cameras = [key for key, one in self.features.items() if one["dtype"] in ("video", "image")]
@@ -84,8 +86,12 @@ class Dataset:
     def column(self, key: str) -> Array:
         """A feature of every frame, (frames, size)."""
         parts = []
-        for chunk, file in dict.fromkeys((e["data/chunk_index"], e["data/file_index"]) for e in self.episodes):
-            with reading(self.root / self.info["data_path"].format(chunk_index=chunk, file_index=file)) as path:
+        for chunk, file in dict.fromkeys(
+            (e["data/chunk_index"], e["data/file_index"]) for e in self.episodes
+        ):
+            with reading(
+                self.root / self.info["data_path"].format(chunk_index=chunk, file_index=file)
+            ) as path:
                 parts.append(np.vstack(pq.read_table(path, columns=[key])[key].to_numpy()))
         return np.concatenate(parts)
 

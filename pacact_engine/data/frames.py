@@ -29,7 +29,9 @@ class StreamedFrames:
         frames: list[Array] = []
         for index, episode in zip(indices, np.searchsorted(self._starts, indices, "right") - 1, strict=True):
             clip = self._clips[episode]
-            frames += video.decode(clip.path, clip.first_frame + int(index - self._starts[episode]), 1, self._fps)
+            frames += video.decode(
+                clip.path, clip.first_frame + int(index - self._starts[episode]), 1, self._fps
+            )
         return np.stack(frames)
 
 

@@ -42,7 +42,11 @@ def _write_table(path: Path, table: pa.Table) -> None:
 
 
 def _arrow(values: Array) -> pa.Array:
-    return pa.array(values) if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+    return (
+        pa.array(values)
+        if values.ndim == 1
+        else pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+    )
 
 
 def _episode_stats(key: str, values: Array) -> dict[str, Any]:
@@ -52,7 +56,9 @@ def _episode_stats(key: str, values: Array) -> dict[str, Any]:
     else:
         count, flat, shape = len(values), values.reshape(len(values), -1).astype(np.float64), (-1,)  # type: ignore[assignment]
     columns = np.ascontiguousarray(flat.T)
-    stats = {name: getattr(columns, name)(axis=1).reshape(shape).tolist() for name in ("min", "max", "mean", "std")}
+    stats = {
+        name: getattr(columns, name)(axis=1).reshape(shape).tolist() for name in ("min", "max", "mean", "std")
+    }
     return {f"stats/{key}/{name}": value for name, value in {**stats, "count": [count]}.items()}
 
 
@@ -63,12 +69,20 @@ def _pooled_stats(key: str, episodes: list[dict[str, Any]]) -> dict[str, Any]:
     )
     mean = np.average(means, axis=0, weights=counts[:, 0])
     variance = np.average(stds**2 + (means - mean) ** 2, axis=0, weights=counts[:, 0])
-    stats = {"min": low.min(0), "max": high.max(0), "mean": mean, "std": variance**0.5, "count": counts.sum(0)}
+    stats = {
+        "min": low.min(0),
+        "max": high.max(0),
+        "mean": mean,
+        "std": variance**0.5,
+        "count": counts.sum(0),
+    }
     return {name: value.tolist() for name, value in stats.items()}
 
 
 class DatasetWriter:
-    def __init__(self, root: Path, fps: int, task: str, names: dict[str, tuple[str, ...]], written: Written) -> None:
+    def __init__(
+        self, root: Path, fps: int, task: str, names: dict[str, tuple[str, ...]], written: Written
+    ) -> None:
         """`names` gives the names of each vector feature's components."""
         self.root, self.fps, self.task, self.names, self.written = root, fps, task, names, written
 
@@ -103,7 +117,9 @@ class DatasetWriter:
 
         with ThreadPoolExecutor() as pool:
             list(pool.map(encode, cameras))
-        columns = {key: np.concatenate([one[key] for one in indexed]) for key in indexed[0] if key not in cameras}
+        columns = {
+            key: np.concatenate([one[key] for one in indexed]) for key in indexed[0] if key not in cameras
+        }
         table = pa.table({key: _arrow(values) for key, values in columns.items()})
         _write_table(self.root / _DATA_PATH.format(**place), table)
         _write_table(self.root / _EPISODES_PATH.format(**place), pa.Table.from_pylist(rows))
@@ -121,7 +137,11 @@ class DatasetWriter:
 
     def _feature(self, key: str, values: Array) -> dict[str, Any]:
         if not key.startswith(IMAGE_PREFIX):
-            return {"dtype": values.dtype.name, "shape": values.shape[1:] or [1], "names": self.names.get(key)}
+            return {
+                "dtype": values.dtype.name,
+                "shape": values.shape[1:] or [1],
+                "names": self.names.get(key),
+            }
         height, width, channels = values.shape[1:]
         about = {"height": height, "width": width, "channels": channels, "fps": self.fps}
         about |= {"codec": "h264", "pix_fmt": "gbrp", "g": video.KEYFRAME_INTERVAL}

@@ -54,7 +54,9 @@ class ObservationEncoder(nn.Module):
         if self.config.environment_size:
             vectors.append(self.encoder_env_state_input_proj(inputs[ENVIRONMENT_STATE]))
         maps = self._feature_maps([inputs[camera] for camera in self.config.cameras])
-        tokens = torch.cat([torch.stack(vectors, dim=1), *(one.flatten(2).transpose(1, 2) for one in maps)], dim=1)
+        tokens = torch.cat(
+            [torch.stack(vectors, dim=1), *(one.flatten(2).transpose(1, 2) for one in maps)], dim=1
+        )
         positions = torch.cat([self.encoder_1d_feature_pos_embed.weight, *map(self._grid, maps)])
         return self.encoder(tokens, positions), positions
 
@@ -85,7 +87,7 @@ class ACT(ObservationEncoder):
             tokens.append(self.vae_encoder_robot_state_input_proj(inputs[STATE])[:, None])
         visible = torch.cat([padding.new_ones(len(actions), len(tokens)), ~padding], dim=1)
         tokens.append(self.vae_encoder_action_input_proj(actions))
-        summary = self.vae_encoder(torch.cat(tokens, dim=1), self.vae_encoder_pos_enc, visible)[:, 0]
+        summary = self.vae_encoder(torch.cat(tokens, dim=1), self.vae_encoder_pos_enc, 1, visible)[:, 0]
         mean, log_variance = self.vae_encoder_latent_output_proj(summary).chunk(2, dim=-1)
         return mean, log_variance
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from pacact_engine.features import ACTION, Array
+from pacact_engine.features import Array
 from pacact_engine.policies.act import Inputs, ObservationEncoder
 from pacact_engine.policies.policy import Policy
 
@@ -19,7 +19,9 @@ class Actor(nn.Module):
         self.model = self.policy.model
         # The latent is zero, so its token is this layer's bias alone.
         self.model.encoder_latent_input_proj.weight.requires_grad_(False)
-        self.log_sigma = nn.Parameter(pretrained.tensor(sigma / pretrained.scales[ACTION].std).log())
+        self.log_sigma = nn.Parameter(
+            pretrained.tensor(sigma / pretrained.action_scale(chunk_steps).std).log()
+        )
 
     def forward(self, inputs: Inputs) -> Tensor:
         """The mean, (batch, c, d)."""

@@ -69,7 +69,9 @@ def read_policy(folder: Path, device: torch.device) -> Policy:
             config = PolicyConfig.model_validate(raw)
             scales = {key: _scale(tensors, key) for key in (*config.inputs, ACTION)}
         policy = Policy(config, scales, device)
-        policy.model.load_state_dict({k.removeprefix(_MODEL): v for k, v in tensors.items() if k.startswith(_MODEL)})
+        policy.model.load_state_dict(
+            {k.removeprefix(_MODEL): v for k, v in tensors.items() if k.startswith(_MODEL)}
+        )
     except KeyError as error:
         raise PacactError(f"The checkpoint {folder} has no {error}") from None
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:

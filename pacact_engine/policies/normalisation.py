@@ -22,4 +22,6 @@ def make_scale(mean: Array, std: Array, constant_below: float) -> Scale:
 
 def fit_scale(values: Array, constant_below: float) -> Scale:
     """From (n, size) values."""
-    return make_scale(values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64), constant_below)
+    return make_scale(
+        values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64), constant_below
+    )

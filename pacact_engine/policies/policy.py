@@ -42,7 +42,9 @@ class Policy:
             values, (mean, std) = observation[key], self.scales[key]
             if key.startswith(IMAGE_PREFIX):
                 # Whole rows at a time: broadcasting over a last axis of 3 is several times slower.
-                gain, shift = (self.tensor(np.tile(one, values.shape[2])) for one in (1 / (255 * std), mean / std))
+                gain, shift = (
+                    self.tensor(np.tile(one, values.shape[2])) for one in (1 / (255 * std), mean / std)
+                )
                 rows = torch.as_tensor(values, device=self.device).flatten(2).float().mul_(gain).sub_(shift)
                 inputs[key] = rows.view(values.shape).permute(0, 3, 1, 2)
             else:
@@ -50,12 +52,19 @@ class Policy:
                 inputs[key] = self.tensor((values - mean) / std)
         return inputs
 
+    def action_scale(self, steps: int) -> Scale:
+        """Of the first `steps` actions, (steps, d)."""
+        shape = self.config.network.chunk_size, self.config.action_size
+        return Scale(
+            *(np.broadcast_to(one.reshape(-1, shape[1]), shape)[:steps] for one in self.scales[ACTION])
+        )
+
     def normalised(self, actions: Array, observation: Observation) -> Tensor:
-        mean, std = self.scales[ACTION]
+        mean, std = self.action_scale(actions.shape[1])
         return self.tensor((actions - action_origin(self.config, observation) - mean) / std)
 
     def physical(self, actions: Tensor, observation: Observation) -> Array:
-        mean, std = self.scales[ACTION]
+        mean, std = self.action_scale(actions.shape[1])
         return actions.cpu().numpy() * std + mean + action_origin(self.config, observation)
 
     @torch.no_grad()

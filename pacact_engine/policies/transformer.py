@@ -20,7 +20,9 @@ def sequence_positions(count: int, width: int) -> Tensor:
 
 def grid_positions(rows: int, columns: int, width: int) -> Tensor:
     """(rows * columns, width). Each axis counts from 1 and is scaled to 2 pi; y comes before x."""
-    y, x = (_sinusoids(torch.arange(1, n + 1) / (n + 1e-6) * 2 * math.pi, width // 2) for n in (rows, columns))
+    y, x = (
+        _sinusoids(torch.arange(1, n + 1) / (n + 1e-6) * 2 * math.pi, width // 2) for n in (rows, columns)
+    )
     return torch.cat([y.repeat_interleave(columns, dim=0), x.repeat(rows, 1)], dim=1)
 
 
@@ -68,20 +70,24 @@ class _Layer(nn.Module):
     def _residual(self, x: Tensor, norm: nn.LayerNorm, block: Callable[[Tensor], Tensor]) -> Tensor:
         return x + self.dropout(block(norm(x))) if self.pre_norm else norm(x + self.dropout(block(x)))
 
-    def _attend_to_self(self, x: Tensor, positions: Tensor, visible: Tensor | None = None) -> Tensor:
-        def block(y: Tensor) -> Tensor:
-            placed = y + positions
-            return self.self_attn(placed, placed, y, visible)
-
-        return self._residual(x, self.norm1, block)
+    def _attend_to_self(
+        self, x: Tensor, positions: Tensor, keep: int | None, visible: Tensor | None
+    ) -> Tensor:
+        """Outputs for the first `keep` tokens only. They still attend to all."""
+        y = self.norm1(x) if self.pre_norm else x
+        placed = y + positions
+        x = x[:, :keep] + self.dropout(self.self_attn(placed[:, :keep], placed, y, visible))
+        return x if self.pre_norm else self.norm1(x)
 
     def _feedforward(self, x: Tensor) -> Tensor:
         return self.linear2(self.dropout(self.activation(self.linear1(x))))
 
 
 class EncoderLayer(_Layer):
-    def forward(self, x: Tensor, positions: Tensor, visible: Tensor | None) -> Tensor:
-        return self._residual(self._attend_to_self(x, positions, visible), self.norm2, self._feedforward)
+    def forward(self, x: Tensor, positions: Tensor, keep: int | None, visible: Tensor | None) -> Tensor:
+        return self._residual(
+            self._attend_to_self(x, positions, keep, visible), self.norm2, self._feedforward
+        )
 
 
 class DecoderLayer(_Layer):
@@ -91,7 +97,7 @@ class DecoderLayer(_Layer):
         self.norm3 = nn.LayerNorm(network.dim_model)
 
     def forward(self, x: Tensor, positions: Tensor, keys: Tensor, memory: Tensor, keep: int | None) -> Tensor:
-        x = self._attend_to_self(x, positions)[:, :keep]
+        x = self._attend_to_self(x, positions, keep, None)
         x = self._residual(x, self.norm2, lambda y: self.multihead_attn(y + positions[:keep], keys, memory))
         return self._residual(x, self.norm3, self._feedforward)
 
@@ -109,9 +115,12 @@ class Encoder(nn.Module):
         self.norm = nn.LayerNorm(network.dim_model) if network.pre_norm else nn.Identity()
         _initialise(self)
 
-    def forward(self, x: Tensor, positions: Tensor, visible: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, positions: Tensor, keep: int | None = None, visible: Tensor | None = None
+    ) -> Tensor:
+        """Outputs for the first `keep` tokens. `visible`, (batch, tokens), hides padding."""
         for layer in self.layers:
-            x = layer(x, positions, visible)
+            x = layer(x, positions, keep if layer is self.layers[-1] else None, visible)
         return self.norm(x)
 
 

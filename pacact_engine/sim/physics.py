@@ -46,7 +46,9 @@ class Physics:
         control = start + self._ramp * (targets[:, None] - start)
         sensors = np.zeros((len(ids), self.substeps, self.model.nsensordata))
         try:
-            self.batch.rollout(self.substeps, control, record=["sensordata"], ids=ids, out={"sensordata": sensors})
+            self.batch.rollout(
+                self.substeps, control, record=["sensordata"], ids=ids, out={"sensordata": sensors}
+            )
             failed = np.zeros(len(ids), bool)
         except SimulationError as error:
             failed = np.isin(ids, error.ids)

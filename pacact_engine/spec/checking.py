@@ -61,7 +61,9 @@ def validated(model: type[Model], data: Any) -> Model:
     except ValidationError as error:
         problems = [_explain(model, item) for item in error.errors()]
     # A list whose only item is wrong is also reported as too short.
-    causes = [one for one in problems if not any(other.field.startswith(f"{one.field}.") for other in problems)]
+    causes = [
+        one for one in problems if not any(other.field.startswith(f"{one.field}.") for other in problems)
+    ]
     raise SpecError(*causes)
 
 

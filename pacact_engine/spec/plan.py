@@ -63,6 +63,15 @@ class Plan(Settings):
     """By id, inputs first. Stored datasets and checkpoints are among them."""
     runs: tuple[Run, ...]
 
+    def describe(self, job_id: str) -> str:
+        """A job in words, such as `Post-train pac-act, seed 22`, by the first run that needs it."""
+        stage = self.jobs[job_id].stage
+        run = next(run for run in self.runs if job_id in run.jobs.values())
+        if stage == "collect":
+            return "Collect demonstrations"
+        seed = f", seed {run.seed}" if len({one.seed for one in self.runs}) > 1 else ""
+        return f"{STAGES[stage].title} {run.variant}{seed}"
+
 
 FindStored = Callable[[str], StageJob | None]
 """Looks up a finished job by id."""
@@ -140,7 +149,13 @@ class _Planner:
             trained = self.add("posttrain", recipe, seed, jobs["pretrain"])
             jobs = {**jobs, "posttrain": trained, "evaluate": self.add("evaluate", recipe, None, trained)}
             runs.append(
-                Run(variant=variant.label, method=variant.method, seed=seed, jobs=jobs, starts_from=before.variant)
+                Run(
+                    variant=variant.label,
+                    method=variant.method,
+                    seed=seed,
+                    jobs=jobs,
+                    starts_from=before.variant,
+                )
             )
         return runs
 

@@ -27,7 +27,7 @@ class Variant:
     checkpoint: str | None
 
 
-def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """Groups merge setting by setting. An empty group, as when its lines are commented out, changes nothing."""
     merged = dict(base)
     for key, value in changes.items():
@@ -43,7 +43,7 @@ def preset_recipe(preset: str) -> Recipe:
 
 def _changed(recipe: Recipe, changes: dict[str, Any], where: str) -> Recipe:
     try:
-        return validated(Recipe, _merge(recipe.model_dump(), changes))
+        return validated(Recipe, merge(recipe.model_dump(), changes))
     except SpecError as error:
         raise SpecError(*(Problem(f"{where}.{p.field}", p.message) for p in error.problems)) from None
 
@@ -82,7 +82,9 @@ def variants(spec: Spec) -> list[Variant]:
         read = _groups_read(spec, method)
         axes = [
             [(group, key, value) for value in values]
-            for (group, _, key), values in ((path.partition("."), values) for path, values in spec.sweep.items())
+            for (group, _, key), values in (
+                (path.partition("."), values) for path, values in spec.sweep.items()
+            )
             if group in read
         ]
         for point in product(*axes):
@@ -112,7 +114,9 @@ def _check_together(spec: Spec) -> None:
         problems.append(Problem("methods", f"{repeat!r} is given twice; give each variant its own label"))
     for variant in found:
         posttrains = METHODS[variant.method].posttrains
-        for problem in contradictions(variant.recipe, pretrains=not variant.checkpoint, posttrains=posttrains):
+        for problem in contradictions(
+            variant.recipe, pretrains=not variant.checkpoint, posttrains=posttrains
+        ):
             note = "" if variant.recipe == spec.recipe else f" (in {variant.label})"
             problems.append(Problem(problem.field, problem.message + note))
     if problems:
@@ -125,7 +129,7 @@ def resolve(raw: dict[str, Any]) -> Spec:
         preset = validated(Heading, {"task": "contour", "preset": raw.get("preset", "quick")}).preset
     except SpecError:
         preset = "quick"  # The wrong preset is reported below, with any other problems.
-    spec = validated(Spec, _merge(PRESETS[preset].settings, raw))
+    spec = validated(Spec, merge(PRESETS[preset].settings, raw))
     spec = spec.model_copy(
         update={
             "name": spec.name or f"{spec.task}-{spec.preset}",

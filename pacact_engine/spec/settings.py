@@ -44,7 +44,7 @@ class Act(Settings):
     """The policy network, and how the pretrained policy is run."""
 
     chunk_size: Count = setting(
-        32, "Chunk size K", "Actions predicted at once.", "control steps", ge=1, le=400
+        16, "Chunk size K", "Actions predicted at once.", "control steps", ge=1, le=400
     )
     replan_steps: Count = setting(
         8, "Replan every", "Actions that ACT executes before it looks again.", "control steps", ge=1, le=400
@@ -75,13 +75,22 @@ class Pretrain(Settings):
 
     updates: Count = setting(2000, "Updates", "Length of pretraining.", "gradient steps", ge=1, le=10**7)
     batch_size: Count = setting(32, "Batch size", "Samples in each update.", "chunks", ge=1, le=4096)
+    early_share: Number = setting(
+        0.4,
+        "Early share",
+        "Share of each batch drawn from the first quarter of an episode: the approach is short, and varies most.",
+        ge=0,
+        le=1,
+    )
     learning_rate: Number = setting(2e-3, "Learning rate", "AdamW's peak rate.", gt=0, le=1e6)
     schedule: Annotated[Literal["cosine", "constant"], AnyCase] = setting(
         "cosine", "Schedule", "Cosine warms up over the first 5% of updates, then decays to zero."
     )
     weight_decay: Number = setting(1e-4, "Weight decay", "AdamW's decay.", ge=0, le=1)
     kl_weight: Number = setting(10.0, "KL weight", "Weight of the latent's KL in the loss.", ge=0, le=1000)
-    max_grad_norm: Number = setting(1.0, "Gradient clip", "Largest norm of an update's gradient.", gt=0, le=1e6)
+    max_grad_norm: Number = setting(
+        1.0, "Gradient clip", "Largest norm of an update's gradient.", gt=0, le=1e6
+    )
     validations: Count = setting(
         4, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
     )
@@ -118,7 +127,9 @@ class Posttrain(Settings):
     )
     gae_lambda: Number = setting(0.7, "GAE lambda", "Per decision.", ge=0, le=1)
     clip: Number = setting(0.2, "PPO clip", "Limit on a whole chunk's probability ratio.", gt=0, le=1)
-    beta1: Number = setting(1.0, "beta1", "Weight of the KL to the previous policy, in the loss.", ge=0, le=1000)
+    beta1: Number = setting(
+        1.0, "beta1", "Weight of the KL to the previous policy, in the loss.", ge=0, le=1000
+    )
     beta2: Number = setting(
         0.1,
         "beta2",
@@ -133,7 +144,9 @@ class Posttrain(Settings):
     sigma_xy_mm: Number = setting(
         0.6, "Exploration in the plane", "Starting SD of each action.", "mm", ge=0.001, le=20
     )
-    sigma_z_mm: Number = setting(0.12, "Exploration in height", "The same, for height.", "mm", ge=0.001, le=20)
+    sigma_z_mm: Number = setting(
+        0.12, "Exploration in height", "The same, for height.", "mm", ge=0.001, le=20
+    )
     max_grad_norm: Number = setting(1.0, "Gradient clip", "For the actor and the critic apart.", gt=0, le=1e6)
     validations: Count = setting(
         8, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000

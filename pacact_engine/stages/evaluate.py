@@ -36,7 +36,9 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         for number, batch in enumerate(batches):
             if index * len(seeds) + number * _BATCH < done:
                 continue
-            raw = run_protocols(task, policy, batch, settings.protocols, TASKS[job.task].horizon, context.tick)
+            raw = run_protocols(
+                task, policy, batch, settings.protocols, TASKS[job.task].horizon, context.tick
+            )
             for protocol in settings.protocols:
                 for table in _TABLES:
                     with atomic(parts / f"{number}-{table_name(protocol, index, table)}") as scratch:
@@ -47,7 +49,9 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
             columns = {}
             for table in _TABLES:
                 name = table_name(protocol, index, table)
-                whole = pa.concat_tables(pq.read_table(parts / f"{number}-{name}") for number in range(len(batches)))
+                whole = pa.concat_tables(
+                    pq.read_table(parts / f"{number}-{name}") for number in range(len(batches))
+                )
                 with atomic(context.folder / name) as scratch:
                     pq.write_table(whole, scratch)
                 columns[table] = {column: whole[column].to_numpy() for column in whole.column_names}

@@ -35,10 +35,14 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     task = make_task(job.task, settings.environments, job.recipe)
     collector = Collector(task, settings.environments, settings.horizon, rng)
     selector = Selector(job, context, method.actor.policy)
-    context.log(f"Training in {settings.environments} environments, on the {method.actor.policy.device.type.upper()}")
+    context.log(
+        f"Training in {settings.environments} environments, on the {method.actor.policy.device.type.upper()}"
+    )
     iteration = steps = 0
     if saved:
-        iteration, steps, selector.best, rng.bit_generator.state = (saved[k] for k in ("iteration", "steps", "best", "rng"))
+        iteration, steps, selector.best, rng.bit_generator.state = (
+            saved[k] for k in ("iteration", "steps", "best", "rng")
+        )
         for name, learner in method.learners.items():
             learner.restore(saved[name])
         for name, array in collector.arrays().items():

@@ -6,7 +6,12 @@ import numpy as np
 import torch
 
 from pacact_engine.algorithms.imitation import imitation_losses, warm_cosine
-from pacact_engine.algorithms.optimisation import Learner, NotFiniteError, generator_states, restore_generators
+from pacact_engine.algorithms.optimisation import (
+    Learner,
+    NotFiniteError,
+    generator_states,
+    restore_generators,
+)
 from pacact_engine.context import Context
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.data.dataset import Dataset
@@ -65,11 +70,16 @@ def _scales(config: PolicyConfig, dataset: Dataset, chunks: Chunks) -> dict[str,
     actions, padding = chunks.actions(indices)
     offsets = actions - action_origin(config, {STATE: chunks.states[indices]})
     stats = dataset.stats()
+    # A relative action grows along its chunk. With one scale for all K, the executed ones would count least.
+    offsets = offsets.reshape(len(offsets), -1) if config.arm else offsets[~padding]
     return {
         # The forearm roll is never commanded. It moves by microradians, under load, and must not be magnified.
         STATE: fit_scale(state_input(config, chunks.states), constant_below=1e-3),
-        ACTION: fit_scale(offsets[~padding], constant_below=1e-6),
-        **{key: make_scale(stats[key]["mean"], stats[key]["std"], constant_below=1e-3) for key in config.cameras},
+        ACTION: fit_scale(offsets, constant_below=1e-6),
+        **{
+            key: make_scale(stats[key]["mean"], stats[key]["std"], constant_below=1e-3)
+            for key in config.cameras
+        },
     }
 
 
@@ -80,7 +90,9 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     dataset = Dataset(context.input / DATASET)
     config = _config(job, dataset)
     frames = open_frames(dataset, context.cache, context.cache_budget_bytes, context.tick)
-    chunks = Chunks(dataset.column(STATE), dataset.column(ACTION), dataset.lengths, frames, config.network.chunk_size)
+    chunks = Chunks(
+        dataset.column(STATE), dataset.column(ACTION), dataset.lengths, frames, config.network.chunk_size
+    )
 
     torch.manual_seed(job.seed)
     rng = np.random.default_rng(job.seed)
@@ -88,20 +100,30 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     learner = Learner(policy.model, settings.learning_rate, settings.max_grad_norm, settings.weight_decay)
     selector = Selector(job, context, policy)
     size = sum(parameter.numel() for parameter in policy.model.parameters())
-    context.log(f"Training {size:,} parameters on {len(chunks):,} frames, on the {policy.device.type.upper()}")
+    context.log(
+        f"Training {size:,} parameters on {len(chunks):,} frames, on the {policy.device.type.upper()}"
+    )
     done, window = 0, []
     if saved:
-        done, window, selector.best, rng.bit_generator.state = (saved[k] for k in ("done", "window", "best", "rng"))
+        done, window, selector.best, rng.bit_generator.state = (
+            saved[k] for k in ("done", "window", "best", "rng")
+        )
         learner.restore(saved["learner"])
         restore_generators(saved["torch"])
 
     def state() -> dict[str, Any]:
         generators = {"rng": rng.bit_generator.state, "torch": generator_states()}
-        return {"done": done, "window": window, "best": selector.best, "learner": learner.state(), **generators}
+        return {
+            "done": done,
+            "window": window,
+            "best": selector.best,
+            "learner": learner.state(),
+            **generators,
+        }
 
     log_interval = min(_MAX_LOG_INTERVAL, max(1, settings.updates // _CURVE_POINTS))
     while done < settings.updates:
-        indices = rng.integers(len(chunks), size=settings.batch_size)
+        indices = chunks.sample(rng, settings.batch_size, settings.early_share)
         observation = chunks.observations(indices)
         actions, padding = chunks.actions(indices)
         targets = policy.normalised(actions, observation), torch.as_tensor(padding, device=policy.device)
@@ -115,7 +137,9 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         done += 1
         window.append([l1.item(), kl.item()])
         if done % log_interval == 0 or done == settings.updates:
-            context.metrics(done, dict(zip(("imitation/l1", "imitation/kl"), np.mean(window, axis=0), strict=True)))
+            context.metrics(
+                done, dict(zip(("imitation/l1", "imitation/kl"), np.mean(window, axis=0), strict=True))
+            )
             window.clear()
         if validation_due(done - 1, done, settings.updates, settings.validations):
             policy.model.eval()

@@ -16,7 +16,7 @@ _BINS = round(ARC_MM)
 """Coverage is counted in pieces of about 1 mm."""
 _REGIONS = np.array([(x, y, 0.0) for x, y in REGIONS_MM])
 _LAST = len(_REGIONS) - 1
-_HOVER_MM = 3.0
+_HOVER_MM = 4.0
 _OVERRUN_MM = 3.0
 
 
@@ -46,7 +46,9 @@ class Contour(MetalTouch):
         """Place along the reference: negative on the approach, and never past the next untouched region."""
         regions = self.regions[ids]
         limit = np.minimum(regions, _LAST) * ARC_MM / _LAST
-        approach = -np.linalg.norm(tip_mm - _REGIONS[0], axis=-1)
+        # Free space counts half, as the demonstrator is twice as fast there. Progress then cancels the time
+        # penalty all along its path, which leaves the critic little to learn and the advantages little noise.
+        approach = -0.5 * np.linalg.norm(tip_mm - _REGIONS[0], axis=-1)
         return np.where(regions == 0, approach, np.minimum(_along_mm(tip_mm), limit))
 
     def _judge(self, ids: Array, tip_mm: Array, touching: Array) -> Verdict:
@@ -91,7 +93,9 @@ class Contour(MetalTouch):
                     _on_circle(np.arange(pace / 2, ARC_MM + _OVERRUN_MM, pace / 2), -press_mm),
                 ]
             )
-            scripts.append(part + MM * np.stack([plan, plan + noise_mm * smooth_noise(rng, len(plan))], axis=1))
+            scripts.append(
+                part + MM * np.stack([plan, plan + noise_mm * smooth_noise(rng, len(plan))], axis=1)
+            )
         lengths = np.array([len(script) for script in scripts])
 
         def act(active: Array, step: int) -> tuple[Array, Array, Array]:

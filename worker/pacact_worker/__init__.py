@@ -1,0 +1,1 @@
+"""The worker: claims a job, supervises its process and stores its events."""

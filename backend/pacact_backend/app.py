@@ -1,0 +1,75 @@
+"""The web application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI
+from fastapi.staticfiles import StaticFiles
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from pacact_backend.auth import routes as auth
+from pacact_backend.db.database import Database
+from pacact_backend.experiments import pages
+from pacact_backend.experiments import routes as experiments
+from pacact_backend.jobs import routes as jobs
+from pacact_backend.jobs.broker import Broker
+from pacact_backend.jobs.reconciler import Reconciler
+from pacact_backend.results import routes as results
+from pacact_backend.settings import Settings
+from pacact_backend.web.dependencies import Parts
+from pacact_backend.web.errors import handle_errors
+from pacact_backend.web.guards import BrowserGuard
+from pacact_backend.web.templates import FRONTEND
+from pacact_engine import __version__
+from pacact_engine.spec.experiment import Spec
+
+MAX_REQUEST_BYTES = 1_000_000
+
+
+def _private_routes(app: FastAPI) -> APIRouter:
+    router = APIRouter(dependencies=[Depends(auth.signed_in)])
+    for feature in (experiments, results, jobs):
+        router.include_router(feature.router, prefix="/api/v1")
+    router.include_router(pages.router)
+
+    @router.get("/openapi.json", include_in_schema=False)
+    @router.get("/api/v1/openapi.json", include_in_schema=False)
+    def openapi() -> dict[str, Any]:
+        # The spec's body is read by our own parser, so FastAPI does not know its schema.
+        description, spec = app.openapi(), Spec.model_json_schema(ref_template="#/components/schemas/{model}")
+        description["components"]["schemas"] |= {**spec.pop("$defs"), Spec.__name__: spec}
+        return description
+
+    return router
+
+
+def create_app(settings: Settings, database: Database) -> FastAPI:
+    reconciler = Reconciler(database, Broker(settings), settings.lease_s)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        reconciler.start()
+        yield
+        reconciler.stop()
+
+    app = FastAPI(title="pacact", version=__version__, lifespan=lifespan, openapi_url=None)
+    app.state.parts = Parts(settings, database, reconciler)
+
+    @app.get("/healthz", tags=["service"])
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    app.include_router(auth.router)
+    app.include_router(_private_routes(app))
+    app.mount("/static", StaticFiles(directory=FRONTEND / "static"))
+    handle_errors(app)
+    app.add_middleware(GZipMiddleware, compresslevel=1)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST_BYTES)
+    app.add_middleware(BrowserGuard)
+    app.add_middleware(
+        TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", *settings.allowed_hosts]
+    )
+    return app

@@ -1,0 +1,1 @@
+"""Sign-in links, browser cookies and API tokens."""

@@ -1,0 +1,82 @@
+"""Connections and transactions, alike on SQLite and Postgres."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
+from sqlalchemy.orm import Session
+
+from pacact_backend.settings import Settings
+from pacact_engine.errors import PacactError
+
+_WRITER_LOCK = 0x70616361
+_NOW = {
+    "sqlite": text("SELECT (julianday('now') - 2440587.5) * 86400"),
+    "postgresql": text("SELECT extract(epoch FROM clock_timestamp())"),
+}
+
+
+def now(session: Session) -> float:
+    """The database's clock, which every machine shares."""
+    return float(session.scalar(_NOW[session.get_bind().dialect.name]))
+
+
+def _sqlite(url: URL) -> Engine:
+    engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, max_overflow=-1)
+    # Other releases can corrupt a write-ahead log that has several writers.
+    version = sqlite3.sqlite_version_info
+    journal = "WAL" if version >= (3, 51, 3) or version in ((3, 44, 6), (3, 50, 7)) else "DELETE"
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        connection.execute(f"PRAGMA journal_mode = {journal}")
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # Readers take no transaction: under the rollback journal a slow one would hold up every writer.
+        if connection.get_execution_options().get("writes"):
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    return engine
+
+
+def _postgres(url: URL) -> Engine:
+    # A frozen process must not keep the writers' lock.
+    connect = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=15s"}
+    engine = create_engine(url.set(drivername="postgresql+psycopg"), connect_args=connect, pool_pre_ping=True)
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        if connection.get_execution_options().get("writes"):
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
+
+    return engine
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        try:
+            url = make_url(
+                settings.database_url or URL.create("sqlite", database=str(settings.home / "pacact.db"))
+            )
+        except (exc.ArgumentError, ValueError):
+            url = URL.create("unreadable")
+        if url.get_backend_name() not in ("sqlite", "postgres", "postgresql"):
+            raise PacactError("PACACT_DATABASE_URL must look like postgresql://user:password@host/database")
+        self.engine = _sqlite(url) if url.get_backend_name() == "sqlite" else _postgres(url)
+        self._writer = self.engine.execution_options(writes=True)
+        self._reader = self.engine
+        if self.engine.dialect.name == "postgresql":
+            self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+
+    def read(self) -> Session:
+        return Session(self._reader)
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction. Writers run one at a time, so what they read holds until they commit."""
+        with Session(self._writer, expire_on_commit=False) as session, session.begin():
+            yield session

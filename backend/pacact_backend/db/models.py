@@ -1,0 +1,132 @@
+"""The tables. Times are seconds since 1970, on the database's clock."""
+
+from enum import StrEnum
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, MetaData, Text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    """A job whose input is not finished. Experiments never have this state."""
+    QUEUED = "queued"
+    """Ready for a worker. An experiment is queued until one of its jobs has started."""
+    RUNNING = "running"
+    """Claimed by a worker, under a lease."""
+    SUCCEEDED = "succeeded"
+    """For a job this is final: its output never changes, and any experiment may share it."""
+    FAILED = "failed"
+    """An experiment fails once a job has failed and nothing else in it can run."""
+    CANCELLED = "cancelled"
+    """A job is cancelled when no queued or running experiment needs it."""
+
+
+ACTIVE = (State.QUEUED, State.RUNNING)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Text,
+        float: Double,
+        dict[str, Any]: JSON,
+        list[Any]: JSON,
+    }
+
+
+class User(Base):
+    __tablename__ = "users"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+
+
+class Credential(Base):
+    __tablename__ = "credentials"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    """SHA-256 of the secret, which is itself never stored."""
+    kind: Mapped[str]
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    created_at: Mapped[float]
+    expires_at: Mapped[float | None]
+
+
+class Experiment(Base):
+    __tablename__ = "experiments"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    task: Mapped[str]
+    preset: Mapped[str]
+    state: Mapped[str] = mapped_column(index=True)
+    error: Mapped[str | None]
+    spec: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    plan: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    salt: Mapped[str]
+    headline: Mapped[list[Any]]
+    """Each variant's main figures, kept here so that a list reads one table."""
+    submission: Mapped[str | None] = mapped_column(unique=True)
+    """Makes a form that is sent twice create one experiment."""
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    created_at: Mapped[float]
+    finished_at: Mapped[float | None]
+
+
+class Job(Base):
+    __tablename__ = "jobs"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(index=True)
+    """Workers take the lowest first. An input is always lower than the jobs that read it."""
+    stage: Mapped[str]
+    description: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    input_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))
+    state: Mapped[str] = mapped_column(index=True)
+    queue: Mapped[str] = mapped_column(default="cpu")
+    published_at: Mapped[float | None]
+    attempt: Mapped[int] = mapped_column(default=0)
+    """Raised by each claim. A worker's writes count only while this is still its own number."""
+    losses: Mapped[int] = mapped_column(default=0)
+    worker: Mapped[str | None]
+    lease_until: Mapped[float | None]
+    stop_requested: Mapped[bool] = mapped_column(default=False)
+    done: Mapped[int] = mapped_column(BigInteger, default=0)
+    total: Mapped[int] = mapped_column(BigInteger, default=0)
+    spent_s: Mapped[float] = mapped_column(default=0.0)
+    nominal_s: Mapped[float]
+    result: Mapped[dict[str, Any] | None]
+    error: Mapped[str | None]
+
+
+class ExperimentJob(Base):
+    __tablename__ = "experiment_jobs"
+
+    experiment_id: Mapped[int] = mapped_column(ForeignKey("experiments.id"), primary_key=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True, index=True)
+
+
+class MetricBlock(Base):
+    __tablename__ = "metric_blocks"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), index=True)
+    name: Mapped[str]
+    points: Mapped[bytes]
+    """Little-endian float64 pairs of step and value. Unlike SQLite's own floats, these can hold NaN."""
+
+
+class Worker(Base):
+    __tablename__ = "workers"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    has_gpu: Mapped[bool]
+    alive_until: Mapped[float]

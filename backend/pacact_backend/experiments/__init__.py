@@ -1,0 +1,1 @@
+"""Submitting, listing, cancelling and resuming experiments."""

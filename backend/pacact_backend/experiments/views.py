@@ -1,0 +1,91 @@
+"""Reading experiments, with their progress and time left."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from pacact_backend.db.models import Experiment, ExperimentJob, Job, State
+from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentItem, ExperimentPage, JobItem
+from pacact_backend.jobs import files, workers
+from pacact_engine.layout import POLICY
+from pacact_engine.spec.plan import Plan
+
+_PRIOR_S = 20.0
+"""Until about this much work is done, the time left leans on the nominal speed."""
+_TRUSTED_SHARE = 0.2
+
+
+def _jobs_of(session: Session, experiment_ids: Collection[int]) -> dict[int, dict[str, Job]]:
+    found: dict[int, dict[str, Job]] = defaultdict(dict)
+    query = (
+        select(ExperimentJob.experiment_id, Job)
+        .join(Job)
+        .where(ExperimentJob.experiment_id.in_(experiment_ids))
+    )
+    for experiment_id, job in session.execute(query) if experiment_ids else ():
+        found[experiment_id][job.id] = job
+    return found
+
+
+def estimate(jobs: Sequence[Job]) -> tuple[float, float]:
+    """The share of the work that is done, and the seconds left on one worker at the speed seen so far."""
+    shares = [1.0 if job.state == State.SUCCEEDED else job.done / (job.total or 1) for job in jobs]
+    done_s = sum(share * job.nominal_s for share, job in zip(shares, jobs, strict=True))
+    slowness = (sum(job.spent_s for job in jobs) + _PRIOR_S) / (done_s + _PRIOR_S)
+    left_s = sum(
+        (1 - share) * (job.spent_s / share if share >= _TRUSTED_SHARE else job.nominal_s * slowness)
+        for share, job in zip(shares, jobs, strict=True)
+    )
+    return done_s / sum(job.nominal_s for job in jobs), left_s
+
+
+def _item(experiment: Experiment, jobs: dict[str, Job]) -> dict[str, Any]:
+    progress, left_s = (1.0, 0.0) if experiment.state == State.SUCCEEDED else estimate(list(jobs.values()))
+    stored = ("id", "name", "task", "preset", "state", "error", "headline", "created_at", "finished_at")
+    fields = {name: getattr(experiment, name) for name in stored}
+    return fields | {
+        "progress": progress,
+        "time_left_s": left_s if experiment.state == State.RUNNING else None,
+    }
+
+
+def page_of(session: Session, page: int, size: int) -> ExperimentPage:
+    """Newest first."""
+    total = session.scalars(select(func.count()).select_from(Experiment)).one()
+    found = session.scalars(
+        select(Experiment).order_by(Experiment.id.desc()).offset((page - 1) * size).limit(size)
+    ).all()
+    jobs = _jobs_of(session, [experiment.id for experiment in found if experiment.state != State.SUCCEEDED])
+    items = [ExperimentItem(**_item(experiment, jobs[experiment.id])) for experiment in found]
+    return ExperimentPage(items=items, total=total, page=page, pages=max(1, -(-total // size)))
+
+
+def plan_and_jobs(session: Session, experiment: Experiment) -> tuple[Plan, list[Job]]:
+    plan = Plan.model_validate(experiment.plan)
+    jobs = {job.id: job for job in session.scalars(select(Job).where(Job.id.in_(plan.jobs)))}
+    return plan, [jobs[job_id] for job_id in plan.jobs]
+
+
+def detail(session: Session, experiment: Experiment, home: Path) -> ExperimentDetail:
+    plan, jobs = plan_and_jobs(session, experiment)
+    earlier = select(ExperimentJob.job_id).where(ExperimentJob.experiment_id < experiment.id)
+    shared = set(session.scalars(earlier.where(ExperimentJob.job_id.in_(plan.jobs)).distinct()))
+    items = [
+        JobItem(
+            **{
+                name: getattr(job, name)
+                for name in ("id", "stage", "state", "attempt", "done", "total", "spent_s", "error")
+            },
+            title=plan.describe(job.id),
+            stopping=job.stop_requested,
+            shared=job.id in shared,
+            has_checkpoint=(files.attempt_folder(home, job.id, job.attempt) / POLICY).is_dir(),
+        )
+        for job in jobs
+    ]
+    fields = _item(experiment, {job.id: job for job in jobs})
+    return ExperimentDetail(**fields, spec=experiment.spec, jobs=items, workers=len(workers.alive(session)))

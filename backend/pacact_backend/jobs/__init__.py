@@ -1,0 +1,1 @@
+"""Stage jobs: their life cycle, queues, metrics and files."""

@@ -1,0 +1,25 @@
+"""Where jobs keep their files. Each attempt has its own folder, since fencing does not cover files."""
+
+from pathlib import Path
+
+from pacact_engine.analysis.outputs import JOBS
+
+_LOG_TAIL_BYTES = 32_000
+
+
+def attempt_folder(home: Path, job_id: str, attempt: int) -> Path:
+    return home / JOBS / job_id / str(attempt)
+
+
+def log_file(home: Path, job_id: str) -> Path:
+    """All attempts append to one log."""
+    return home / JOBS / job_id / "log.txt"
+
+
+def log_tail(home: Path, job_id: str) -> str:
+    path = log_file(home, job_id)
+    if not path.exists():
+        return ""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _LOG_TAIL_BYTES))
+        return file.read().decode(errors="replace")

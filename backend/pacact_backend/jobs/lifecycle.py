@@ -1,0 +1,164 @@
+"""The one module that changes the state of jobs and experiments. Every function needs a write transaction."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session, undefer
+
+from pacact_backend.db.database import now
+from pacact_backend.db.models import ACTIVE, Experiment, ExperimentJob, Job, State
+from pacact_engine.analysis.headline import headline
+from pacact_engine.spec.cost import nominal_seconds
+from pacact_engine.spec.plan import Plan
+
+MAX_LOSSES = 3
+"""A job whose process or worker is lost more often than this fails, instead of being tried for ever."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    job_id: str
+    attempt: int
+    description: dict[str, Any]
+    input_attempt: int | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: Literal["succeeded", "failed", "stopped", "lost"]
+    """`stopped` was asked for, and costs no retry. `lost` was a kill or a crash, and is tried again."""
+    result: dict[str, Any] | None = None
+    error: str | None = None
+
+
+def _job_ids(session: Session, experiment: Experiment) -> set[str]:
+    return set(
+        session.scalars(select(ExperimentJob.job_id).where(ExperimentJob.experiment_id == experiment.id))
+    )
+
+
+def _release_unwanted(session: Session, job_ids: Collection[str]) -> None:
+    """A shared job goes on for as long as one active experiment needs it."""
+    links = select(ExperimentJob.job_id).join(Experiment).where(Experiment.state.in_(ACTIVE))
+    wanted = set(session.scalars(links.where(ExperimentJob.job_id.in_(job_ids)).distinct()))
+    for job in session.scalars(select(Job).where(Job.id.in_(job_ids))):
+        job.stop_requested = job.state == State.RUNNING and job.id not in wanted
+        if job.state in (State.WAITING, State.QUEUED) and job.id not in wanted:
+            job.state = State.CANCELLED
+
+
+def _advance(session: Session, experiment: Experiment, jobs: dict[str, Job], has_news: bool) -> None:
+    """Queue the jobs whose input is ready, and let the experiment's state follow from its jobs'."""
+    for job in jobs.values():
+        if job.state == State.WAITING and (not job.input_id or jobs[job.input_id].state == State.SUCCEEDED):
+            job.state, job.published_at = State.QUEUED, None
+    if has_news:
+        results = {job.id: job.result for job in jobs.values() if job.result}
+        experiment.headline = headline(Plan.model_validate(experiment.plan), results)
+    states = {job.state for job in jobs.values()}
+    if State.RUNNING in states:
+        experiment.state = State.RUNNING
+    elif State.QUEUED not in states:
+        errors = [job.error for job in jobs.values() if job.state == State.FAILED]
+        experiment.state = State.SUCCEEDED if states == {State.SUCCEEDED} else State.FAILED
+        experiment.error, experiment.finished_at = next(iter(errors), None), now(session)
+
+
+def _settle(session: Session, job_ids: Collection[str], has_news: bool = False) -> None:
+    """Carry a change to these jobs through every active experiment that has one of them."""
+    affected = select(ExperimentJob.experiment_id).where(ExperimentJob.job_id.in_(job_ids))
+    query = select(Experiment, Job).join_from(Experiment, ExperimentJob).join(Job).order_by(Job.position)
+    query = query.where(Experiment.id.in_(affected), Experiment.state.in_(ACTIVE))
+    jobs: dict[Experiment, dict[str, Job]] = defaultdict(dict)
+    for experiment, job in session.execute(query.options(undefer(Experiment.plan)) if has_news else query):
+        jobs[experiment][job.id] = job
+    for experiment, own in jobs.items():
+        _advance(session, experiment, own, has_news)
+    ended = [job_id for experiment, own in jobs.items() if experiment.state == State.FAILED for job_id in own]
+    _release_unwanted(session, {*job_ids, *ended})
+
+
+def start(session: Session, experiment: Experiment, plan: Plan) -> None:
+    """Give a new, failed or cancelled experiment its jobs. Those that exist are shared, and revived if need be."""
+    experiment.plan = plan.model_dump(mode="json")
+    experiment.state, experiment.error, experiment.finished_at = State.QUEUED, None, None
+    session.add(experiment)
+    session.flush()
+    session.execute(delete(ExperimentJob).where(ExperimentJob.experiment_id == experiment.id))
+    position = session.scalar(select(func.max(Job.position))) or 0
+    jobs = {job.id: job for job in session.scalars(select(Job).where(Job.id.in_(plan.jobs)))}
+    for job_id, planned in plan.jobs.items():
+        if job_id not in jobs:
+            jobs[job_id] = Job(
+                id=job_id,
+                stage=planned.stage,
+                description=planned.model_dump(mode="json"),
+                input_id=planned.input,
+                nominal_s=nominal_seconds(planned),
+            )
+        job = jobs[job_id]
+        if job.state in (None, State.FAILED, State.CANCELLED):
+            position += 1
+            job.state, job.position, job.losses, job.error = State.WAITING, position, 0, None
+            session.add(job)
+            session.flush()
+    session.add_all(ExperimentJob(experiment_id=experiment.id, job_id=job_id) for job_id in plan.jobs)
+    _advance(session, experiment, jobs, has_news=True)
+    _release_unwanted(session, plan.jobs)
+
+
+def cancel(session: Session, experiment: Experiment) -> None:
+    experiment.state, experiment.finished_at = State.CANCELLED, now(session)
+    _release_unwanted(session, _job_ids(session, experiment))
+
+
+def claim(session: Session, worker: str, queues: Collection[str], lease_s: float) -> Claim | None:
+    """Take the first queued job. GPU jobs come first, since fewer workers can run them."""
+    queued = select(Job).where(Job.state == State.QUEUED, Job.queue.in_(queues))
+    job = session.scalar(queued.order_by(Job.queue.desc(), Job.position).limit(1))
+    if job is None:
+        return None
+    job.state, job.worker, job.lease_until = State.RUNNING, worker, now(session) + lease_s
+    job.attempt += 1
+    _settle(session, [job.id])
+    input_attempt = session.get_one(Job, job.input_id).attempt if job.input_id else None
+    return Claim(job.id, job.attempt, job.description, input_attempt)
+
+
+def held(session: Session, claim: Claim) -> Job | None:
+    """The job, if the claim is still good. This fences all of a worker's writes."""
+    job = session.get_one(Job, claim.job_id)
+    return job if job.state == State.RUNNING and job.attempt == claim.attempt else None
+
+
+def renew(session: Session, claim: Claim, lease_s: float) -> Job | None:
+    if job := held(session, claim):
+        job.lease_until = now(session) + lease_s
+    return job
+
+
+def finish(session: Session, job: Job, outcome: Outcome) -> None:
+    job.lease_until = None
+    job.losses += outcome.kind == "lost"
+    if outcome.kind == "succeeded":
+        job.state, job.result, job.done = State.SUCCEEDED, outcome.result, job.total
+    elif outcome.kind == "failed":
+        job.state, job.error = State.FAILED, outcome.error
+    elif job.losses > MAX_LOSSES:
+        job.state, job.error = (
+            State.FAILED,
+            f"{outcome.error} The job was lost {job.losses} times, so it is not tried again.",
+        )
+    else:
+        job.state = State.WAITING
+    _settle(session, [job.id], has_news=job.state == State.SUCCEEDED and job.stage == "evaluate")
+
+
+def expire_leases(session: Session) -> None:
+    for job in session.scalars(
+        select(Job).where(Job.state == State.RUNNING, Job.lease_until < now(session))
+    ).all():
+        finish(session, job, Outcome("lost", error=f"The worker {job.worker} stopped answering."))

@@ -1,0 +1,1 @@
+"""Summaries, comparisons, figures, replays and downloads."""

@@ -1,0 +1,91 @@
+"""`pacact serve`: the web app, and a worker that is kept running beside it."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+
+import uvicorn
+from sqlalchemy import select
+
+from pacact_backend.app import create_app
+from pacact_backend.auth import service as auth
+from pacact_backend.db.database import Database
+from pacact_backend.db.migrate import open_database
+from pacact_backend.db.models import Experiment
+from pacact_backend.experiments.service import submit
+from pacact_backend.settings import Settings
+from pacact_engine.errors import PacactError
+from pacact_engine.spec.resolve import resolve
+
+DEMO = {"name": "contour-quick", "task": "contour", "preset": "quick"}
+_RESTART_DELAY_S = 2
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def _own_worker(settings: Settings) -> Iterator[None]:
+    """The worker stops when its input closes, so it also ends if this process is killed."""
+    stopping = threading.Event()
+    command = [sys.executable, "-P", "-m", "pacact_worker", "--until-input-closes"]
+    environment = {**os.environ, "PACACT_HOME": str(settings.home)}
+
+    def keep_running() -> None:
+        while not stopping.is_set():
+            with subprocess.Popen(
+                command, stdin=subprocess.PIPE, env=environment, start_new_session=True
+            ) as worker:
+                while worker.poll() is None and not stopping.wait(0.5):
+                    pass
+            if not stopping.wait(_RESTART_DELAY_S):
+                log.warning("The worker ended with status %s; starting another", worker.returncode)
+
+    keeper = threading.Thread(target=keep_running, name="worker-keeper")
+    keeper.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        keeper.join()
+
+
+def _queue_demo(database: Database) -> None:
+    with database.read() as session:
+        owner, has_any = auth.owner_id(session), session.scalar(select(Experiment.id).limit(1))
+    if not has_any:
+        submit(database, resolve(DEMO), owner)
+
+
+def serve(settings: Settings, host: str, port: int, with_worker: bool, demo: bool) -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    try:
+        listener = socket.create_server((host, port))
+    except OSError as error:
+        raise PacactError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port."
+        ) from None
+    # Accepted sockets inherit this. Without it, each small answer on a kept connection waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    database = open_database(settings)
+    app = create_app(settings, database)
+    if demo:
+        _queue_demo(database)
+    name = next((name for name in settings.allowed_hosts if "*" not in name), "127.0.0.1")
+    with database.write() as session:
+        link = auth.sign_in_link(session, f"http://{name}:{listener.getsockname()[1]}")
+    print(
+        f"pacact keeps its data in {settings.home}\nSign in with this link, which works once:\n\n  {link}\n",
+        flush=True,
+    )
+    # uvicorn raises a signal again once it has shut down. By default that would end us before the worker.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # No access log: it would record sign-in links.
+    config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=5)
+    with suppress(KeyboardInterrupt), _own_worker(settings) if with_worker else nullcontext():
+        uvicorn.Server(config).run([listener])

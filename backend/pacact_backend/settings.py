@@ -1,0 +1,42 @@
+"""Settings of the service, from `PACACT_*` environment variables."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from pacact_engine.errors import PacactError
+from pacact_engine.spec.fields import Listed
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PACACT_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(Path("~/.pacact"), validate_default=True)
+    database_url: str | None = None
+    broker_url: str | None = None
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode, Listed] = ()
+    """Names by which browsers reach the server, beside localhost and 127.0.0.1."""
+    lease_s: float = Field(45, ge=3, le=3600)
+    """A job whose worker is silent for this long is given to another."""
+    stall_timeout_s: float = Field(1800, ge=1, le=86_400)
+    """A job that shows no progress for this long fails."""
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    def make_home(self) -> None:
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def load_settings(home: Path | None) -> Settings:
+    given: dict[str, Any] = {"home": home} if home else {}
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        raise PacactError(
+            "\n".join(f"PACACT_{e['loc'][0]}".upper() + f": {e['msg']}" for e in error.errors())
+        ) from None

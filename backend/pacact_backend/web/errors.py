@@ -1,0 +1,54 @@
+"""Errors as JSON for the API, and as pages for people."""
+
+import logging
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+
+from pacact_backend.web.templates import render
+from pacact_engine.errors import SpecError
+
+log = logging.getLogger(__name__)
+
+
+def _http_error(request: Request, error: HTTPException) -> Response:
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+    if error.status_code != 401:
+        return render(request, "error.html", error.status_code, code=error.status_code, message=error.detail)
+    if "hx-request" in request.headers:
+        return Response(status_code=401, headers={"HX-Redirect": "/sign-in"})
+    return RedirectResponse("/sign-in", 303)
+
+
+def _invalid(request: Request, problems: list[tuple[list[str], str]]) -> Response:
+    """In the shape that FastAPI documents for 422, with the field also as one dotted name."""
+    if not request.url.path.startswith("/api/"):
+        return _http_error(request, HTTPException(404, "This address is not valid."))
+    detail = [
+        {"loc": path, "field": ".".join(path[1:]), "msg": message, "type": "value_error"}
+        for path, message in problems
+    ]
+    return JSONResponse({"detail": detail}, 422)
+
+
+def handle_errors(app: FastAPI) -> None:
+    app.exception_handler(HTTPException)(_http_error)
+
+    @app.exception_handler(SpecError)
+    def bad_spec(request: Request, error: SpecError) -> Response:
+        if not request.url.path.startswith("/api/"):
+            return _http_error(request, HTTPException(422, str(error)))
+        return _invalid(request, [(["body", *one.field.split(".")], one.message) for one in error.problems])
+
+    @app.exception_handler(RequestValidationError)
+    def bad_request(request: Request, error: RequestValidationError) -> Response:
+        return _invalid(request, [([str(part) for part in one["loc"]], one["msg"]) for one in error.errors()])
+
+    @app.exception_handler(OperationalError)
+    def no_database(request: Request, error: OperationalError) -> Response:
+        log.warning("The database did not answer: %s", error.orig)
+        return _http_error(request, HTTPException(503, "The database is not answering. Try again shortly."))

@@ -1,0 +1,59 @@
+"""Rendering pages, and the formats that they show numbers in."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+
+import pacact_frontend
+from pacact_engine.spec.catalog import METHODS, STAGES, TASKS
+from pacact_engine.spec.presets import PRESETS
+from pacact_engine.spec.touch_geometry import MAX_FORCE_N
+
+FRONTEND = Path(pacact_frontend.__file__).parent
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def time_left(seconds: float) -> str:
+    """An estimate, so no finer than it deserves."""
+    if seconds < 60:
+        return "under a minute left"
+    return f"about {duration(60 * round(seconds / 60)).removesuffix(' 0 s')} left"
+
+
+def signed(value: float, digits: int = 1) -> str:
+    return f"{value:+z.{digits}f}".replace("-", "−")
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(FRONTEND / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"duration": duration, "time_left": time_left, "signed": signed}
+    environment.globals |= {
+        "MAX_FORCE_N": MAX_FORCE_N,
+        "TASKS": TASKS,
+        "METHODS": METHODS,
+        "STAGES": STAGES,
+        "PRESETS": PRESETS,
+    }
+    return environment
+
+
+_ENVIRONMENT = _environment()
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_ENVIRONMENT.get_template(template).render(path=request.url.path, **values), status)

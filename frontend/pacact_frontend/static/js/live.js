@@ -1,0 +1,32 @@
+// Keeps the page's #live region current, and fires "updated" on it after each refresh.
+const ACTIVE_MS = 2000;
+const IDLE_MS = 15000;
+const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export const live = document.getElementById("live");
+export const status = () => document.getElementById("status").dataset;
+
+function localiseTimes() {
+  for (const time of live.querySelectorAll("time")) time.textContent = dateFormat.format(new Date(time.dateTime));
+}
+
+function showOffline(offline) {
+  document.getElementById("offline").hidden = !offline;
+}
+
+function poll() {
+  setTimeout(() => {
+    if (!document.hidden) live.dispatchEvent(new Event("refresh"));
+    poll();
+  }, status().active ? ACTIVE_MS : IDLE_MS);
+}
+
+live.addEventListener("htmx:after:request", (event) => showOffline(event.detail.ctx.response.status >= 500));
+live.addEventListener("htmx:error", () => showOffline(true));
+live.addEventListener("htmx:after:settle", () => {
+  localiseTimes();
+  live.dispatchEvent(new Event("updated"));
+});
+document.addEventListener("visibilitychange", () => live.dispatchEvent(new Event("refresh")));
+localiseTimes();
+poll();

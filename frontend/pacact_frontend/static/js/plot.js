@@ -1,0 +1,88 @@
+// One panel of a figure description, as plotly's traces and layout.
+import { cssColour } from "./dom.js";
+
+const STYLES = {
+  line: { mode: "lines", line: { width: 1.6 } },
+  thin: { mode: "lines", line: { width: 1 }, opacity: 0.6 },
+  dotted: { mode: "lines", line: { width: 1.6, dash: "2px,3px" } },
+  points: { mode: "lines+markers", line: { width: 2 } },
+};
+
+// plotly reads tags and entities in any text that it is given.
+const inert = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+function trace(series) {
+  const name = inert([series.label, series.part].filter(Boolean).join(", "));
+  const common = { x: series.x, y: series.y, name, hovertemplate: "%{x:,.6~r}: <b>%{y:,.4~r}</b><br>%{fullData.name}<extra></extra>" };
+  if (series.style === "bins") {
+    const marker = { color: `${series.colour}55`, line: { color: series.colour, width: 1 } };
+    return { ...common, type: "bar", offset: 0, width: series.x[1] - series.x[0], marker };
+  }
+  const style = STYLES[series.style];
+  const mode = series.x.length === 1 ? "markers" : style.mode;
+  return { ...common, ...style, mode, line: { ...style.line, color: series.colour }, marker: { size: 5, color: series.colour } };
+}
+
+function axis(description, grid) {
+  return {
+    title: { text: inert(description.label), standoff: 8, font: { size: 11 } },
+    ...(description.log ? { type: "log", dtick: 1, autorangeoptions: { minallowed: Math.log10(0.6) } } : { type: "linear" }),
+    ...(description.limits ? { range: [...description.limits] } : { autorange: true }),
+    showgrid: grid,
+    gridcolor: cssColour("line"),
+    linecolor: cssColour("border"),
+    showline: !grid,
+    zeroline: false,
+    automargin: true,
+    exponentformat: "SI",
+  };
+}
+
+function guideLine({ axis: along, value }) {
+  const across = along === "x" ? "y" : "x";
+  const line = { color: cssColour("muted"), width: 1, dash: "4px,4px" };
+  return { type: "line", [`${along}0`]: value, [`${along}1`]: value, [`${across}ref`]: "paper", [`${across}0`]: 0, [`${across}1`]: 1, line };
+}
+
+function guideLabel({ axis: along, value, label }) {
+  const place = along === "x" ? { x: value, y: 1, yref: "paper", xanchor: "left" } : { y: value, x: 1, xref: "paper", xanchor: "right" };
+  return { ...place, text: label, yanchor: "top", showarrow: false };
+}
+
+export function arcPoints({ x, y, radius, sweep }) {
+  return Array.from({ length: 91 }, (_, i) => [x + radius * Math.cos((sweep * i) / 90), y + radius * Math.sin((sweep * i) / 90)]);
+}
+
+function partShape(shape) {
+  const { role, x, y, radius } = shape;
+  const line = { color: cssColour("text"), width: 1 };
+  if (role === "reference") return { type: "path", path: `M${arcPoints(shape).join("L")}`, line: { ...line, dash: "3px,3px" } };
+  const circle = { type: "circle", x0: x - radius, x1: x + radius, y0: y - radius, y1: y + radius };
+  return role === "region" ? { ...circle, line } : { ...circle, layer: "below", fillcolor: cssColour(role), line: { width: 0 } };
+}
+
+function brokenMarks(series) {
+  const mark = { y: 1, yref: "paper", yanchor: "top", text: "×", hovertext: "not finite", showarrow: false };
+  const some = series.broken_x.filter((_, index, all) => index % Math.ceil(all.length / 40) === 0);
+  return some.map((x) => ({ ...mark, x, font: { color: cssColour("bad"), size: 18 } }));
+}
+
+export function drawPanel(element, panel) {
+  const topDown = panel.shapes.length > 0;
+  const layout = {
+    margin: { t: 8, r: 10, b: 40, l: 48 },
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    font: { family: "Inter, system-ui, sans-serif", size: 11, color: cssColour("muted") },
+    hoverlabel: { bgcolor: cssColour("card"), bordercolor: cssColour("border"), font: { color: cssColour("text") } },
+    showlegend: false,
+    barmode: "overlay",
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+    uirevision: panel.title, // Keeps the user's zoom while new points arrive.
+    xaxis: { ...axis(panel.x, false), ...(topDown && { constrain: "domain" }) },
+    yaxis: { ...axis(panel.y, !topDown), ...(topDown && { scaleanchor: "x", constrain: "domain" }) },
+    shapes: [...panel.shapes.map(partShape), ...panel.guides.map(guideLine)],
+    annotations: [...panel.guides.map(guideLabel), ...panel.series.flatMap(brokenMarks)],
+  };
+  return Plotly.react(element, panel.series.map(trace), layout, { displayModeBar: false, responsive: true });
+}

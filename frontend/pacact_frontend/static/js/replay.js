@@ -1,0 +1,140 @@
+// The replay's controls. The episode, the two policies and the paused step are kept in the page's address.
+import { drawTopView, drawTrace, forceScale } from "./replay_drawing.js";
+import { getJson, query, setQuery } from "./requests.js";
+
+const NO_PATH = { step: [], x_mm: [], y_mm: [], z_mm: [], force_n: [], peak_force_n: [], regions: [], coverage: [] };
+const byId = (id) => document.getElementById(id);
+
+function outcome(track, episode) {
+  const index = track.episodes.episode.indexOf(episode);
+  if (index < 0) return "did not run this episode";
+  return `${track.episodes.end_reason[index]} after ${track.path.step.length} steps · peak ${track.episodes.max_peak_force_n[index].toFixed(1)} N`;
+}
+
+function readout(path, i) {
+  if (i < 0) return "";
+  const [force, peak, height] = [path.force_n[i], path.peak_force_n[i], path.z_mm[i]].map((value) => value.toFixed(1));
+  return `${force} N (peak ${peak}) · height ${height} mm · ${path.regions[i]} regions · ${Math.round(100 * path.coverage[i])}% traced`;
+}
+
+export class Replay {
+  #path;
+  #selection;
+  #data;
+  #showers = [];
+  #step = Number(query("step")) || Infinity;
+  #steps = 1;
+  #frame = null;
+  #saving;
+  #latest = 0;
+
+  constructor(api, selection) {
+    this.#path = `${api}/replay`;
+    this.#selection = selection;
+    byId("play").addEventListener("click", () => (this.#frame ? this.#pause() : this.#play()));
+    byId("scrub").addEventListener("input", (event) => this.#seek(Number(event.target.value)));
+    byId("episode").addEventListener("change", (event) => {
+      this.#pause();
+      this.#step = Infinity;
+      setQuery({ episode: event.target.value, step: null });
+      this.refresh();
+    });
+    for (const side of document.querySelectorAll(".track")) {
+      side.querySelector("select").addEventListener("change", (event) => {
+        setQuery({ [side.dataset.side]: event.target.value });
+        this.#build();
+      });
+    }
+    new ResizeObserver(() => this.#data && this.#build()).observe(byId("trace"));
+  }
+
+  async refresh(available = true) {
+    const placeholder = document.querySelector("#replay .placeholder");
+    placeholder.textContent = placeholder.dataset.empty;
+    const request = ++this.#latest;
+    let data = null;
+    try {
+      if (available) data = await getJson(this.#path, { ...this.#selection(), episode: query("episode") });
+    } catch (error) {
+      placeholder.textContent = `The replay could not be loaded. ${error.message}`;
+    }
+    if (request !== this.#latest) return;
+    this.#data = data;
+    placeholder.hidden = Boolean(data);
+    document.querySelector(".player").hidden = !data;
+    if (data) this.#build();
+  }
+
+  #build() {
+    const data = this.#data;
+    const sides = [...document.querySelectorAll(".track")];
+    sides[1].hidden = data.tracks.length < 2;
+    const shown = sides.slice(0, data.tracks.length).map((side, index) => {
+      const track = data.tracks.find((one) => one.variant === query(side.dataset.side)) ?? data.tracks.at(-index);
+      return { ...track, side, path: track.path ?? NO_PATH };
+    });
+    const reachMm = 2 + Math.max(32, ...shown.flatMap(({ path }) => [...path.x_mm, ...path.y_mm].map(Math.abs)));
+    this.#steps = Math.max(1, ...shown.map(({ path }) => path.step.length));
+    Object.assign(byId("scrub"), { min: 1, max: this.#steps });
+    this.#listEpisodes(shown);
+    byId("force-scale").replaceChildren(...forceScale(data.limits_n));
+    this.#showers = shown.map((track) => {
+      const { side, path } = track;
+      side.querySelector(".swatch").style.background = track.colour;
+      side.querySelector("select").replaceChildren(...data.tracks.map(({ variant }) => new Option(variant, variant, false, variant === track.variant)));
+      side.querySelector(".outcome").textContent = outcome(track, data.episode);
+      const showView = drawTopView(side.querySelector("svg"), data, path, reachMm);
+      return (step) => {
+        const index = Math.min(step, path.step.length) - 1;
+        showView(index);
+        side.querySelector(".readout").textContent = readout(path, index);
+      };
+    });
+    this.#showers.push(drawTrace(byId("trace"), data.limits_n, shown, this.#steps, (step) => this.#seek(step)));
+    this.#show(Math.min(this.#step, this.#steps));
+  }
+
+  #listEpisodes(shown) {
+    const options = shown[0].episodes.episode.map((episode) => {
+      const failed = shown.filter(({ episodes }) => (episodes.end_reason[episodes.episode.indexOf(episode)] ?? "success") !== "success");
+      const note = failed.length ? ` (${failed.length === 2 ? "both" : failed[0].variant} failed)` : "";
+      return new Option(`Episode ${episode}${note}`, episode, false, episode === this.#data.episode);
+    });
+    byId("episode").replaceChildren(...options);
+  }
+
+  #show(step) {
+    byId("scrub").value = step;
+    byId("clock").textContent = `step ${step} of ${this.#steps} · ${(step / this.#data.control_hz).toFixed(1)} s`;
+    for (const show of this.#showers) show(step);
+  }
+
+  #seek(step) {
+    this.#step = Math.max(1, Math.min(step, this.#steps));
+    this.#show(this.#step);
+    this.#pause();
+  }
+
+  #play() {
+    if (this.#step >= this.#steps) this.#step = 1;
+    byId("play").textContent = "Pause";
+    let before;
+    const advance = (now) => {
+      this.#step += ((now - (before ?? now)) / 1000) * this.#data.control_hz * Number(byId("speed").value);
+      before = now;
+      if (this.#step >= this.#steps) return this.#seek(this.#steps);
+      this.#show(Math.floor(this.#step));
+      this.#frame = requestAnimationFrame(advance);
+    };
+    this.#frame = requestAnimationFrame(advance);
+  }
+
+  #pause() {
+    cancelAnimationFrame(this.#frame);
+    this.#frame = null;
+    byId("play").textContent = "Play";
+    // Browsers limit how often the address may change, and scrubbing would pass that limit.
+    clearTimeout(this.#saving);
+    this.#saving = setTimeout(() => setQuery({ step: this.#step < this.#steps ? Math.floor(this.#step) : null }), 200);
+  }
+}

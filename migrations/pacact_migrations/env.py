@@ -1,0 +1,9 @@
+"""Alembic's entry point. The caller supplies a connection that holds the writers' lock."""
+
+from alembic import context
+
+context.configure(
+    connection=context.config.attributes["connection"], render_as_batch=True, transactional_ddl=True
+)
+with context.begin_transaction():
+    context.run_migrations()

@@ -1,0 +1,110 @@
+"""The neutral description of a figure. plotly draws it on screen, and matplotlib for print."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from pacact_engine.features import Array
+
+MAX_POINTS = 2000
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    log: bool = False
+    limits: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    """Series with the same label share one legend entry; `part` tells them apart."""
+
+    label: str
+    colour: str
+    x: Array
+    y: Array
+    style: Literal["line", "thin", "dotted", "points", "bins"] = "line"
+    """`points` is a line with markers. For `bins`, x holds the left edges of bins of equal width."""
+    part: str = ""
+
+    @property
+    def broken_x(self) -> Array:
+        """Where the value is NaN or infinite. Both backends mark these."""
+        return self.x[~np.isfinite(self.y)]
+
+
+@dataclass(frozen=True)
+class Guide:
+    axis: Literal["x", "y"]
+    value: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    x: Axis
+    y: Axis
+    series: list[Series]
+    guides: list[Guide] = field(default_factory=list)
+    shapes: tuple[dict[str, Any], ...] = ()
+    """A task's top-down drawing. With shapes, both axes have the same scale."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    panels: list[Panel]
+    """Empty until there is something to draw."""
+    columns: int
+
+
+def _kept(series: Series, window: tuple[float, float] | None) -> Array:
+    """Indices of the lowest, highest and first broken point of each bucket, so no spike is lost."""
+    first, last = 0, len(series.x)
+    if window:
+        first = max(0, int(np.searchsorted(series.x, window[0])) - 1)
+        last = min(last, int(np.searchsorted(series.x, window[1], "right")) + 1)
+    if last - first <= MAX_POINTS:
+        return np.arange(first, last)
+    size = -(-(last - first) // (MAX_POINTS // 2))
+    buckets = np.minimum(np.arange(first, last + -(last - first) % size), last - 1).reshape(-1, size)
+    values = series.y[buckets]
+    finite = np.isfinite(values)
+    picks = [np.where(finite, values, np.inf).argmin(1), np.where(finite, values, -np.inf).argmax(1)]
+    rows = np.arange(len(buckets))
+    broken = buckets[rows, finite.argmin(1)][~finite.all(1)]
+    return np.unique(np.concatenate([[first, last - 1], broken, *(buckets[rows, pick] for pick in picks)]))
+
+
+def reduced(panel: Panel, window: tuple[float, float] | None = None) -> Panel:
+    """The panel with its curves cut to the x range `window`, and thinned for drawing. Paths stay whole."""
+
+    def thin(series: Series) -> Series:
+        if panel.shapes or series.style == "bins":
+            return series
+        kept = _kept(series, window)
+        return replace(series, x=series.x[kept], y=series.y[kept])
+
+    return replace(panel, series=[thin(series) for series in panel.series])
+
+
+def json_numbers(values: Array) -> list[float | None]:
+    """JSON has no NaN or infinity; they become null."""
+    numbers = values.tolist()
+    for index in np.flatnonzero(~np.isfinite(values)):
+        numbers[index] = None
+    return numbers
+
+
+def panel_json(panel: Panel) -> dict[str, Any]:
+    def plain(series: Series) -> dict[str, Any]:
+        return vars(series) | {
+            "x": series.x.tolist(),
+            "y": json_numbers(series.y),
+            "broken_x": series.broken_x.tolist(),
+        }
+
+    return asdict(replace(panel, series=[])) | {"series": [plain(series) for series in panel.series]}

@@ -1,0 +1,103 @@
+"""What an experiment has produced so far, wherever it is stored, and its summary."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pacact_engine.analysis.episodes import Columns
+from pacact_engine.features import Array
+from pacact_engine.layout import POLICY, table_name
+from pacact_engine.spec.plan import Plan, Run
+
+SUMMARY_FORMAT = 1
+JOBS = "jobs"
+"""The folder, beside `summary.json`, that holds each job's output under its id."""
+
+Row = dict[str, Any]
+
+
+class Curve(NamedTuple):
+    steps: Array
+    values: Array
+
+
+def curves_of(rows: Iterable[dict[str, Any]]) -> dict[str, Curve]:
+    """From logged rows, each `{"step", "values"}`."""
+    points: dict[str, list[tuple[float, float]]] = {}
+    for row in rows:
+        for name, value in row["values"].items():
+            points.setdefault(name, []).append((row["step"], value))
+    return {name: Curve(*np.array(pairs, np.float64).T) for name, pairs in points.items()}
+
+
+@dataclass(frozen=True)
+class Outputs:
+    spec: dict[str, Any]
+    plan: Plan
+    results: dict[str, dict[str, Any]]
+    """Of the finished jobs, by id."""
+    folders: dict[str, Path]
+    curves: Callable[[str], dict[str, Curve]]
+    """A job's metrics by name, finished or not."""
+
+    def _row(self, run: Run, evaluated: Row) -> Row:
+        job, row = run.jobs["evaluate"], dict(evaluated)
+        index = row.pop("condition_index")
+        spent = [
+            self.results[run.jobs[stage]]
+            for stage in ("collect", "pretrain", "posttrain")
+            if stage in run.jobs
+        ]
+        made = self.plan.jobs[job]
+        return {
+            "method": run.method,
+            "variant": run.variant,
+            "seed": run.seed,
+            "starts_from": run.starts_from,
+            "task": made.task,
+            "task_version": made.task_version,
+            "mujoco": made.made_with["mujoco"],
+            **row,
+            "chosen_step": spent[-1]["chosen_step"],
+            "environment_steps": sum(result.get("environment_steps", 0) for result in spent),
+            "compute_s": round(sum(result["seconds"] for result in spent), 1),
+            "device": spent[-1]["device"],
+            "checkpoint": f"{JOBS}/{run.checkpoint_job}/{POLICY}",
+            **{
+                f"{t}_file": f"{JOBS}/{job}/{table_name(row['protocol'], index, t)}"
+                for t in ("steps", "episodes")
+            },
+        }
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """One for each variant, training seed, protocol and condition that has been tested."""
+        tested = [run for run in self.plan.runs if run.jobs["evaluate"] in self.results]
+        return [self._row(run, row) for run in tested for row in self.results[run.jobs["evaluate"]]["rows"]]
+
+    def summary(self) -> dict[str, Any]:
+        return {"format": SUMMARY_FORMAT, "spec": self.spec, "results": self.rows}
+
+    def locate(self, path: str) -> Path:
+        """Where a path that a row gives is stored."""
+        _, job, name = path.split("/")
+        return self.folders[job] / name
+
+    def table(self, row: Row, table: str) -> Columns:
+        """A row's `steps` or `episodes`."""
+        import pyarrow.parquet as pq
+
+        with pq.ParquetFile(self.locate(row[f"{table}_file"])) as file:
+            data = file.read()
+        return {name: data[name].to_numpy() for name in data.column_names}
+
+    def select(self, seed: int | None, condition: str | None, prefer: str) -> list[Row]:
+        """Each variant's row at one seed and condition (by default the first), in the preferred protocol."""
+        rows = self.rows
+        for key, wanted in (("seed", seed), ("condition", condition)):
+            rows = [row for row in rows if row[key] == (rows[0][key] if wanted is None else wanted)]
+        return [row for row in rows if row["protocol"] == prefer] or rows

@@ -1,0 +1,61 @@
+"""Estimates with 95% intervals, and paired tests. SciPy is imported on use: it takes a second to load."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pacact_engine.features import Array
+
+_BOOTSTRAP_RESAMPLES = 4000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float | None
+    high: float | None
+    n: int
+    count: int | None = None
+    """For a rate, its numerator."""
+
+
+def rate(count: int, n: int) -> Estimate:
+    """A percentage with its Wilson interval."""
+    from scipy import stats
+
+    interval = stats.binomtest(count, n).proportion_ci(method="wilson")
+    return Estimate(100 * count / n, 100 * float(interval.low), 100 * float(interval.high), n, count)
+
+
+def mean(values: Array) -> Estimate:
+    """A mean with its t interval. One value has none."""
+    from scipy import stats
+
+    centre, n = float(np.mean(values)), len(values)
+    if n < 2:
+        return Estimate(centre, None, None, n)
+    half = float(stats.t.ppf(0.975, n - 1) * np.std(values, ddof=1) / np.sqrt(n))
+    return Estimate(centre, centre - half, centre + half, n)
+
+
+def paired_difference(before: Array, after: Array) -> Estimate:
+    """The mean of `after - before` over the same episodes, with a seeded percentile bootstrap."""
+    from scipy import stats
+
+    differences = np.asarray(after, float) - before
+    centre, n = float(differences.mean()), len(differences)
+    if n < 2:
+        return Estimate(centre, None, None, n)
+    result = stats.bootstrap(
+        (differences,), np.mean, n_resamples=_BOOTSTRAP_RESAMPLES, method="percentile", rng=0
+    )
+    low, high = result.confidence_interval
+    return Estimate(centre, float(low), float(high), n)
+
+
+def mcnemar_p(before: Array, after: Array) -> float:
+    """The exact two-sided test on paired successes."""
+    from scipy import stats
+
+    gained, lost = int((after & ~before).sum()), int((before & ~after).sum())
+    return float(stats.binomtest(gained, gained + lost).pvalue) if gained + lost else 1.0

@@ -1,0 +1,68 @@
+"""Importing this module registers each task with Gymnasium, as a view of a batch of one."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from pacact_engine.features import IMAGE_PREFIX, Array, Observation
+from pacact_engine.spec.catalog import TASKS
+from pacact_engine.spec.checking import validated
+from pacact_engine.spec.settings import Recipe
+from pacact_engine.tasks.base import make_task
+
+_ONLY = np.zeros(1, np.int64)
+
+
+class TaskEnv(gymnasium.Env[Observation, Array]):
+    """`reset(seed=s)` gives the episode that has the seed s in pacact's own results."""
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012 (Gymnasium's convention)
+
+    def __init__(self, task: str, render_mode: str | None = None, **settings: Any) -> None:
+        """`settings` are groups of a spec, such as `scene={"image_size_px": 96}`."""
+        self.metadata = {**self.metadata, "render_fps": TASKS[task].control_hz}
+        self.render_mode = render_mode
+        self._task = make_task(task, 1, validated(Recipe, settings))
+        self._task.reset(_ONLY, _ONLY)
+        self.observation_space = spaces.Dict(  # type: ignore[assignment]
+            {
+                key: spaces.Box(0, 255, value.shape, np.uint8)
+                if key.startswith(IMAGE_PREFIX)
+                else spaces.Box(-2 * np.pi, 2 * np.pi, value.shape, np.float32)
+                for key, value in self._observe().items()
+            }
+        )
+        self.action_space = spaces.Box(*np.array([self._task.action_low, self._task.action_high], np.float32))
+
+    def _observe(self) -> Observation:
+        return {key: values[0] for key, values in self._task.observe(_ONLY).items()}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._task.reset(_ONLY, np.array([self.np_random.integers(2**40, 2**60) if seed is None else seed]))
+        return self._observe(), {}
+
+    def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        action = np.asarray(action, np.float64)
+        if action.shape != self.action_space.shape or not np.isfinite(action).all():
+            raise ValueError(f"An action is {self.action_space.shape} finite numbers, not {action!r}")
+        step = self._task.step(_ONLY, action[None])
+        names = ("success", "fault", "force_n", "peak_force_n", "regions", "coverage")
+        info = {name: getattr(step, name)[0].item() for name in names}
+        info |= {"is_success": info["success"], "tip_m": step.tip_m[0]}
+        return self._observe(), float(step.reward[0]), info["success"], info["fault"], info
+
+    def render(self) -> Any:
+        """The cameras side by side."""
+        images = [value for key, value in self._observe().items() if key.startswith(IMAGE_PREFIX)]
+        return np.hstack(images) if self.render_mode else None
+
+
+for _name, _info in TASKS.items():
+    gymnasium.register(
+        _info.gym_id, f"{__name__}:TaskEnv", max_episode_steps=_info.horizon, kwargs={"task": _name}
+    )

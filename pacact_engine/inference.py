@@ -1,0 +1,55 @@
+"""Running a trained policy in your own control loop. Needs torch, but no simulator."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from pacact_engine.features import IMAGE_PREFIX, Array, Observation
+from pacact_engine.policies.checkpoint import read_policy
+from pacact_engine.policies.controller import Controller
+from pacact_engine.policies.policy import Policy, choose_device
+
+_ONLY = np.zeros(1, np.int64)
+
+
+class LoadedPolicy:
+    def __init__(self, policy: Policy) -> None:
+        self._policy, self._controller = policy, Controller(policy, 1)
+        self.config = policy.config
+        """`inputs` gives each input's name and shape; `arm` the kinematics behind relative actions."""
+
+    def _batch(self, observation: Observation) -> Observation:
+        batch = {}
+        for key, shape in self.config.inputs.items():
+            if key not in observation:
+                raise ValueError(f"The observation has no {key!r}. It needs: {', '.join(self.config.inputs)}")
+            values = np.array(observation[key], order="C")
+            if values.shape != shape:
+                raise ValueError(f"{key!r} has the shape {values.shape}; the policy was trained on {shape}")
+            if key.startswith(IMAGE_PREFIX) and values.dtype != np.uint8:
+                raise ValueError(f"{key!r} is {values.dtype}; images must be uint8, from 0 to 255")
+            if not np.isfinite(values).all():
+                raise ValueError(f"{key!r} holds NaN or infinity")
+            batch[key] = values[None]
+        return batch
+
+    def predict_chunk(self, observation: Observation) -> Array:
+        """The actions to execute before looking again, (steps, action size), in physical units."""
+        return self._policy.predict(self._batch(observation), self.config.executed_steps)[0].astype(
+            np.float32
+        )
+
+    def select_action(self, observation: Observation) -> Array:
+        """The action for this control step. The network runs only when a new chunk is due."""
+        return self._controller.act(_ONLY, lambda _: self._batch(observation))[0].astype(np.float32)
+
+    def reset(self) -> None:
+        """Call at the start of each episode."""
+        self._controller.reset(_ONLY)
+
+
+def load_policy(path: str | PathLike[str], device: str | None = None) -> LoadedPolicy:
+    """Load a checkpoint folder of ours, or a LeRobot ACT one. By default on CUDA if there is one."""
+    return LoadedPolicy(read_policy(Path(path), torch.device(device) if device else choose_device()))

@@ -1,0 +1,108 @@
+"""Running a whole experiment in one folder, with no server."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pacact_engine.analysis.figures import catalog
+from pacact_engine.analysis.figures.export import MEDIA_TYPES, export
+from pacact_engine.analysis.outputs import JOBS, Curve, Outputs, curves_of
+from pacact_engine.context import Context, Event
+from pacact_engine.errors import PacactError
+from pacact_engine.files import read_json, write_json
+from pacact_engine.layout import JOB, METRICS, RESULT
+from pacact_engine.runner import run_job
+from pacact_engine.spec.experiment import Spec
+from pacact_engine.spec.plan import StageJob, make_plan
+from pacact_engine.spec.resolve import resolve
+
+SPEC, SUMMARY, FIGURES, CACHE = "spec.json", "summary.json", "figures", "cache"
+
+
+class LocalRun:
+    def __init__(self, spec: Spec, folder: Path, reuse: Sequence[Path] = ()) -> None:
+        """`reuse` lists other runs' folders, in which to look for finished jobs."""
+        self.spec, self.folder, self._sources = spec, folder, [folder, *reuse]
+        self.plan = make_plan(spec, self._stored_job)
+        self._folders = {job_id: folder / JOBS / job_id for job_id in self.plan.jobs}
+
+    def _finished(self, job_id: str) -> Path | None:
+        folders = (source / JOBS / job_id for source in self._sources)
+        return next((folder for folder in folders if (folder / RESULT).exists()), None)
+
+    def _stored_job(self, job_id: str) -> StageJob | None:
+        folder = self._finished(job_id)
+        return StageJob.model_validate(read_json(folder / JOB)) if folder else None
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder. One that is in use, or holds anything but this spec's run, is refused."""
+        if (self.folder / SPEC).exists():
+            if resolve(read_json(self.folder / SPEC)) != self.spec:
+                raise PacactError(
+                    f"{self.folder} holds the run of another spec (see its {SPEC}). Choose another folder; "
+                    f"with --reuse {self.folder} the stages in common are not run again."
+                )
+        elif taken := [name for name in (SUMMARY, FIGURES, JOBS, CACHE) if (self.folder / name).exists()]:
+            raise PacactError(
+                f"{self.folder} already has a {taken[0]} that is not from a run. Choose another folder."
+            )
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.folder / ".lock", blocking=False):
+                write_json(self.folder / SPEC, self.spec.dump())
+                yield
+        except Timeout:
+            raise PacactError(f"Another run is using {self.folder}.") from None
+
+    def run(self, job_id: str, emit: Callable[[Event], None], stop_requested: Callable[[], bool]) -> bool:
+        """Finish one job, after its input. Returns whether any work was left to do."""
+        job, folder, found = self.plan.jobs[job_id], self._folders[job_id], self._finished(job_id)
+        if found == folder:
+            return False
+        named = job_id in (self.spec.dataset, *(method.checkpoint for method in self.spec.methods))
+        if found and (self.spec.reuse or named):
+            shutil.copytree(found, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(RESULT))
+            write_json(folder / RESULT, read_json(found / RESULT))
+            return False
+        folder.mkdir(parents=True, exist_ok=True)
+        source = self._folders[job.input] if job.input else None
+        run_job(job, Context(folder, source, self.folder / CACHE, emit, stop_requested))
+        return True
+
+    def _curves(self, job_id: str) -> dict[str, Curve]:
+        path = self._folders[job_id] / METRICS
+        lines = path.read_text().splitlines(keepends=True) if path.exists() else []
+        return curves_of(json.loads(line) for line in lines if line.endswith("\n"))
+
+    def outputs(self) -> Outputs:
+        files = {job_id: folder / RESULT for job_id, folder in self._folders.items()}
+        results = {job_id: read_json(file) for job_id, file in files.items() if file.exists()}
+        return Outputs(self.spec.dump(), self.plan, results, self._folders, self._curves)
+
+    def report(self) -> Outputs:
+        """Write the summary and the figures of whatever has finished."""
+        outputs = self.outputs()
+        write_json(self.folder / SUMMARY, outputs.summary())
+        (self.folder / FIGURES).mkdir(exist_ok=True)
+        figures = {name: catalog.describe(outputs, name) for name in catalog.NAMES}
+        conditions = list(dict.fromkeys(row["condition"] for row in outputs.rows))
+        for seed, condition in list(dict.fromkeys((row["seed"], row["condition"]) for row in outputs.rows))[
+            1:
+        ]:
+            suffix = f"-seed{seed}" + (
+                f"-condition{conditions.index(condition)}" if len(conditions) > 1 else ""
+            )
+            figures |= {
+                name + suffix: catalog.describe(outputs, name, seed, condition) for name in catalog.OF_TESTS
+            }
+        for name, figure in figures.items():
+            for extension in MEDIA_TYPES if figure.panels else ():
+                (self.folder / FIGURES / f"{name}.{extension}").write_bytes(export(figure, extension))
+        if len(outputs.results) == len(self.plan.jobs):
+            shutil.rmtree(self.folder / CACHE, ignore_errors=True)
+        return outputs

@@ -1,0 +1,20 @@
+"""Rough running times. They only weigh progress bars, and seed the estimate of the time left."""
+
+from pacact_engine.spec.plan import StageJob
+
+_START_S = 3.0
+_EPISODE_S = 0.07
+
+
+def nominal_seconds(job: StageJob) -> float:
+    """For the `quick` model on two cores."""
+    recipe = job.recipe
+    validation_s = _EPISODE_S * recipe.validation.episodes
+    work_s = {
+        "collect": 0.22 * recipe.demos.episodes,
+        "pretrain": 1e-3 * recipe.pretrain.updates * recipe.pretrain.batch_size
+        + validation_s * recipe.pretrain.validations,
+        "posttrain": 7e-4 * recipe.posttrain.steps + validation_s * recipe.posttrain.validations,
+        "evaluate": _EPISODE_S * recipe.evaluation.episodes * len(recipe.evaluation.conditions),
+    }
+    return _START_S + work_s[job.stage]

@@ -1,0 +1,31 @@
+"""`python -m pacact_worker`, which `pacact worker` and `pacact serve` start."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import warnings
+
+from celery.exceptions import SecurityWarning
+
+from pacact_backend.settings import load_settings
+from pacact_engine.errors import PacactError
+from pacact_worker.worker import Worker
+
+
+def _stop_when_input_closes() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+logging.getLogger("pacact_worker").setLevel(logging.INFO)
+# Celery warns root users because of pickled messages. We accept JSON only.
+warnings.filterwarnings("ignore", category=SecurityWarning)
+if "--until-input-closes" in sys.argv:
+    threading.Thread(target=_stop_when_input_closes, daemon=True).start()
+try:
+    Worker(load_settings(None)).run()
+except PacactError as error:
+    sys.exit(str(error))

@@ -1,0 +1,76 @@
+"""The fresh interpreter that runs one attempt of one job. It knows no database.
+
+Its argument is a JSON object of paths and the job. Events go to standard output as JSON lines, the last of
+them the outcome. Everything else goes to standard error, which is the job's log.
+"""
+
+import json
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+from pacact_engine.context import Context, Event, StoppedError
+from pacact_engine.errors import PacactError
+from pacact_engine.runner import run_job
+from pacact_engine.spec.plan import StageJob
+
+
+def _inherit(folder: Path) -> None:
+    """Start from a copy of the latest earlier attempt, and drop the earlier ones."""
+    earlier = sorted(
+        (one for one in folder.parent.glob("[0-9]*") if int(one.name) < int(folder.name)),
+        key=lambda one: int(one.name),
+    )
+    partial = folder.with_name(f".{folder.name}")
+    partial.mkdir(parents=True, exist_ok=True)
+    if earlier:
+        shutil.copytree(earlier[-1], partial, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+    partial.rename(folder)
+    for one in earlier:
+        shutil.rmtree(one, ignore_errors=True)
+
+
+def _attempt(order: dict[str, Any], context: Context) -> dict[str, Any]:
+    try:
+        _inherit(context.folder)
+        result = run_job(StageJob.model_validate(order["job"]), context)
+    except StoppedError:
+        context.log("Saved and stopped")
+        return {"kind": "stopped"}
+    except PacactError as error:
+        context.log(str(error))
+        return {"kind": "failed", "error": str(error)}
+    except Exception as error:
+        traceback.print_exc()
+        return {"kind": "failed", "error": f"{type(error).__name__}: {error}"[:2000]}
+    context.log("Finished")
+    return {"kind": "succeeded", "result": result}
+
+
+def main(order: dict[str, Any]) -> None:
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    # A library that prints must not corrupt the events.
+    events = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def emit(event: Event) -> None:
+        if event["type"] == "log":
+            print(time.strftime("%H:%M:%S"), event["message"], file=sys.stderr, flush=True)
+        else:
+            events.write(json.dumps(event) + "\n")
+
+    source = Path(order["input"]) if order["input"] else None
+    context = Context(Path(order["folder"]), source, Path(order["cache"]), emit, stop.is_set)
+    context.log(f"Attempt {context.folder.name} started")
+    emit({"type": "outcome", **_attempt(order, context)})
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]))

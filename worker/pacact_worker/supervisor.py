@@ -1,0 +1,160 @@
+"""Running one claimed job: its process, its lease, and its events into the database."""
+
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import IO
+
+from sqlalchemy.exc import DBAPIError
+
+from pacact_backend.db.database import Database
+from pacact_backend.jobs import files, lifecycle, metrics
+from pacact_backend.jobs.lifecycle import Claim, Outcome
+from pacact_backend.settings import Settings
+from pacact_engine.context import Event
+from pacact_worker import guard
+
+_BEAT_S = 0.5
+_STOP_GRACE_S = 60.0
+"""A job that takes longer to save and stop is killed. It resumes from its previous checkpoint."""
+
+log = logging.getLogger(__name__)
+
+
+class Supervisor:
+    def __init__(
+        self, settings: Settings, database: Database, claim: Claim, shutdown: threading.Event
+    ) -> None:
+        self._settings, self._database, self._claim, self._shutdown = settings, database, claim, shutdown
+        self._unstored: list[Event] = []
+        self._outcome: Outcome | None = None
+        self._ended = threading.Event()
+        self._heard_at = time.monotonic()
+        self._asked_to_stop_at: float | None = None
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        home, claim = self._settings.home, self._claim
+        source = claim.input_attempt and files.attempt_folder(
+            home, claim.description["input"], claim.input_attempt
+        )
+        order = {
+            "job": claim.description,
+            "folder": str(files.attempt_folder(home, claim.job_id, claim.attempt)),
+            "input": source and str(source),
+            "cache": str(home / "cache"),
+        }
+        job = [sys.executable, "-P", "-m", "pacact_worker.job_process", json.dumps(order)]
+        command = [sys.executable, "-I", "-S", guard.__file__, str(self._settings.lease_s * 2 / 3), *job]
+        log_path = files.log_file(home, claim.job_id)
+        log_path.parent.mkdir(parents=True, exist_ok=True)
+        with log_path.open("ab") as log_file:
+            return subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log_file,
+                start_new_session=True,
+            )
+
+    def _read(self, pipe: IO[bytes]) -> None:
+        for line in pipe:
+            if not line.endswith(b"\n"):
+                break  # Cut off by a kill.
+            event, self._heard_at = json.loads(line), time.monotonic()
+            if event["type"] == "outcome":
+                self._outcome = Outcome(event["kind"], event.get("result"), event.get("error"))
+                break
+            self._unstored.append(event)
+        self._ended.set()
+
+    def _store(self, outcome: Outcome | None = None) -> bool | None:
+        """Renew the lease and store new events. Returns whether to stop, or None if the claim is gone."""
+        events = self._unstored[:]
+        with self._database.write() as session:
+            job = lifecycle.renew(session, self._claim, self._settings.lease_s)
+            if job is None:
+                return None
+            rows: list[Event] = []
+            for event in events:
+                if event["type"] == "history":
+                    metrics.clear(session, job.id)
+                    rows = list(event["rows"])
+                elif event["type"] == "metrics":
+                    rows.append(event)
+                elif event["type"] == "progress":
+                    job.done, job.total, job.spent_s = event["done"], event["total"], event["seconds"]
+            metrics.append(session, job.id, rows)
+            if outcome:
+                metrics.compact(session, job.id)
+                lifecycle.finish(session, job, outcome)
+        del self._unstored[: len(events)]
+        return job.stop_requested
+
+    def _watch(self, process: subprocess.Popen[bytes]) -> None:
+        """Returns when the job has ended, or has to be killed."""
+        assert process.stdin
+        while not self._ended.wait(_BEAT_S):
+            time_now = time.monotonic()
+            if time_now - self._heard_at > self._settings.stall_timeout_s:
+                self._outcome = Outcome(
+                    "failed", error=f"The job made no progress for {self._settings.stall_timeout_s:g} s."
+                )
+                return
+            if self._asked_to_stop_at and time_now - self._asked_to_stop_at > _STOP_GRACE_S:
+                return
+            try:
+                stop = self._store()
+            except DBAPIError as error:
+                # No word to the guard: if the outage lasts, it kills the job before the lease ends.
+                log.warning("Could not renew the lease of job %s: %s", self._claim.job_id, error.orig)
+                continue
+            if stop is None or process.poll() is not None:
+                return
+            ask = (stop or self._shutdown.is_set()) and not self._asked_to_stop_at
+            if ask:
+                self._asked_to_stop_at = time_now
+            with suppress(BrokenPipeError):
+                os.write(process.stdin.fileno(), guard.STOP if ask else guard.CARRY_ON)
+
+    def _execute(self) -> Outcome:
+        with self._start() as process:
+            reader = threading.Thread(target=self._read, args=[process.stdout], daemon=True)
+            reader.start()
+            try:
+                self._watch(process)
+                if self._ended.is_set() and not self._outcome:
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(1)
+            finally:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                reader.join()
+        if self._outcome or self._asked_to_stop_at or self._shutdown.is_set():
+            return self._outcome or Outcome("stopped")
+        if process.returncode in (-signal.SIGKILL, guard.SIGNAL_BASE + signal.SIGKILL):
+            return Outcome("lost", error="The job's process was killed, perhaps for lack of memory.")
+        return Outcome(
+            "lost", error=f"The job's process ended with status {process.returncode}; see its log."
+        )
+
+    def run(self) -> Outcome:
+        try:
+            outcome = self._execute()
+        except OSError as error:
+            outcome = Outcome("failed", error=f"The job could not be started: {error}")
+        # If the database stays away, the lease runs out and the job is queued again.
+        give_up_at = time.monotonic() + self._settings.lease_s
+        while time.monotonic() < give_up_at:
+            try:
+                self._store(outcome)
+                break
+            except DBAPIError as error:
+                log.warning("Could not store the end of job %s: %s", self._claim.job_id, error.orig)
+                time.sleep(1)
+        return outcome
