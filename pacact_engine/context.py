@@ -85,9 +85,7 @@ class Context:
 
     def progress(self, done: int, total: int, state: Callable[[], dict[str, Any]]) -> None:
         """Call between iterations. Saves `state()` now and then, and before it raises `StoppedError`."""
-        self.emit(
-            {"type": "progress", "done": min(done, total, seconds), "total": total, "seconds": self.seconds}
-        )
+        self.emit({"type": "progress", "done": min(done, total), "total": total, "seconds": self.seconds})
         stopping = done < total and self.stop_requested()
         if stopping or time.monotonic() - self._saved >= CHECKPOINT_INTERVAL_S:
             latest, previous = (self.folder / name for name in RESUME)

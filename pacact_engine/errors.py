@@ -25,10 +25,10 @@ class SpecError(PacactError):
 
 
 class DivergedError(PacactError):
-    """Training produced a value that is not finite."""
+    """Training cannot go on."""
 
     def __init__(self, where: str, setting: str) -> None:
         super().__init__(
-            f"Training diverged at {where}: the loss or its gradient is no longer finite. "
+            f"Training diverged at {where}: the loss or its gradient has blown up. "
             f"Try a lower {setting}. The curves and the last good checkpoint are kept."
         )

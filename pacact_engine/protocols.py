@@ -55,11 +55,11 @@ class _Recording:
                 "frechet_mm": np.nan if error is None else error,
             }
             rows.append(row | {f"part_{axis}_mm": value for axis, value in zip("xyz", part_mm, strict=True)})
-        index, step = np.nonzero(np.arange(horizon) < lengths[:, None])
-        steps = dict(zip(_COLUMNS, self.values[index, step].T, strict=True))
+        owner, step = np.nonzero(np.arange(horizon) < lengths[:, None])
+        steps = dict(zip(_COLUMNS, self.values[owner, step].T, strict=True))
         steps["regions"] = steps["regions"].astype(np.int64)
         episodes = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-        return Episodes(episodes, {"episode": self.seeds[index], "step": step, **steps})
+        return Episodes(episodes, {"episode": self.seeds[owner], "step": step, **steps})
 
 
 def run_protocols(

@@ -63,6 +63,15 @@ class Selector:
             f"steps, peak {row['max_peak_force_n']:.1f} N{' (best so far)' if better else ''}"
         )
 
+    def save_provisional(self) -> None:
+        """Until a validation has chosen one, the latest policy is the checkpoint to fall back on."""
+        if not self.best:
+            save_policy(self._policy, self._context.folder / POLICY)
+
+    def state(self) -> dict[str, Any]:
+        self.save_provisional()
+        return self.best
+
     def finish(self) -> dict[str, Any]:
         """Save the chosen weights again: a killed attempt may have left a later candidate in the folder."""
         self._policy.model.load_state_dict({k: torch.as_tensor(v) for k, v in self.best["weights"].items()})

@@ -1,48 +1,75 @@
 """Gradient steps that refuse to write a broken value into the weights, and state for resuming."""
 
+from collections import defaultdict
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
+
+_ADAMW: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "max_exp_avg_sqs": [],
+    "maximize": False,
+    "fused": True,
+}
 
 
-class NotFiniteError(ArithmeticError):
-    pass
+class DivergenceError(ArithmeticError):
+    """A loss, gradient or action is not finite, or is far beyond any that training recovers from."""
 
 
 class Learner:
-    """A module with its optimiser."""
+    """A module with its AdamW state. torch's functional AdamW spares each job two seconds of imports."""
 
     def __init__(
-        self, module: nn.Module, rate: float, max_grad_norm: float, weight_decay: float = 0.0
+        self,
+        module: nn.Module,
+        rate: float,
+        max_grad_norm: float,
+        weight_decay: float = 0.0,
+        factors: dict[str, float] | None = None,
     ) -> None:
-        self.module, self._rate, self._max_grad_norm = module, rate, max_grad_norm
-        self._parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
-        self._optimiser = torch.optim.AdamW(self._parameters, rate, weight_decay=weight_decay, fused=True)
+        """`factors` multiply the rate of the parameters whose names start with their keys."""
+        self.module, self._max_grad_norm, self._weight_decay = module, max_grad_norm, weight_decay
+        named = {name: parameter for name, parameter in module.named_parameters() if parameter.requires_grad}
+        self._parameters: list[Tensor] = list(named.values())
+        self._by_rate: dict[float, list[int]] = defaultdict(list)
+        for index, name in enumerate(named):
+            factor = next((factor for start, factor in (factors or {}).items() if name.startswith(start)), 1)
+            self._by_rate[rate * factor].append(index)
+        self._moments = {
+            "exp_avgs": [torch.zeros_like(parameter) for parameter in self._parameters],
+            "exp_avg_sqs": [torch.zeros_like(parameter) for parameter in self._parameters],
+            "state_steps": [parameter.new_zeros(()) for parameter in self._parameters],
+        }
 
     def step(self, loss: Tensor, rate_share: float = 1.0) -> None:
-        self._optimiser.param_groups[0]["lr"] = self._rate * rate_share
-        self._optimiser.zero_grad()
+        for parameter in self._parameters:
+            parameter.grad = None
         loss.backward()
         norm = nn.utils.clip_grad_norm_(self._parameters, self._max_grad_norm, foreach=True)
         if not torch.isfinite(loss + norm):
-            raise NotFiniteError
-        self._optimiser.step()
+            raise DivergenceError
+        lists: dict[str, Any] = {"params": self._parameters, "grads": [one.grad for one in self._parameters]}
+        with torch.no_grad():
+            for rate, indices in self._by_rate.items():
+                chosen: Any = {
+                    key: [values[i] for i in indices] for key, values in (lists | self._moments).items()
+                }
+                adamw(**chosen, lr=rate * rate_share, weight_decay=self._weight_decay, **_ADAMW)
 
     def state(self) -> dict[str, Any]:
-        return {"module": self.module.state_dict(), "moments": self._optimiser.state_dict()["state"]}
+        return {"module": self.module.state_dict(), **self._moments}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.module.load_state_dict(as_tensors(state["module"]))
-        moments = {}
-        for index, saved in state["moments"].items():
-            # The fused step needs each moment laid out in memory like its parameter.
-            like = self._parameters[int(index)]
-            moments[int(index)] = {
-                name: torch.empty_like(like).copy_(value) if value.shape == like.shape else value
-                for name, value in as_tensors(saved).items()
-            }
-        self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": moments})
+        for name, moments in self._moments.items():
+            for moment, saved in zip(moments, state[name], strict=True):
+                moment.copy_(torch.tensor(saved))
 
 
 def as_tensors(arrays: dict[str, Any]) -> dict[str, Tensor]:

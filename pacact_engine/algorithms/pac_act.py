@@ -10,13 +10,15 @@ from torch import Tensor, nn
 
 from pacact_engine.algorithms.advantages import chunk_advantages, explained_variance
 from pacact_engine.algorithms.chunk_ppo import actor_loss, chunk_entropy, chunk_log_probability, drift
-from pacact_engine.algorithms.optimisation import Learner
+from pacact_engine.algorithms.optimisation import DivergenceError, Learner
 from pacact_engine.algorithms.rollout import Rollout
 from pacact_engine.features import Array
 from pacact_engine.policies.act import Inputs
 from pacact_engine.policies.actor_critic import Actor, Critic
 from pacact_engine.policies.policy import Policy
 from pacact_engine.spec.settings import Posttrain
+
+_DIVERGED_KL = 1e6
 
 
 class PacAct:
@@ -28,8 +30,9 @@ class PacAct:
         self.actor = Actor(pretrained, settings.chunk_steps, sigma_m)
         self.baseline = deepcopy(self.actor).requires_grad_(False)
         self.critic = Critic(pretrained)
+        head = dict.fromkeys(("model.action_head.", "model.decoder.norm."), settings.head_rate_factor)
         self.learners = {
-            "actor": Learner(self.actor, settings.actor_learning_rate, settings.max_grad_norm),
+            "actor": Learner(self.actor, settings.actor_learning_rate, settings.max_grad_norm, factors=head),
             "critic": Learner(self.critic, settings.critic_learning_rate, settings.max_grad_norm),
         }
 
@@ -100,6 +103,8 @@ class PacAct:
                         beta1=settings.beta1,
                         entropy_weight=settings.entropy_weight,
                     )
+                    if loss.kl > _DIVERGED_KL:
+                        raise DivergenceError
                     self.learners["actor"].step(loss.loss, actor_rate_share)
                     logged["ppo/kl"].append(loss.kl.item())
                     logged["ppo/clip_fraction"].append(loss.clip_fraction.item())

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pacact_engine.algorithms.optimisation import NotFiniteError
+from pacact_engine.algorithms.optimisation import DivergenceError
 from pacact_engine.features import Array, Observation
 from pacact_engine.policies.actor_critic import Actor
 from pacact_engine.tasks.base import Task
@@ -35,12 +35,15 @@ class Rollout:
 
 
 class Collector:
-    def __init__(self, task: Task, count: int, horizon: int, rng: np.random.Generator) -> None:
+    def __init__(self, task: Task, count: int, horizon: int, patience: int, rng: np.random.Generator) -> None:
         self._task, self._horizon, self._rng = task, horizon, rng
+        self._patience = patience
         self._all = np.arange(count)
         self._steps = np.zeros(count, np.int64)
         self._peak_n = np.zeros(count)
         self._limit = np.zeros(count, np.int64)
+        self._regions = np.zeros(count, np.int64)
+        self._idle = np.zeros(count, np.int64)
         self._reset(self._all)
         # First episodes are cut short at staggered times, or every rollout would show one phase of the task.
         self._limit[:] = 1 + self._all * horizon // (2 * count)
@@ -48,10 +51,12 @@ class Collector:
     def _reset(self, ids: Array) -> None:
         self._task.reset(ids, FIRST_TRAINING_SEED + self._rng.integers(2**60, size=len(ids)))
         self._steps[ids], self._peak_n[ids], self._limit[ids] = 0, 0, self._horizon
+        self._regions[ids], self._idle[ids] = 0, 0
 
     def arrays(self) -> dict[str, Array]:
         """Live views of all the state, the simulator's included."""
-        return {**self._task.arrays(), "steps": self._steps, "peak": self._peak_n, "limit": self._limit}
+        own = {"steps": self._steps, "peak": self._peak_n, "limit": self._limit, "idle": self._idle}
+        return {**self._task.arrays(), **own, "regions_seen": self._regions}
 
     def _execute(self, chunks: Array, terms: dict[str, float]) -> dict[str, Array]:
         """Run (environments, c, d) actions. Whatever follows an episode's end is not executed."""
@@ -68,7 +73,10 @@ class Collector:
             self._peak_n[ids] = np.maximum(self._peak_n[ids], step.peak_force_n)
             for name, values in step.reward_terms.items():
                 terms[name] += float(values.sum())
-            ids = ids[~step.success & ~step.fault & (self._steps[ids] < self._limit[ids])]
+            self._idle[ids] = np.where(step.regions > self._regions[ids], 0, self._idle[ids] + 1)
+            self._regions[ids] = step.regions
+            in_time = (self._steps[ids] < self._limit[ids]) & (self._idle[ids] < self._patience)
+            ids = ids[~step.success & ~step.fault & in_time]
             if not len(ids):
                 break
         ended = ~np.isin(self._all, ids)
@@ -94,7 +102,7 @@ class Collector:
             means.append(actor(policy.inputs(seen[-1])))
             actions.append(means[-1] + actor.log_sigma.exp() * torch.randn_like(means[-1]))
             if not actions[-1].isfinite().all():
-                raise NotFiniteError
+                raise DivergenceError
             outcome = self._execute(policy.physical(actions[-1], seen[-1]), terms)
             outcomes.append(outcome)
             if len(late := np.flatnonzero(outcome["ended"] & ~outcome["terminal"])):

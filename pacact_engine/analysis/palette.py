@@ -13,4 +13,4 @@ def variant_colours(plan: Plan) -> dict[str, str]:
     """A method's first variant has the method's colour."""
     unused, others = dict(METHOD_COLOURS), cycle(OTHER_COLOURS)
     methods = {run.variant: run.method for run in plan.runs}
-    return {variant: unused.pop(method, None) or next(others) for variant, method in methods.items()}
+    return {variant: unused.pop(method, "") or next(others) for variant, method in methods.items()}

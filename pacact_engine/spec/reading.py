@@ -57,7 +57,7 @@ def _parse_yaml(text: bytes) -> Any:
     if root is None:
         return None
     _check(root)
-    return loader.construct_document(root)  # type: ignore[no-untyped-call]
+    return loader.construct_document(root)
 
 
 def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

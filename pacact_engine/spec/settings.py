@@ -21,7 +21,7 @@ class Scene(Settings):
 class Demos(Settings):
     """Scripted demonstrations. Only successful ones are kept."""
 
-    episodes: Count = setting(100, "Demonstrations", "Successful episodes to keep.", "", ge=1, le=5000)
+    episodes: Count = setting(200, "Demonstrations", "Successful episodes to keep.", "", ge=1, le=5000)
     first_seed: Count = setting(
         0, "First episode seed", "Attempts use consecutive seeds from here.", ge=0, le=MAX_SEED
     )
@@ -34,6 +34,9 @@ class Demos(Settings):
         le=2,
     )
     noise_z_mm: Number = setting(0.25, "Noise in height", "The same, for height.", "mm", ge=0, le=0.5)
+    noise_approach_mm: Number = setting(
+        2.0, "Noise on the approach", "Added on every axis, and faded out over the last 10 mm.", "mm", ge=0, le=5
+    )
 
     @property
     def max_attempts(self) -> int:
@@ -112,9 +115,24 @@ class Posttrain(Settings):
     horizon: Count = setting(
         512, "Horizon", "A training episode times out here.", "control steps", ge=1, le=10_000
     )
+    patience: Count = setting(
+        100,
+        "Patience",
+        "A training episode also times out after this long without reaching a new region.",
+        "control steps",
+        ge=1,
+        le=10_000,
+    )
     epochs: Count = setting(2, "Epochs", "Passes over each rollout.", ge=1, le=64)
     minibatch: Count = setting(128, "Minibatch", "Samples in each gradient step.", "chunks", ge=1, le=65_536)
-    actor_learning_rate: Number = setting(5e-5, "Actor learning rate", "Adam's rate.", gt=0, le=1e6)
+    actor_learning_rate: Number = setting(3e-5, "Actor learning rate", "Adam's rate.", gt=0, le=1e6)
+    head_rate_factor: Number = setting(
+        20.0,
+        "Head rate factor",
+        "The actor's output layer learns this many times faster. It sets how far each action reaches.",
+        gt=0,
+        le=1000,
+    )
     critic_learning_rate: Number = setting(3e-4, "Critic learning rate", "Adam's rate.", gt=0, le=1e6)
     schedule: Annotated[Literal["linear", "constant"], AnyCase] = setting(
         "constant", "Schedule", "Linear lowers the actor's rate to zero over the budget."
@@ -125,10 +143,10 @@ class Posttrain(Settings):
     gamma: Number = setting(
         0.99, "Discount gamma", "Per control step; decisions are gamma^c apart.", ge=0, le=1
     )
-    gae_lambda: Number = setting(0.7, "GAE lambda", "Per decision.", ge=0, le=1)
+    gae_lambda: Number = setting(0.5, "GAE lambda", "Per decision.", ge=0, le=1)
     clip: Number = setting(0.2, "PPO clip", "Limit on a whole chunk's probability ratio.", gt=0, le=1)
     beta1: Number = setting(
-        1.0, "beta1", "Weight of the KL to the previous policy, in the loss.", ge=0, le=1000
+        0.3, "beta1", "Weight of the KL to the previous policy, in the loss.", ge=0, le=1000
     )
     beta2: Number = setting(
         0.1,
@@ -142,10 +160,10 @@ class Posttrain(Settings):
     )
     entropy_weight: Number = setting(0.001, "Entropy weight", "Bonus for a wider Gaussian.", ge=0, le=1)
     sigma_xy_mm: Number = setting(
-        0.6, "Exploration in the plane", "Starting SD of each action.", "mm", ge=0.001, le=20
+        0.8, "Exploration in the plane", "Starting SD of each action.", "mm", ge=0.001, le=20
     )
     sigma_z_mm: Number = setting(
-        0.12, "Exploration in height", "The same, for height.", "mm", ge=0.001, le=20
+        0.2, "Exploration in height", "The same, for height.", "mm", ge=0.001, le=20
     )
     max_grad_norm: Number = setting(1.0, "Gradient clip", "For the actor and the critic apart.", gt=0, le=1e6)
     validations: Count = setting(
@@ -161,14 +179,14 @@ class Reward(Settings):
     """Weights of the post-training reward. Penalties are given as positive numbers."""
 
     progress: Number = _weight(0.1, "Progress", "Along the path, up to the next untouched region.", "per mm")
-    touch: Number = _weight(0.2, "Touch", "For each region reached in order.", "per region")
-    success: Number = _weight(1.0, "Success", "Once, when the task is done.", "")
+    touch: Number = _weight(0.02, "Touch", "For each region reached in order.", "per region")
+    success: Number = _weight(0.2, "Success", "Once, when the task is done.", "")
     time: Number = _weight(0.05, "Time", "Cancels progress at the demonstrator's speed.", "per step")
     off_path: Number = _weight(0.02, "Off the path", "Distance from it, after the first touch.", "per mm")
     lost_contact: Number = _weight(0.02, "Lost contact", "Under 0.5 N, after the first touch.", "per step")
     force: Number = _weight(0.01, "Force", "The step's peak force above the threshold.", "per N")
     force_threshold_n: Number = _weight(30.0, "Force threshold", "Where the force penalty starts.", "N")
-    jerk: Number = _weight(0.005, "Jerk", "Change in the commanded step.", "per mm")
+    jerk: Number = _weight(0.002, "Jerk", "Change in the commanded step.", "per mm")
 
 
 class Validation(Settings):

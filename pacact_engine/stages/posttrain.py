@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pacact_engine.algorithms.optimisation import NotFiniteError, generator_states, restore_generators
+from pacact_engine.algorithms.optimisation import DivergenceError, generator_states, restore_generators
 from pacact_engine.algorithms.pac_act import PacAct
 from pacact_engine.algorithms.rollout import Collector
 from pacact_engine.context import Context
@@ -33,7 +33,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     rng = np.random.default_rng(job.seed)
     method = PacAct(read_policy(context.input / POLICY, choose_device()), settings)
     task = make_task(job.task, settings.environments, job.recipe)
-    collector = Collector(task, settings.environments, settings.horizon, rng)
+    collector = Collector(task, settings.environments, settings.horizon, settings.patience, rng)
     selector = Selector(job, context, method.actor.policy)
     context.log(
         f"Training in {settings.environments} environments, on the {method.actor.policy.device.type.upper()}"
@@ -56,7 +56,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         return {
             "iteration": iteration,
             "steps": steps,
-            "best": selector.best,
+            "best": selector.state(),
             "environments": collector.arrays(),
             "rng": rng.bit_generator.state,
             "torch": generator_states(),
@@ -71,7 +71,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
             context.metrics(steps, rollout.metrics)
             share = _actor_rate_share(settings, iteration, before)
             context.metrics(steps, method.update(rollout, rng, share, context.tick))
-        except NotFiniteError:
+        except DivergenceError:
             context.metrics(steps, {"ppo/kl": np.nan})
             rates = "posttrain.actor_learning_rate or posttrain.critic_learning_rate"
             raise DivergedError(f"step {steps:,}", rates) from None

@@ -8,7 +8,7 @@ import torch
 from pacact_engine.algorithms.imitation import imitation_losses, warm_cosine
 from pacact_engine.algorithms.optimisation import (
     Learner,
-    NotFiniteError,
+    DivergenceError,
     generator_states,
     restore_generators,
 )
@@ -29,6 +29,8 @@ from pacact_engine.spec.plan import StageJob
 
 _CURVE_POINTS = 200
 _MAX_LOG_INTERVAL = 50
+_DIVERGED_L1 = 1e3
+"""In normalised units, where predicting the mean gives under 1."""
 _SCALE_SAMPLES = 20_000
 
 
@@ -116,11 +118,12 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         return {
             "done": done,
             "window": window,
-            "best": selector.best,
+            "best": selector.state(),
             "learner": learner.state(),
             **generators,
         }
 
+    selector.save_provisional()
     log_interval = min(_MAX_LOG_INTERVAL, max(1, settings.updates // _CURVE_POINTS))
     while done < settings.updates:
         indices = chunks.sample(rng, settings.batch_size, settings.early_share)
@@ -129,9 +132,11 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         targets = policy.normalised(actions, observation), torch.as_tensor(padding, device=policy.device)
         l1, kl = imitation_losses(policy.model.train(), policy.inputs(observation), *targets)
         try:
+            if l1 > _DIVERGED_L1:
+                raise DivergenceError
             share = warm_cosine(done, settings.updates) if settings.schedule == "cosine" else 1.0
             learner.step(l1 + settings.kl_weight * kl, share)
-        except NotFiniteError:
+        except DivergenceError:
             context.metrics(done + 1, {"imitation/l1": np.nan})
             raise DivergedError(f"update {done + 1:,}", "pretrain.learning_rate") from None
         done += 1

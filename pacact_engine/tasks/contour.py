@@ -16,8 +16,11 @@ _BINS = round(ARC_MM)
 """Coverage is counted in pieces of about 1 mm."""
 _REGIONS = np.array([(x, y, 0.0) for x, y in REGIONS_MM])
 _LAST = len(_REGIONS) - 1
-_HOVER_MM = 4.0
+_HOVER_MM = 3.0
+_LEAD_IN_MM = 3.0
+"""The demonstrator lands this far before the first region, and slides into it."""
 _OVERRUN_MM = 3.0
+_FUNNEL_MM = 10.0
 
 
 def _on_circle(along_mm: Array, height_mm: float = 0.0) -> Array:
@@ -37,6 +40,7 @@ class Contour(MetalTouch):
         super().__init__(count, recipe, condition, control_hz)
         self._traced = np.zeros((count, _BINS), bool)
         self._reached_mm = np.zeros(count)
+        self._along_mm = np.zeros(count)
 
     def _restart(self, ids: Array, tip_mm: Array) -> None:
         self._traced[ids] = False
@@ -46,10 +50,15 @@ class Contour(MetalTouch):
         """Place along the reference: negative on the approach, and never past the next untouched region."""
         regions = self.regions[ids]
         limit = np.minimum(regions, _LAST) * ARC_MM / _LAST
+        # Unwrapped, so that a tip which runs on round the circle meets no jump in its reward.
+        lap = 2 * np.pi * PATH_RADIUS_MM
+        along = _along_mm(tip_mm)
+        along += lap * np.round((self._along_mm[ids] - along) / lap) * (regions > 0)
+        self._along_mm[ids] = along * (regions > 0)
         # Free space counts half, as the demonstrator is twice as fast there. Progress then cancels the time
         # penalty all along its path, which leaves the critic little to learn and the advantages little noise.
         approach = -0.5 * np.linalg.norm(tip_mm - _REGIONS[0], axis=-1)
-        return np.where(regions == 0, approach, np.minimum(_along_mm(tip_mm), limit))
+        return np.where(regions == 0, approach, np.minimum(along, limit))
 
     def _judge(self, ids: Array, tip_mm: Array, touching: Array) -> Verdict:
         regions = self.regions[ids]
@@ -85,17 +94,17 @@ class Contour(MetalTouch):
         for seed, part, start in zip(seeds, self.part_m(ids), self.command_m[ids], strict=True):
             rng = np.random.default_rng([seed, 1])
             pace, press_mm = rng.uniform(0.8, 1.2), rng.uniform(0.3, 0.5)
-            hover = _REGIONS[0] + [0, 0, _HOVER_MM]
+            hover, landing = (_on_circle(np.array(-_LEAD_IN_MM), z_mm) for z_mm in (_HOVER_MM, -press_mm))
             plan = np.vstack(
                 [
                     line((start - part) / MM, hover, pace),
-                    line(hover, _REGIONS[0] - [0, 0, press_mm], pace / 2),
-                    _on_circle(np.arange(pace / 2, ARC_MM + _OVERRUN_MM, pace / 2), -press_mm),
+                    line(hover, landing, pace / 2),
+                    _on_circle(np.arange(pace / 2 - _LEAD_IN_MM, ARC_MM + _OVERRUN_MM, pace / 2), -press_mm),
                 ]
             )
-            scripts.append(
-                part + MM * np.stack([plan, plan + noise_mm * smooth_noise(rng, len(plan))], axis=1)
-            )
+            high = np.clip(plan[:, 2:] / _FUNNEL_MM, 0, 1)
+            offset = (noise_mm + high * demos.noise_approach_mm) * smooth_noise(rng, len(plan))
+            scripts.append(part + MM * np.stack([plan, plan + offset], axis=1))
         lengths = np.array([len(script) for script in scripts])
 
         def act(active: Array, step: int) -> tuple[Array, Array, Array]:
@@ -111,4 +120,9 @@ class Contour(MetalTouch):
         return frechet(path[:, :2], reference[:, :2]) if len(path) else None
 
     def arrays(self) -> dict[str, Array]:
-        return {**super().arrays(), "traced": self._traced, "reached": self._reached_mm}
+        return {
+            **super().arrays(),
+            "traced": self._traced,
+            "reached": self._reached_mm,
+            "along": self._along_mm,
+        }

@@ -25,4 +25,6 @@ def open_database(settings: Settings) -> Database:
         raise PacactError(f"Cannot open the database {where}: {error.orig}") from None
     except CommandError as error:
         raise PacactError(f"The database {where} is from a newer release of pacact. {error}") from None
+    finally:
+        database.engine.dispose()
     return database

@@ -1,0 +1,73 @@
+"""Times the main job as a user meets it: a new server and home for each seed, from submission to results.
+
+Usage: python benchmarks/main_job.py SPEC [--keep FOLDER]. Prints one table row for each seed and variant.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from pacact_engine.analysis.statistics import rate
+from pacact_engine.spec.reading import read_file
+from pacact_engine.spec.resolve import resolve
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from tests.servers import serving
+
+
+def resident_bytes(pid: int) -> int:
+    """Of the server and all its descendants. Shared pages count once for each process."""
+    total, server = 0, psutil.Process(pid)
+    for process in (server, *server.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_info().rss
+    return total
+
+
+def measure(spec: dict[str, object], home: Path) -> None:
+    with serving(home) as server:
+        started, peak = time.monotonic(), 0
+        experiment = server.submit(spec)
+        while server.show(experiment)["state"] in ("queued", "running"):
+            peak = max(peak, resident_bytes(server.process.pid))
+            time.sleep(1)
+        rows = server.api.get(f"/experiments/{experiment}/summary").json()["results"]
+        seconds = time.monotonic() - started
+        if error := server.show(experiment)["error"]:
+            sys.exit(error)
+    for row in (row for row in rows if row["protocol"] == "completion"):
+        success = rate(row["successes"], row["episodes"])
+        cells = [
+            row["seed"],
+            row["variant"],
+            f"{success.count}/{success.n} ({success.low:.0f}–{success.high:.0f}%)",
+            f"{row['mean_steps']:.1f}",
+            f"{row['max_peak_force_n']:.1f}",
+            f"{seconds:.0f} s",
+            f"{peak / 1e9:.2f} GB",
+        ]
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("spec", type=Path)
+    parser.add_argument("--keep", type=Path, help="a new folder in which to keep each seed's home")
+    arguments = parser.parse_args()
+    spec = resolve(read_file(arguments.spec))
+    print("| Seed | Variant | Success (95% CI) | Mean steps | Largest peak (N) | Experiment's time | Memory |")
+    print("|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.keep:
+            arguments.keep.mkdir(parents=True)
+        for seed in spec.seeds:
+            measure(spec.dump() | {"seeds": [seed]}, (arguments.keep or Path(scratch)).resolve() / str(seed))
+
+
+if __name__ == "__main__":
+    main()

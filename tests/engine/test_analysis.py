@@ -1,0 +1,113 @@
+import csv
+import io
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pacact_engine.analysis import statistics
+from pacact_engine.analysis.comparison import compare
+from pacact_engine.analysis.figures.catalog import NAMES, describe
+from pacact_engine.analysis.figures.description import (
+    MAX_POINTS,
+    Axis,
+    Figure,
+    Panel,
+    Series,
+    panel_json,
+    reduced,
+)
+from pacact_engine.analysis.figures.export import export
+from pacact_engine.spec.plan import Plan
+
+
+def test_wilson_intervals():
+    none, most = statistics.rate(0, 50), statistics.rate(48, 50)
+    assert (none.low, none.high) == pytest.approx((0, 100 * 1.96**2 / (50 + 1.96**2)), abs=1e-3)
+    assert (most.value, most.low, most.high) == pytest.approx((96, 86.54, 98.90), abs=0.01)
+
+
+def test_a_t_interval_over_three_seeds():
+    estimate = statistics.mean(np.array([1.0, 2, 3]))
+    assert (estimate.low, estimate.high) == pytest.approx(
+        (2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-3
+    )
+    assert statistics.mean(np.array([1.0])).low is None
+
+
+def test_mcnemar_counts_only_the_episodes_that_differ():
+    before, after = np.array([[0] * 5 + [1] * 20, [1] * 25], bool)
+    assert statistics.mcnemar_p(before, after) == 2 * 0.5**5
+    assert statistics.mcnemar_p(after, after) == 1
+
+
+def test_the_bootstrap_is_paired():
+    rng = np.random.default_rng(0)
+    before, gain = rng.normal(200, 50, 400), rng.normal(-3, 1, 400)
+    estimate = statistics.paired_difference(before, before + gain)
+    half = 1.96 * gain.std() / 20
+    assert (estimate.low, estimate.high) == pytest.approx((gain.mean() - half, gain.mean() + half), abs=0.01)
+
+
+def curve(y, label="run"):
+    return Panel(
+        "Title", Axis("x"), Axis("y"), [Series(label, "#0072b2", np.arange(float(len(y))), np.array(y))]
+    )
+
+
+@given(st.integers(5000, 100_000), st.integers(0, 1000))
+def test_thinning_keeps_every_spike_and_a_final_nan(length, seed):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(size=length)
+    spikes = np.arange(20) * (length // 21) + rng.integers(length // 50, size=20)
+    y[spikes], y[-1] = rng.choice([-50, 50], 20), np.nan
+    thin = reduced(curve(y)).series[0]
+    assert set(spikes) <= set(thin.x)
+    assert len(thin.x) <= MAX_POINTS + 3
+    assert thin.broken_x.tolist() == [length - 1]
+    assert reduced(curve(y), (100.5, 300)).series[0].x.tolist() == list(range(100, 302))
+
+
+def test_values_that_are_not_finite_are_marked():
+    panel = curve([1, np.inf, 2, np.nan])
+    series = panel_json(panel)["series"][0]
+    assert (series["y"], series["broken_x"]) == ([1, None, 2, None], [1, 3])
+    assert b"not finite" in export(Figure("Title", [panel], 1), "svg")
+
+
+@pytest.mark.parametrize("label", ["<b>a_b & 50% $x$ #1", "_hidden", "=1+1", '@a,"b"'])
+def test_a_users_text_stays_text_in_exports(label):
+    figure = Figure("Title", [curve([1.0, 2.0], label)], 1)
+    assert label in ElementTree.fromstring(export(figure, "svg")).itertext()
+    rows = list(csv.DictReader(io.StringIO(export(figure, "csv").decode("utf-8-sig"))))
+    assert rows[1]["series"] == ("'" if label[0] in "=@" else "") + label
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_figure_draws(tiny_run, name):
+    assert export(describe(tiny_run.outputs(), name), "pdf").startswith(b"%PDF")
+
+
+def test_the_histogram_counts_every_reading_on_a_log_axis_with_both_limits(tiny_run):
+    for panel in describe(tiny_run.outputs(), "force-histogram").panels:
+        assert [int(series.y.sum()) for series in panel.series] == [2 * 300, 2 * 300]
+        assert (panel.y.log, [guide.value for guide in panel.guides]) == (True, [30, 60])
+
+
+def test_training_and_validation_success_are_drawn_apart(tiny_run):
+    panel = describe(tiny_run.outputs(), "learning-curve").panels[3]
+    styles = {series.label: series.style for series in panel.series}
+    assert styles == {"pac-act, training (with noise)": "dotted", "pac-act, validation": "points"}
+
+
+def test_seeds_are_averaged_and_never_pooled(tiny_run):
+    outputs = tiny_run.outputs()
+    first, second = outputs.plan.runs
+    runs = (first, second.model_copy(update={"variant": "act", "seed": 32, "starts_from": None}))
+    across = compare(
+        replace(outputs, plan=Plan(jobs=outputs.plan.jobs, runs=runs)), "completion"
+    ).across_seeds
+    assert [(line.variant, line.success.n, line.steps.n) for line in across] == [("act", 2, 2)]

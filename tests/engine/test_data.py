@@ -1,0 +1,123 @@
+import json
+import shutil
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pacact_engine.data.chunks import Chunks
+from pacact_engine.data.dataset import Dataset
+from pacact_engine.data.frames import StreamedFrames, open_frames
+from pacact_engine.data.writer import DatasetWriter, Written
+from pacact_engine.errors import PacactError
+from tests.samples import DATA
+
+CAMERA = "observation.images.front"
+
+
+def write(root, lengths_by_file, seed=0):
+    rng = np.random.default_rng(seed)
+    writer = DatasetWriter(root, 10, "trace it", {}, Written())
+    episodes = []
+    for lengths in lengths_by_file:
+        batch = [
+            {
+                CAMERA: rng.integers(256, size=(length, 17, 17, 3), dtype=np.uint8),
+                "action": rng.normal(size=(length, 3)).astype(np.float32),
+            }
+            for length in lengths
+        ]
+        writer.append(batch)
+        episodes += batch
+    return Dataset(root), {key: np.concatenate([episode[key] for episode in episodes]) for key in episodes[0]}
+
+
+@pytest.mark.parametrize("budget", [0, 10**9], ids=["streamed", "cached"])
+def test_frames_come_back_without_loss_in_any_order(tmp_path, budget):
+    dataset, written = write(tmp_path / "data", [(11, 1, 23), (9,)])
+    frames = open_frames(dataset, tmp_path / "cache", budget)[CAMERA]
+    order = np.random.default_rng(0).permutation(44)
+    np.testing.assert_array_equal(frames[order], written[CAMERA][order])
+    np.testing.assert_array_equal(dataset.column("action"), written["action"])
+    assert isinstance(frames, StreamedFrames if budget == 0 else np.memmap)
+
+
+def test_a_dataset_is_decoded_once_and_the_cache_keeps_to_its_budget(tmp_path):
+    one, other = (write(tmp_path / str(seed), [(10,)], seed)[0] for seed in (0, 1))
+    budget, decoded = 15 * 17 * 17 * 3, []
+    for dataset in (one, one, other):
+        open_frames(dataset, tmp_path / "cache", budget, lambda dataset=dataset: decoded.append(dataset))
+    assert decoded == [one, other]
+    assert len(list((tmp_path / "cache").iterdir())) == 1
+
+
+def test_pooled_statistics_equal_those_of_all_frames(tmp_path):
+    dataset, written = write(tmp_path, [(11, 4), (30,)])
+    for name in ("min", "max", "mean", "std"):
+        np.testing.assert_allclose(
+            dataset.stats()["action"][name], getattr(written["action"], name)(0), atol=1e-6
+        )
+
+
+def test_we_write_the_layout_that_lerobot_writes(tmp_path):
+    ours, theirs = write(tmp_path, [(5,)])[0], Dataset(DATA / "dataset_v3")
+    assert ours.info.keys() == theirs.info.keys()
+    assert all(ours.info[key] == theirs.info[key] for key in ("data_path", "video_path", "codebase_version"))
+    assert set(ours.episodes[0]) <= set(theirs.episodes[0])
+    rows, their_rows = (
+        pq.read_schema(one.root / "data/chunk-000/file-000.parquet") for one in (ours, theirs)
+    )
+    assert set(rows.names) == set(ours.features) - {CAMERA}
+    assert all(field.type == their_rows.field(field.name).type for field in rows if field.name != "action")
+    assert pq.read_schema(tmp_path / "meta/tasks.parquet").pandas_metadata["index_columns"] == ["task"]
+
+
+def test_we_read_what_lerobot_wrote(tmp_path):
+    dataset = Dataset(DATA / "dataset_v3")
+    facts = dataset.describe()
+    assert (facts["episodes"], facts["frames"], facts["fps"]) == (3, 90, 10)
+    assert facts["tasks"] == ["move the square", "circle the disc"]
+    expected = [np.sin(0.1 * t + e + np.arange(6)) for e in range(3) for t in range(30)]
+    np.testing.assert_allclose(dataset.column("observation.state"), expected, atol=1e-6)
+    cached, streamed = (open_frames(dataset, tmp_path, budget)[CAMERA] for budget in (10**9, 0))
+    some = np.array([89, 0, 31, 30, 29])
+    np.testing.assert_array_equal(cached[some], streamed[some])
+
+
+@pytest.mark.parametrize(
+    "file",
+    ["meta/info.json", "meta/episodes/chunk-000/file-000.parquet", f"videos/{CAMERA}/chunk-000/file-000.mp4"],
+)
+def test_a_cut_off_file_is_named_and_leaves_no_cache(tmp_path, file):
+    root = shutil.copytree(DATA / "dataset_v3", tmp_path / "data")
+    (root / file).write_bytes((root / file).read_bytes()[:2000])
+    with pytest.raises(PacactError, match=file):
+        open_frames(Dataset(root), tmp_path / "cache", 10**9)
+    assert not list(tmp_path.glob("cache/*"))
+
+
+def test_another_version_is_named(tmp_path):
+    (tmp_path / "meta").mkdir()
+    (tmp_path / "meta/info.json").write_text(json.dumps({"codebase_version": "v1.6"}))
+    with pytest.raises(PacactError, match=r"v1\.6"):
+        Dataset(tmp_path)
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=5), st.integers(1, 12))
+def test_a_chunk_never_crosses_an_episodes_end(lengths, size):
+    labels = np.array([(episode, frame) for episode, length in enumerate(lengths) for frame in range(length)])
+    actions, padding = Chunks(labels, labels, np.array(lengths), {}, size).actions(np.arange(len(labels)))
+    for (episode, frame), chunk, padded in zip(labels, actions, padding, strict=True):
+        assert chunk[~padded].tolist() == [
+            [episode, t] for t in range(frame, min(frame + size, lengths[episode]))
+        ]
+        assert (chunk[:, 0] == episode).all()
+
+
+def test_early_samples_come_from_the_first_quarter_of_their_episode():
+    frames = np.concatenate([np.arange(8), np.arange(40)])
+    chunks = Chunks(frames, frames, np.array([8, 40]), {}, 1)
+    assert set(chunks.sample(np.random.default_rng(0), 500, 1.0)) == {0, 1, *range(8, 18)}
+    assert set(chunks.sample(np.random.default_rng(0), 2000, 0.0)) == set(range(48))

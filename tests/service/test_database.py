@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from pacact_backend.db.migrate import open_database
+from pacact_backend.db.models import Base, Job
+from pacact_backend.jobs import metrics
+from pacact_backend.settings import Settings
+from pacact_engine.errors import PacactError
+from tests.servers import free_port
+
+
+def test_the_migrations_match_the_models(database):
+    with database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+def test_a_database_from_a_newer_release_is_refused(settings, database):
+    with database.write() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(PacactError, match="newer release"):
+        open_database(settings)
+
+
+def test_a_database_that_is_down_is_named_without_its_password(tmp_path):
+    with pytest.raises(PacactError, match="Cannot open the database") as refusal:
+        open_database(
+            Settings(home=tmp_path, database_url=f"postgresql://me:secret@127.0.0.1:{free_port()}/x")
+        )
+    assert "secret" not in str(refusal.value)
+
+
+def test_curves_keep_nan_and_infinity_in_order(database):
+    values = [1.5, np.nan, -np.inf, 1e-300]
+    with database.write() as session:
+        session.add(Job(id="a", position=1, stage="pretrain", description={}, state="running", nominal_s=1))
+        session.flush()
+        for step, value in enumerate(values):
+            metrics.append(session, "a", [{"step": step, "values": {"loss": value}}])
+        metrics.compact(session, "a")
+    with database.read() as session:
+        np.testing.assert_array_equal(metrics.read(session, "a")["loss"], [range(4), values])
