@@ -60,7 +60,9 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep each seed's home")
     arguments = parser.parse_args()
     spec = resolve(read_file(arguments.spec))
-    print("| Seed | Variant | Success (95% CI) | Mean steps | Largest peak (N) | Experiment's time | Memory |")
+    print(
+        "| Seed | Variant | Success (95% CI) | Mean steps | Largest peak (N) | Experiment's time | Memory |"
+    )
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.keep:

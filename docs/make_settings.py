@@ -12,7 +12,14 @@ for group in groups():
     print("|---" * (len(PRESETS) + 3) + "|")
     for field in group.fields:
         quick = field.defaults["quick"]
-        values = [value if preset == "quick" or value != quick else "" for preset, value in field.defaults.items()]
+        values = [
+            value if preset == "quick" or value != quick else "" for preset, value in field.defaults.items()
+        ]
         meaning = f"{field.title}{f' ({field.unit})' if field.unit else ''}. {field.help}"
-        cells = [f"`{field.name.partition('.')[2]}`", *values, ", ".join(field.choices) or field.limits, meaning]
+        cells = [
+            f"`{field.name.partition('.')[2]}`",
+            *values,
+            ", ".join(field.choices) or field.limits,
+            meaning,
+        ]
         print("|", " | ".join(cells), "|")

@@ -4,12 +4,13 @@ import json
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
 
+from pacact_engine.errors import PacactError
 from pacact_engine.files import atomic
 from pacact_engine.layout import METRICS, RESUME
 from pacact_engine.snapshot import read_snapshot, write_snapshot
@@ -18,15 +19,20 @@ CHECKPOINT_INTERVAL_S = 15.0
 DEFAULT_CACHE_BUDGET_GB = 20.0
 
 Event = dict[str, Any]
-"""By `type`: `metrics` (step, values), `history` (all rows so far), `progress` (done, total, seconds), `log`, `alive`."""
+"""By `type`: `metrics` (step, values), `history` (all rows so far), `progress` (done, total, seconds),
+`log` (message) and `alive`."""
 
 
 class StoppedError(Exception):
     """The stage saved its state and stopped, as it was asked to."""
 
 
-def _cache_budget_bytes() -> int:
-    return int(1e9 * float(os.environ.get("PACACT_CACHE_BUDGET_GB", DEFAULT_CACHE_BUDGET_GB)))
+def cache_budget_bytes() -> int:
+    text = os.environ.get("PACACT_CACHE_BUDGET_GB") or DEFAULT_CACHE_BUDGET_GB
+    try:
+        return int(1e9 * float(text))
+    except (ValueError, OverflowError):
+        raise PacactError(f"PACACT_CACHE_BUDGET_GB must be a number, not {text!r}") from None
 
 
 @dataclass
@@ -37,7 +43,6 @@ class Context:
     cache: Path
     emit: Callable[[Event], None]
     stop_requested: Callable[[], bool]
-    cache_budget_bytes: int = field(default_factory=_cache_budget_bytes)
 
     def __post_init__(self) -> None:
         self._started = self._saved = self._ticked = time.monotonic()

@@ -17,7 +17,7 @@ PRESETS = {
         {
             "scene": {"image_size_px": 32},
             "demos": {"episodes": 4},
-            "act": {"width": 32, "feedforward": 64, "encoder_layers": 1},
+            "act": {"chunk_size": 16, "width": 32, "feedforward": 64, "encoder_layers": 1},
             "pretrain": {"updates": 60, "batch_size": 16, "validations": 2},
             "posttrain": {
                 "steps": 768,

@@ -74,7 +74,8 @@ def parse(text: bytes, *, is_json: bool = False) -> dict[str, Any]:
         data = json.loads(text, object_pairs_hook=_json_object) if is_json else _parse_yaml(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise _refuse(f"is not valid YAML, at line {line}: {error.problem}") from None
+        hint = "; it holds non-breaking spaces, which YAML reads as text" if "\xa0".encode() in text else ""
+        raise _refuse(f"is not valid YAML, at line {line}: {error.problem}{hint}") from None
     except (yaml.reader.ReaderError, UnicodeDecodeError) as error:
         raise _refuse(f"is not UTF-8 text ({error.reason}); save it as UTF-8") from None
     except ValueError as error:

@@ -35,7 +35,12 @@ class Demos(Settings):
     )
     noise_z_mm: Number = setting(0.25, "Noise in height", "The same, for height.", "mm", ge=0, le=0.5)
     noise_approach_mm: Number = setting(
-        2.0, "Noise on the approach", "Added on every axis, and faded out over the last 10 mm.", "mm", ge=0, le=5
+        2.0,
+        "Noise on the approach",
+        "Added on every axis, and faded out over the last 10 mm.",
+        "mm",
+        ge=0,
+        le=5,
     )
 
     @property
@@ -47,7 +52,7 @@ class Act(Settings):
     """The policy network, and how the pretrained policy is run."""
 
     chunk_size: Count = setting(
-        16, "Chunk size K", "Actions predicted at once.", "control steps", ge=1, le=400
+        32, "Chunk size K", "Actions predicted at once.", "control steps", ge=1, le=400
     )
     replan_steps: Count = setting(
         8, "Replan every", "Actions that ACT executes before it looks again.", "control steps", ge=1, le=400
@@ -95,7 +100,7 @@ class Pretrain(Settings):
         1.0, "Gradient clip", "Largest norm of an update's gradient.", gt=0, le=1e6
     )
     validations: Count = setting(
-        4, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
+        2, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
     )
 
 
@@ -125,7 +130,7 @@ class Posttrain(Settings):
     )
     epochs: Count = setting(2, "Epochs", "Passes over each rollout.", ge=1, le=64)
     minibatch: Count = setting(128, "Minibatch", "Samples in each gradient step.", "chunks", ge=1, le=65_536)
-    actor_learning_rate: Number = setting(3e-5, "Actor learning rate", "Adam's rate.", gt=0, le=1e6)
+    actor_learning_rate: Number = setting(5e-5, "Actor learning rate", "Adam's rate.", gt=0, le=1e6)
     head_rate_factor: Number = setting(
         20.0,
         "Head rate factor",
@@ -135,7 +140,7 @@ class Posttrain(Settings):
     )
     critic_learning_rate: Number = setting(3e-4, "Critic learning rate", "Adam's rate.", gt=0, le=1e6)
     schedule: Annotated[Literal["linear", "constant"], AnyCase] = setting(
-        "constant", "Schedule", "Linear lowers the actor's rate to zero over the budget."
+        "linear", "Schedule", "Linear lowers the actor's rate to zero over the budget."
     )
     critic_warmup: Count = setting(
         2, "Critic warm-up", "At the start only the critic learns.", "iterations", ge=0, le=1000
@@ -162,12 +167,10 @@ class Posttrain(Settings):
     sigma_xy_mm: Number = setting(
         0.8, "Exploration in the plane", "Starting SD of each action.", "mm", ge=0.001, le=20
     )
-    sigma_z_mm: Number = setting(
-        0.2, "Exploration in height", "The same, for height.", "mm", ge=0.001, le=20
-    )
+    sigma_z_mm: Number = setting(0.2, "Exploration in height", "The same, for height.", "mm", ge=0.001, le=20)
     max_grad_norm: Number = setting(1.0, "Gradient clip", "For the actor and the critic apart.", gt=0, le=1e6)
     validations: Count = setting(
-        8, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
+        6, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
     )
 
 
@@ -192,7 +195,7 @@ class Reward(Settings):
 class Validation(Settings):
     """Episodes on which checkpoints are chosen."""
 
-    episodes: Count = setting(24, "Episodes", "Run at each validation.", ge=1, le=1000)
+    episodes: Count = setting(50, "Episodes", "Run at each validation.", ge=1, le=1000)
     first_seed: Count = setting(
         500_000, "First episode seed", "Must not overlap demonstrations or tests.", ge=0, le=MAX_SEED
     )

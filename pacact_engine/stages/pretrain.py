@@ -7,12 +7,12 @@ import torch
 
 from pacact_engine.algorithms.imitation import imitation_losses, warm_cosine
 from pacact_engine.algorithms.optimisation import (
-    Learner,
     DivergenceError,
+    Learner,
     generator_states,
     restore_generators,
 )
-from pacact_engine.context import Context
+from pacact_engine.context import Context, cache_budget_bytes
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import open_frames
@@ -91,7 +91,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     saved = context.restore()
     dataset = Dataset(context.input / DATASET)
     config = _config(job, dataset)
-    frames = open_frames(dataset, context.cache, context.cache_budget_bytes, context.tick)
+    frames = open_frames(dataset, context.cache, cache_budget_bytes(), context.tick)
     chunks = Chunks(
         dataset.column(STATE), dataset.column(ACTION), dataset.lengths, frames, config.network.chunk_size
     )

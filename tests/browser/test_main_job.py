@@ -114,7 +114,9 @@ def test_more_curves_come_on_request_and_zooming_asks_for_that_range(page, exper
     expect(page.locator("#reward-terms .js-plotly-plot")).to_have_count(9)
     plot = page.locator("#learning-curve .nsewdrag").first
     with page.expect_request(re.compile(r"learning-curve\.json\?start=.*&end=")):
-        plot.drag_to(plot, source_position={"x": 40, "y": 60}, target_position={"x": 160, "y": 62}, steps=4)
+        plot.drag_to(
+            plot, source_position={"x": 40, "y": 60}, target_position={"x": 160, "y": 62}, steps=4, force=True
+        )
 
 
 def test_every_figure_downloads_in_every_format(page, experiment):

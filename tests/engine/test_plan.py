@@ -95,7 +95,7 @@ def test_a_stored_checkpoint_replaces_pretraining_and_keeps_its_limits():
     methods = [{"method": "pac-act", "checkpoint": first.runs[0].checkpoint_job}]
     assert set(plan(first.jobs, methods=methods).jobs) == set(first.jobs) - {first.runs[0].jobs["collect"]}
     for change, field in [
-        ({"posttrain": {"chunk_steps": 20}, "act": {"chunk_size": 50}}, "posttrain.chunk_steps"),
+        ({"posttrain": {"chunk_steps": 40}, "act": {"chunk_size": 50}}, "posttrain.chunk_steps"),
         ({"scene": {"image_size_px": 64}}, "scene.image_size_px"),
         ({"demos": {"first_seed": 9000}, "evaluation": {"first_seed": 5}}, "evaluation.first_seed"),
         ({"stored": None}, "methods.checkpoint"),

@@ -13,7 +13,15 @@ from pacact_engine.spec.resolve import resolve, variants
 from pacact_engine.spec.settings import Recipe
 
 ROOT = Path(__file__).parents[2]
-CLEAN = "task: contour\nseeds: [22, 32]\ndemos:\n  episodes: 200\nposttrain:\n  steps: 200000\n  actor_learning_rate: 0.000001\n"
+CLEAN = """\
+task: contour
+seeds: [22, 32]
+demos:
+  episodes: 200
+posttrain:
+  steps: 200000
+  actor_learning_rate: 0.000001
+"""
 SETTINGS = [
     (group, key) for group, field in Recipe.model_fields.items() for key in type(field.default).model_fields
 ]
@@ -63,7 +71,7 @@ def test_a_name_stays_text(name):
         ("posttrain: {beta1: NaN}", "posttrain.beta1", "finite"),
         ("posttrain: {beta1: 1e999}", "posttrain.beta1", "finite"),
         ("posttrain:\n  beta1: 0,5", "posttrain.beta1", "0.5"),
-        ("posttrain: {chunk_steps: 17}", "posttrain.chunk_steps", "K = 16"),
+        ("posttrain: {chunk_steps: 33}", "posttrain.chunk_steps", "K = 32"),
         ("posttrain: {minibatch: 9999}", "posttrain.minibatch", "rollout_chunks"),
         ("posttrain: {steps: 100}", "posttrain.steps", "never learns"),
         ("act: {heads: 3}", "act.heads", "divide"),
@@ -88,6 +96,7 @@ def test_a_name_stays_text(name):
         ('name: "a\\0b"', "name", "control characters"),
         ("demos:\n\tepisodes: 3", "spec", "line 3"),
         ("x: !!python/object/apply:os.getcwd []", "spec", "not valid YAML"),
+        ("name:\xa0a\nseeds: 1", "spec", "non-breaking"),
         ("x: &a [*a]", "spec", "nests over"),
         ("x: " + "[" * 5000, "spec", "nests over"),
         ("#" * 100_001, "spec", "limit"),

@@ -17,9 +17,8 @@ def attachment(name: str, extension: str) -> dict[str, str]:
     """The header that names a download. Only letters, digits, `_` and `-` of the user's text get into it."""
     stem = re.sub(r"[^\w-]+", "-", name).strip("-")
     plain = stem.encode("ascii", "ignore").decode().strip("-")
-    return {
-        "Content-Disposition": f"attachment; filename=\"{plain}.{extension}\"; filename*=UTF-8''{quote(stem)}.{extension}"
-    }
+    names = f"filename=\"{plain}.{extension}\"; filename*=UTF-8''{quote(stem)}.{extension}"
+    return {"Content-Disposition": f"attachment; {names}"}
 
 
 def folder_entries(folder: Path, prefix: str) -> Iterator[Entry]:
