@@ -18,7 +18,7 @@ _REGIONS = np.array([(x, y, 0.0) for x, y in REGIONS_MM])
 _LAST = len(_REGIONS) - 1
 _HOVER_MM = 3.0
 _LEAD_IN_MM = 3.0
-"""The demonstrator lands this far before the first region, and slides into it."""
+"""The path lands this far before the first region and slides into it, so a late landing still touches it."""
 _OVERRUN_MM = 3.0
 _FUNNEL_MM = 10.0
 
@@ -57,7 +57,7 @@ class Contour(MetalTouch):
         self._along_mm[ids] = along * (regions > 0)
         # Free space counts half, as the demonstrator is twice as fast there. Progress then cancels the time
         # penalty all along its path, which leaves the critic little to learn and the advantages little noise.
-        approach = -0.5 * np.linalg.norm(tip_mm - _REGIONS[0], axis=-1)
+        approach = -0.5 * np.linalg.norm(tip_mm - _on_circle(np.array(-_LEAD_IN_MM)), axis=-1) - _LEAD_IN_MM
         return np.where(regions == 0, approach, np.minimum(along, limit))
 
     def _judge(self, ids: Array, tip_mm: Array, touching: Array) -> Verdict:
