@@ -148,7 +148,7 @@ class Posttrain(Settings):
     gamma: Number = setting(
         0.99, "Discount gamma", "Per control step; decisions are gamma^c apart.", ge=0, le=1
     )
-    gae_lambda: Number = setting(0.5, "GAE lambda", "Per decision.", ge=0, le=1)
+    gae_lambda: Number = setting(0.65, "GAE lambda", "Per decision.", ge=0, le=1)
     clip: Number = setting(0.2, "PPO clip", "Limit on a whole chunk's probability ratio.", gt=0, le=1)
     beta1: Number = setting(
         0.3, "beta1", "Weight of the KL to the previous policy, in the loss.", ge=0, le=1000
@@ -182,7 +182,7 @@ class Reward(Settings):
     """Weights of the post-training reward. Penalties are given as positive numbers."""
 
     progress: Number = _weight(0.1, "Progress", "Along the path, up to the next untouched region.", "per mm")
-    touch: Number = _weight(0.02, "Touch", "For each region reached in order.", "per region")
+    touch: Number = _weight(0.1, "Touch", "For each region reached in order.", "per region")
     success: Number = _weight(0.2, "Success", "Once, when the task is done.", "")
     time: Number = _weight(0.05, "Time", "Cancels progress at the demonstrator's speed.", "per step")
     off_path: Number = _weight(0.02, "Off the path", "Distance from it, after the first touch.", "per mm")
