@@ -1,6 +1,6 @@
-# ACT, then PAC-ACT, on Contour, for three training seeds. Minutes for each seed on two cores.
-name: contour-quick
+# Contour: ACT, its best fixed speed-up, PAC-ACT and PAC-ACT+.
+name: contour
 task: contour
-preset: quick
-methods: [act, pac-act]
+methods: [act, act-fast, pac-act, pac-act-plus]
 seeds: [22, 32, 42]
+evaluation: {first_seed: 2000000}

@@ -10,6 +10,8 @@ Observation = dict[str, Array]
 
 STATE = "observation.state"
 ENVIRONMENT_STATE = "observation.environment_state"
+FORCE = "observation.force"
+TIP_HISTORY = "observation.tip_history"
 IMAGE_PREFIX = "observation.images."
 ACTION = "action"
 WRENCH = "sensor.wrench"

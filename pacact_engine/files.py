@@ -29,3 +29,11 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def write_table(path: Path, table: Any) -> None:
+    """A pyarrow table, as Parquet."""
+    import pyarrow.parquet as pq
+
+    with atomic(path) as scratch:
+        pq.write_table(table, scratch)

@@ -6,13 +6,14 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from pacact_engine.features import IMAGE_PREFIX, Array, Observation
+from pacact_engine.features import ENVIRONMENT_STATE, FORCE, IMAGE_PREFIX, STATE, Array, Observation
 from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.checking import validated
 from pacact_engine.spec.settings import Recipe
 from pacact_engine.tasks.base import make_task
 
 _ONLY = np.zeros(1, np.int64)
+_BOUNDS = {STATE: 2 * np.pi, ENVIRONMENT_STATE: 100.0, FORCE: 1e6}
 
 
 class TaskEnv(gymnasium.Env[Observation, Array]):
@@ -24,13 +25,13 @@ class TaskEnv(gymnasium.Env[Observation, Array]):
         """`settings` are groups of a spec, such as `scene={"image_size_px": 96}`."""
         self.metadata = {**self.metadata, "render_fps": TASKS[task].control_hz}
         self.render_mode = render_mode
-        self._task = make_task(task, 1, validated(Recipe, settings))
+        self._task = make_task(task, 1, validated(Recipe, settings), training=True)
         self._task.reset(_ONLY, _ONLY)
         self.observation_space = spaces.Dict(  # type: ignore[assignment]
             {
                 key: spaces.Box(0, 255, value.shape, np.uint8)
                 if key.startswith(IMAGE_PREFIX)
-                else spaces.Box(-2 * np.pi, 2 * np.pi, value.shape, np.float32)
+                else spaces.Box(-_BOUNDS[key], _BOUNDS[key], value.shape, np.float32)
                 for key, value in self._observe().items()
             }
         )
@@ -59,7 +60,7 @@ class TaskEnv(gymnasium.Env[Observation, Array]):
     def render(self) -> Any:
         """The cameras side by side."""
         images = [value for key, value in self._observe().items() if key.startswith(IMAGE_PREFIX)]
-        return np.hstack(images) if self.render_mode else None
+        return np.hstack(images) if self.render_mode and images else None
 
 
 for _name, _info in TASKS.items():

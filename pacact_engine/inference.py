@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pacact_engine.features import IMAGE_PREFIX, Array, Observation
+from pacact_engine.features import IMAGE_PREFIX, STATE, TIP_HISTORY, Array, Observation
+from pacact_engine.history import TipHistory
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.controller import Controller
 from pacact_engine.policies.policy import Policy, choose_device
@@ -17,14 +18,17 @@ _ONLY = np.zeros(1, np.int64)
 class LoadedPolicy:
     def __init__(self, policy: Policy) -> None:
         self._policy, self._controller = policy, Controller(policy, 1)
+        self._history = TipHistory(1, policy.config.tip_history)
         self.config = policy.config
         """`inputs` gives each input's name and shape; `arm` the kinematics behind relative actions."""
 
     def _batch(self, observation: Observation) -> Observation:
+        """Check the observation, and add the tip's history, which moves on with each call."""
         batch = {}
-        for key, shape in self.config.inputs.items():
+        given = {key: shape for key, shape in self.config.inputs.items() if key != TIP_HISTORY}
+        for key, shape in given.items():
             if key not in observation:
-                raise ValueError(f"The observation has no {key!r}. It needs: {', '.join(self.config.inputs)}")
+                raise ValueError(f"The observation has no {key!r}. It needs: {', '.join(given)}")
             values = np.array(observation[key], order="C")
             if values.shape != shape:
                 raise ValueError(f"{key!r} has the shape {values.shape}; the policy was trained on {shape}")
@@ -33,6 +37,10 @@ class LoadedPolicy:
             if not np.isfinite(values).all():
                 raise ValueError(f"{key!r} holds NaN or infinity")
             batch[key] = values[None]
+        if self.config.arm and self.config.tip_history:
+            tip = self.config.arm.tip(batch[STATE])
+            self._history.update(_ONLY, tip)
+            batch[TIP_HISTORY] = self._history.seen_from(_ONLY, tip)
         return batch
 
     def predict_chunk(self, observation: Observation) -> Array:
@@ -43,11 +51,13 @@ class LoadedPolicy:
 
     def select_action(self, observation: Observation) -> Array:
         """The action for this control step. The network runs only when a new chunk is due."""
-        return self._controller.act(_ONLY, lambda _: self._batch(observation))[0].astype(np.float32)
+        batch = self._batch(observation)
+        return self._controller.act(_ONLY, lambda _: batch)[0].astype(np.float32)
 
     def reset(self) -> None:
         """Call at the start of each episode."""
         self._controller.reset(_ONLY)
+        self._history.reset(_ONLY)
 
 
 def load_policy(path: str | PathLike[str], device: str | None = None) -> LoadedPolicy:

@@ -9,6 +9,7 @@ SCRATCH = "scratch"
 """A folder for unfinished work. Like the resume files, it goes when the job is complete."""
 DATASET = "dataset"
 POLICY = "policy"
+LATENCY = "latency.parquet"
 
 
 def table_name(protocol: str, condition_index: int, table: str) -> str:

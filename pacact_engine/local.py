@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pacact_engine.analysis.figures import catalog
-from pacact_engine.analysis.figures.export import MEDIA_TYPES, export
+from pacact_engine.analysis.figures.export import MEDIA_TYPES, export_all
 from pacact_engine.analysis.outputs import JOBS, Curve, Outputs, curves_of
 from pacact_engine.context import Context, Event
 from pacact_engine.errors import PacactError
@@ -101,8 +101,8 @@ class LocalRun:
                 name + suffix: catalog.describe(outputs, name, seed, condition) for name in catalog.OF_TESTS
             }
         for name, figure in figures.items():
-            for extension in MEDIA_TYPES if figure.panels else ():
-                (self.folder / FIGURES / f"{name}.{extension}").write_bytes(export(figure, extension))
+            for extension, content in export_all(figure, MEDIA_TYPES if figure.panels else ()).items():
+                (self.folder / FIGURES / f"{name}.{extension}").write_bytes(content)
         if len(outputs.results) == len(self.plan.jobs):
             shutil.rmtree(self.folder / CACHE, ignore_errors=True)
         return outputs

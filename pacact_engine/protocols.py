@@ -39,9 +39,7 @@ class _Recording:
             success, faulted = bool(self.success_at[index] <= horizon), length < planned[index]
             on_task = min(length, self.success_at[index])
             part_mm = 1e3 * self.task.part_m(np.array([index]))[0]
-            error = self.task.path_error_mm(
-                index, self.values[index, :on_task, :3] / 1e3, steps["regions"][:on_task]
-            )
+            error = self.task.path_error_mm(index, self.values[index, :on_task, :3] / 1e3)
             row: dict[str, Any] = {
                 "episode": self.seeds[index],
                 "end_reason": self.fault[index] if faulted else SUCCESS if success else TIME_OUT,

@@ -10,14 +10,14 @@ from pacact_engine.errors import PacactError
 from pacact_engine.files import write_json
 from pacact_engine.layout import JOB, RESULT, RESUME, SCRATCH
 from pacact_engine.spec.catalog import STAGES
-from pacact_engine.spec.fingerprint import fingerprint
+from pacact_engine.spec.fingerprint import fingerprint, tools
 from pacact_engine.spec.plan import StageJob
 
 
 def run_job(job: StageJob, context: Context) -> dict[str, Any]:
-    if fingerprint(job.stage) != job.made_with:
+    if fingerprint(job.stage) | tools(job.stage, job.recipe) != job.made_with:
         raise PacactError(
-            "This job was planned with other code or another MuJoCo version than is installed where it ran. "
+            "This job was planned with other code, MuJoCo or backbone weights than are installed where it ran. "
             "Resume the experiment to plan it again."
         )
     write_json(context.folder / JOB, job.model_dump(mode="json"))

@@ -51,9 +51,7 @@ def _reporter(progress: Progress, bar: TaskID, title: str) -> Callable[[Event], 
 
 
 def _results_table(outputs: Outputs) -> Table:
-    table = Table(
-        "Variant", "Seed", "Protocol", "Condition", "Success (95% CI)", "Mean steps", "Peak (N)", box=None
-    )
+    table = Table("Variant", "Seed", "Protocol", "Condition", "Success, 95% CI", "Steps", "Peak, N", box=None)
     for row in outputs.rows:
         success = rate(row["successes"], row["episodes"])
         cells = [

@@ -16,6 +16,7 @@ PACACT = str(Path(sys.executable).with_name("pacact"))
 TINY = {
     "task": "contour",
     "preset": "smoke",
+    "methods": ["act", "pac-act"],
     "scene": {"image_size_px": 16},
     "demos": {"episodes": 2},
     "pretrain": {"updates": 12},
@@ -31,6 +32,14 @@ def tiny(**changes):
 
 def pacact(*arguments, **options):
     return subprocess.run([PACACT, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def without_timings(value):
+    """Results, less what depends on the clock or the process."""
+    if isinstance(value, list):
+        return [without_timings(item) for item in value]
+    timed = ("seconds", "compute_s", "latency_", "memory_", "inference")
+    return {key: item for key, item in value.items() if not key.startswith(timed)}
 
 
 def run_locally(raw, folder, reuse=()):
@@ -76,7 +85,8 @@ def make_policy(size_px=16, relative=True, executed_steps=4, ensemble_decay=None
         action_size=3,
         executed_steps=executed_steps,
         ensemble_decay=ensemble_decay,
-        arm=Arm() if relative else None,
+        arm=Arm(),
+        relative_actions=relative,
     )
 
     def scale(size, mean, std):

@@ -20,11 +20,15 @@ import redis
 from tests.samples import PACACT, pacact
 
 
+def missing(reason):
+    """A test that lacks a part of the system is skipped, except in CI, where it fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def program(*names):
-    """A program from PATH. Without it a test is skipped, except in CI, where it fails."""
     if found := next(filter(None, map(shutil.which, names)), None):
         return found
-    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH")
+    return missing(f"{names[0]} is not on PATH")
 
 
 def free_port():

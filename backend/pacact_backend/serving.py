@@ -23,7 +23,7 @@ from pacact_backend.settings import Settings
 from pacact_engine.errors import PacactError
 from pacact_engine.spec.resolve import resolve
 
-DEMO = {"name": "contour-quick", "task": "contour", "preset": "quick"}
+DEMO = {"task": "contour", "preset": "quick"}
 _RESTART_DELAY_S = 2
 
 log = logging.getLogger(__name__)

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from pacact_engine.algorithms.exploration import Decisions, decide
 from pacact_engine.algorithms.optimisation import DivergenceError
 from pacact_engine.features import Array, Observation
 from pacact_engine.policies.actor_critic import Actor
@@ -15,35 +15,39 @@ from pacact_engine.tasks.base import Task
 
 FIRST_TRAINING_SEED = 2**40
 """Far above any seed that a spec can give to demonstrations, validation or tests."""
+TRUE_STATE = "true_state"
+"""Stored beside each observation, for a state critic. No policy declares it as an input."""
+
+
+class Outcomes(NamedTuple):
+    """What came of decisions. Each array has one entry for each."""
+
+    rewards: Array
+    executed: Array
+    success: Array
+    terminal: Array
+    ended: Array
 
 
 @dataclass(frozen=True)
 class Rollout:
-    """Arrays are (decisions, environments). Tensors have those two axes flattened into the first."""
-
     observations: Observation
     """One for each decision, in order; then those that serve only to bootstrap."""
+    decisions: Decisions
+    """With decisions and environments flattened into the first axis."""
+    outcomes: Outcomes
+    """(decisions, environments)."""
     next_index: Array
     """Where in `observations` each decision led. Meaningless after a terminal end."""
-    means: Tensor
-    actions: Tensor
-    rewards: Array
-    executed: Array
-    terminal: Array
-    ended: Array
     metrics: dict[str, float]
 
 
 class Collector:
     def __init__(self, task: Task, count: int, horizon: int, patience: int, rng: np.random.Generator) -> None:
-        self._task, self._horizon, self._rng = task, horizon, rng
-        self._patience = patience
+        self._task, self._horizon, self._patience, self._rng = task, horizon, patience, rng
         self._all = np.arange(count)
-        self._steps = np.zeros(count, np.int64)
+        self._steps, self._limit, self._regions, self._idle = np.zeros((4, count), np.int64)
         self._peak_n = np.zeros(count)
-        self._limit = np.zeros(count, np.int64)
-        self._regions = np.zeros(count, np.int64)
-        self._idle = np.zeros(count, np.int64)
         self._reset(self._all)
         # First episodes are cut short at staggered times, or every rollout would show one phase of the task.
         self._limit[:] = 1 + self._all * horizon // (2 * count)
@@ -53,12 +57,15 @@ class Collector:
         self._steps[ids], self._peak_n[ids], self._limit[ids] = 0, 0, self._horizon
         self._regions[ids], self._idle[ids] = 0, 0
 
+    def _observe(self, ids: Array) -> Observation:
+        return self._task.observe(ids) | {TRUE_STATE: self._task.true_state(ids)}
+
     def arrays(self) -> dict[str, Array]:
         """Live views of all the state, the simulator's included."""
         own = {"steps": self._steps, "peak": self._peak_n, "limit": self._limit, "idle": self._idle}
         return {**self._task.arrays(), **own, "regions_seen": self._regions}
 
-    def _execute(self, chunks: Array, terms: dict[str, float]) -> dict[str, Array]:
+    def _execute(self, chunks: Array, terms: dict[str, float]) -> Outcomes:
         """Run (environments, c, d) actions. Whatever follows an episode's end is not executed."""
         count = len(self._all)
         rewards, executed = np.zeros(count), np.zeros(count, np.int64)
@@ -79,62 +86,49 @@ class Collector:
             ids = ids[~step.success & ~step.fault & in_time]
             if not len(ids):
                 break
-        ended = ~np.isin(self._all, ids)
-        return {
-            "rewards": rewards,
-            "executed": executed,
-            "terminal": success | fault,
-            "ended": ended,
-            "success": success,
+        return Outcomes(rewards, executed, success, success | fault, ~np.isin(self._all, ids))
+
+    def _metrics(self, terms: dict[str, float], chunks: int, episodes: list[Any]) -> dict[str, float]:
+        metrics = {f"reward/{name}": total / chunks for name, total in terms.items()}
+        if not episodes:
+            return metrics
+        success, steps, peak_n = np.array(episodes, float).T
+        return metrics | {
+            "training/success": 100 * success.mean(),
+            "training/steps": np.where(success, steps, self._horizon).mean(),
+            "training/peak_force_n": peak_n.max(),
         }
 
     @torch.no_grad()
-    def collect(self, actor: Actor, decisions: int) -> Rollout:
+    def collect(self, actor: Actor, length: int) -> Rollout:
+        """`length` decisions in each environment."""
         count, policy = len(self._all), actor.policy
-        seen, means, actions, outcomes = [], [], [], []
+        seen, decisions, outcomes = [], [], []
         timed_out: list[Observation] = []
-        next_index = np.arange(count, (decisions + 1) * count).reshape(decisions, count)
-        spare = (decisions + 1) * count
+        next_index = np.arange(count, (length + 1) * count).reshape(length, count)
+        spare = (length + 1) * count
         terms: dict[str, float] = defaultdict(float)
         episodes: list[Any] = []
-        for decision in range(decisions):
-            seen.append(self._task.observe(self._all))
-            means.append(actor(policy.inputs(seen[-1])))
-            actions.append(means[-1] + actor.log_sigma.exp() * torch.randn_like(means[-1]))
-            if not actions[-1].isfinite().all():
+        for index in range(length):
+            seen.append(self._observe(self._all))
+            decisions.append(decide(actor, policy.inputs(seen[-1])))
+            if not decisions[-1].actions.isfinite().all():
                 raise DivergenceError
-            outcome = self._execute(policy.physical(actions[-1], seen[-1]), terms)
+            outcome = self._execute(policy.physical(decisions[-1].actions, seen[-1]), terms)
             outcomes.append(outcome)
-            if len(late := np.flatnonzero(outcome["ended"] & ~outcome["terminal"])):
-                timed_out.append(self._task.observe(late))
-                next_index[decision, late] = spare + np.arange(len(late))
+            if len(late := np.flatnonzero(outcome.ended & ~outcome.terminal)):
+                timed_out.append(self._observe(late))
+                next_index[index, late] = spare + np.arange(len(late))
                 spare += len(late)
-            if len(ended := np.flatnonzero(outcome["ended"])):
+            if len(ended := np.flatnonzero(outcome.ended)):
                 whole = ended[self._limit[ended] == self._horizon]
-                episodes += zip(
-                    outcome["success"][whole], self._steps[whole], self._peak_n[whole], strict=True
-                )
+                episodes += zip(outcome.success[whole], self._steps[whole], self._peak_n[whole], strict=True)
                 self._reset(ended)
-        seen += [self._task.observe(self._all), *timed_out]
-
-        stacked = {
-            name: np.stack([outcome[name] for outcome in outcomes])
-            for name in outcomes[0]
-            if name != "success"
-        }
-        metrics = {f"reward/{name}": total / (decisions * count) for name, total in terms.items()}
-        if episodes:
-            success, steps, peak_n = np.array(episodes, float).T
-            metrics |= {
-                "training/success": 100 * success.mean(),
-                "training/steps": np.where(success, steps, self._horizon).mean(),
-                "training/peak_force_n": peak_n.max(),
-            }
+        seen += [self._observe(self._all), *timed_out]
         return Rollout(
             observations={key: np.concatenate([one[key] for one in seen]) for key in seen[0]},
+            decisions=Decisions(*map(torch.cat, zip(*decisions, strict=True))),
+            outcomes=Outcomes(*map(np.stack, zip(*outcomes, strict=True))),
             next_index=next_index,
-            means=torch.cat(means),
-            actions=torch.cat(actions),
-            metrics=metrics,
-            **stacked,
+            metrics=self._metrics(terms, length * count, episodes),
         )

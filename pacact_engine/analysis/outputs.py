@@ -10,7 +10,8 @@ import numpy as np
 
 from pacact_engine.analysis.episodes import Columns
 from pacact_engine.features import Array
-from pacact_engine.layout import POLICY, table_name
+from pacact_engine.layout import LATENCY, POLICY, table_name
+from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.plan import Plan, Run
 
 SUMMARY_FORMAT = 1
@@ -48,9 +49,7 @@ class Outputs:
         job, row = run.jobs["evaluate"], dict(evaluated)
         index = row.pop("condition_index")
         spent = [
-            self.results[run.jobs[stage]]
-            for stage in ("collect", "pretrain", "posttrain")
-            if stage in run.jobs
+            self.results[run.jobs[stage]] for stage in STAGES if stage in run.jobs and stage != "evaluate"
         ]
         made = self.plan.jobs[job]
         return {
@@ -65,7 +64,10 @@ class Outputs:
             "chosen_step": spent[-1]["chosen_step"],
             "environment_steps": sum(result.get("environment_steps", 0) for result in spent),
             "compute_s": round(sum(result["seconds"] for result in spent), 1),
+            "speed": spent[-1].get("speed"),
+            **self.results[job]["inference"],
             "device": spent[-1]["device"],
+            "latency_file": f"{JOBS}/{job}/{LATENCY}",
             "checkpoint": f"{JOBS}/{run.checkpoint_job}/{POLICY}",
             **{
                 f"{t}_file": f"{JOBS}/{job}/{table_name(row['protocol'], index, t)}"

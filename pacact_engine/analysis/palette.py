@@ -4,8 +4,14 @@ from itertools import cycle
 
 from pacact_engine.spec.plan import Plan
 
-METHOD_COLOURS = {"act": "#e69f00", "pac-act": "#0072b2"}
-OTHER_COLOURS = ("#cc79a7", "#56b4e9", "#d55e00", "#999933", "#aa4499", "#44aa99", "#882255", "#6699cc")
+METHOD_COLOURS = {
+    "act": "#e69f00",
+    "pac-act": "#0072b2",
+    "pac-act-plus": "#009e73",
+    "act-fast": "#d55e00",
+    "step-ppo": "#cc79a7",
+}
+OTHER_COLOURS = ("#56b4e9", "#999933", "#aa4499", "#882255", "#44aa99", "#cc6677", "#6699cc")
 FAILURE_COLOUR = "#8a8f98"
 
 

@@ -3,20 +3,19 @@
 import numpy as np
 
 from pacact_engine.data.frames import Frames
-from pacact_engine.features import STATE, Array, Observation
+from pacact_engine.features import Array, Observation
 
 
 class Chunks:
-    def __init__(
-        self, states: Array, actions: Array, lengths: Array, frames: dict[str, Frames], size: int
-    ) -> None:
-        self.states, self._actions, self._frames, self._size = states, actions, frames, size
+    def __init__(self, inputs: dict[str, Frames], actions: Array, lengths: Array, size: int) -> None:
+        """`inputs` and `actions` hold one row for each frame."""
+        self._inputs, self._actions, self._size = inputs, actions, size
         self._episode_end = np.repeat(np.cumsum(lengths), lengths)
-        left = self._episode_end - np.arange(len(states))
+        left = self._episode_end - np.arange(len(actions))
         self._early = np.flatnonzero(left > 0.75 * np.repeat(lengths, lengths))
 
     def __len__(self) -> int:
-        return len(self.states)
+        return len(self._actions)
 
     def sample(self, rng: np.random.Generator, count: int, early_share: float) -> Array:
         """Frame indices: `early_share` of them from the first quarter of an episode, the rest from anywhere."""
@@ -30,4 +29,4 @@ class Chunks:
         return self._actions[np.minimum(wanted, end - 1)], wanted >= end
 
     def observations(self, indices: Array) -> Observation:
-        return {STATE: self.states[indices], **{key: frames[indices] for key, frames in self._frames.items()}}
+        return {key: values[indices] for key, values in self._inputs.items()}

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from pacact_engine.data import video
 from pacact_engine.data.dataset import VERSION, read_episodes
 from pacact_engine.features import IMAGE_PREFIX, Array
-from pacact_engine.files import atomic, write_json
+from pacact_engine.files import atomic, write_json, write_table
 
 Episode = dict[str, Array]
 """Each feature over time, (frames, ...)."""
@@ -34,11 +33,6 @@ class Written:
     files: int = 0
     episodes: int = 0
     frames: int = 0
-
-
-def _write_table(path: Path, table: pa.Table) -> None:
-    with atomic(path) as scratch:
-        pq.write_table(table, scratch)
 
 
 def _arrow(values: Array) -> pa.Array:
@@ -85,6 +79,7 @@ class DatasetWriter:
     ) -> None:
         """`names` gives the names of each vector feature's components."""
         self.root, self.fps, self.task, self.names, self.written = root, fps, task, names, written
+        self._episodes = read_episodes(root)[: written.episodes]
 
     def append(self, episodes: list[Episode]) -> None:
         """Write the next set of files, and the metadata that makes the dataset whole up to them."""
@@ -121,8 +116,9 @@ class DatasetWriter:
             key: np.concatenate([one[key] for one in indexed]) for key in indexed[0] if key not in cameras
         }
         table = pa.table({key: _arrow(values) for key, values in columns.items()})
-        _write_table(self.root / _DATA_PATH.format(**place), table)
-        _write_table(self.root / _EPISODES_PATH.format(**place), pa.Table.from_pylist(rows))
+        write_table(self.root / _DATA_PATH.format(**place), table)
+        write_table(self.root / _EPISODES_PATH.format(**place), pa.Table.from_pylist(rows))
+        self._episodes += rows
         self._write_meta(indexed[0])
 
     def _indices(self, length: int) -> Episode:
@@ -160,9 +156,10 @@ class DatasetWriter:
         ]
         pandas = json.dumps({"index_columns": ["task"], "column_indexes": [], "columns": columns})
         tasks = pa.table({"task_index": [0], "task": [self.task]}, metadata={"pandas": pandas})
-        _write_table(self.root / "meta/tasks.parquet", tasks)
-        episodes = read_episodes(self.root)
-        write_json(self.root / "meta/stats.json", {key: _pooled_stats(key, episodes) for key in example})
+        write_table(self.root / "meta/tasks.parquet", tasks)
+        write_json(
+            self.root / "meta/stats.json", {key: _pooled_stats(key, self._episodes) for key in example}
+        )
         info = {
             "codebase_version": VERSION,
             "robot_type": "pacact",

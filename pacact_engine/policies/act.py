@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from pacact_engine.features import ENVIRONMENT_STATE, STATE
 from pacact_engine.policies.backbones import BACKBONES
 from pacact_engine.policies.config import PolicyConfig
+from pacact_engine.policies.pace import PaceHead
 from pacact_engine.policies.transformer import Decoder, Encoder, grid_positions, sequence_positions
 
 Inputs = dict[str, Tensor]
@@ -79,6 +80,8 @@ class ACT(ObservationEncoder):
         self.decoder = Decoder(network)
         self.decoder_pos_embed = nn.Embedding(network.chunk_size, width)
         self.action_head = nn.Linear(width, config.action_size)
+        if config.paced:
+            self.pace_head = PaceHead(width)
 
     def posterior(self, inputs: Inputs, actions: Tensor, padding: Tensor) -> tuple[Tensor, Tensor]:
         """The latent's mean and log variance, (batch, latent), from (batch, K, d) actions."""
@@ -93,5 +96,14 @@ class ACT(ObservationEncoder):
 
     def forward(self, inputs: Inputs, latent: Tensor | None = None, steps: int | None = None) -> Tensor:
         """The first `steps` of the K actions, (batch, steps, d)."""
-        memory, positions = self.encode(inputs, latent)
+        return self._decode(*self.encode(inputs, latent), steps)
+
+    def _decode(self, memory: Tensor, positions: Tensor, steps: int | None) -> Tensor:
         return self.action_head(self.decoder(self.decoder_pos_embed.weight, memory, positions, steps))
+
+    def with_pace(self, inputs: Inputs, latent: Tensor | None, steps: int) -> tuple[Tensor, Tensor | None]:
+        """All K actions and the log of their speed, (batch, 1); or without a pace head, the first `steps`."""
+        if not self.config.paced:
+            return self(inputs, latent, steps), None
+        memory, positions = self.encode(inputs, latent)
+        return self._decode(memory, positions, None), self.pace_head(memory.mean(dim=1))

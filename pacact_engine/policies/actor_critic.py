@@ -1,5 +1,8 @@
-"""PAC-ACT's actor and critic, both transferred from a pretrained ACT."""
+"""PAC-ACT's actor and its critics."""
 
+from copy import deepcopy
+
+import torch
 from torch import Tensor, nn
 
 from pacact_engine.features import Array
@@ -12,39 +15,65 @@ _VALUE_WIDTH = 256
 class Actor(nn.Module):
     """ACT without its CVAE encoder, as the mean of a diagonal Gaussian over the first c actions."""
 
-    def __init__(self, pretrained: Policy, chunk_steps: int, sigma: Array) -> None:
-        """`sigma` is the starting SD of each action component, in physical units."""
+    def __init__(self, policy: Policy, sigma: Array, pace_sigma: float | None, samples_latent: bool) -> None:
+        """`sigma` is each action's starting SD, (c, d), normalised. With `pace_sigma` the pace explores too."""
         super().__init__()
-        self.policy = pretrained.without_cvae(chunk_steps)
-        self.model = self.policy.model
-        # The latent is zero, so its token is this layer's bias alone.
-        self.model.encoder_latent_input_proj.weight.requires_grad_(False)
-        self.log_sigma = nn.Parameter(
-            pretrained.tensor(sigma / pretrained.action_scale(chunk_steps).std).log()
-        )
+        self.policy, self.model, self._samples_latent = policy, policy.model, samples_latent
+        self.steps = policy.config.executed_steps
+        # A zero latent's token is this layer's bias alone.
+        self.model.encoder_latent_input_proj.weight.requires_grad_(samples_latent)
+        self.log_sigma = nn.Parameter(policy.tensor(sigma).log())
+        if policy.config.paced:
+            self.model.pace_head.requires_grad_(pace_sigma is not None)
+        explored = [] if pace_sigma is None else [pace_sigma]
+        self.pace_log_sigma = nn.Parameter(torch.tensor(explored, device=policy.device).log(), bool(explored))
+        """(1,), or empty if the pace does not explore."""
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        """The mean, (batch, c, d)."""
-        return self.model(inputs, steps=self.policy.config.executed_steps)
+    def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+        """The chunk before any pace, and the mean of the log of the pace, (batch, 1)."""
+        size = len(next(iter(inputs.values()))), self.policy.config.network.latent_dim
+        latent = torch.randn(size, device=self.policy.device) if self._samples_latent else None
+        return self.model.with_pace(inputs, latent, self.steps)
+
+
+def _value_head(size: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(size, _VALUE_WIDTH),
+        nn.ReLU(),
+        nn.Linear(_VALUE_WIDTH, _VALUE_WIDTH),
+        nn.ReLU(),
+        nn.Linear(_VALUE_WIDTH, 1),
+        nn.Flatten(0),
+    )
 
 
 class Critic(ObservationEncoder):
     """An independent copy of the visual and Transformer encoders, mean-pooled, then an MLP."""
 
-    def __init__(self, pretrained: Policy) -> None:
+    def __init__(self, pretrained: Policy, keeps_decoder: bool = False) -> None:
         super().__init__(pretrained.config)
-        weights = pretrained.model.state_dict()
+        weights, network = pretrained.model.state_dict(), pretrained.config.network
         self.load_state_dict({name: weights[name] for name in self.state_dict()})
         self.encoder_latent_input_proj.weight.requires_grad_(False)
-        self.value_head = nn.Sequential(
-            nn.Linear(pretrained.config.network.dim_model, _VALUE_WIDTH),
-            nn.ReLU(),
-            nn.Linear(_VALUE_WIDTH, _VALUE_WIDTH),
-            nn.ReLU(),
-            nn.Linear(_VALUE_WIDTH, 1),
-        )
+        self.decoder = deepcopy(pretrained.model.decoder) if keeps_decoder else None
+        self.queries = deepcopy(pretrained.model.decoder_pos_embed.weight) if keeps_decoder else None
+        self.value_head = _value_head(network.dim_model * (network.chunk_size if keeps_decoder else 1))
         self.to(pretrained.device).eval()
 
     def forward(self, inputs: Inputs) -> Tensor:
         """The value, (batch,)."""
-        return self.value_head(self.encode(inputs)[0].mean(dim=1))[:, 0]
+        memory, positions = self.encode(inputs)
+        if self.decoder is None:
+            return self.value_head(memory.mean(dim=1))
+        return self.value_head(self.decoder(self.queries, memory, positions, None).flatten(1))
+
+
+class StateCritic(nn.Module):
+    """An MLP on the simulator's true state. Only training uses it, so deployment needs no such state."""
+
+    def __init__(self, key: str, size: int) -> None:
+        super().__init__()
+        self._key, self.value_head = key, _value_head(size)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        return self.value_head(inputs[self._key])

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from pacact_engine.errors import PacactError
-from pacact_engine.features import ACTION, IMAGE_PREFIX
+from pacact_engine.features import ACTION, ENVIRONMENT_STATE, IMAGE_PREFIX, STATE
 from pacact_engine.files import atomic, read_json, write_json
 from pacact_engine.policies.config import Network, PolicyConfig
 from pacact_engine.policies.normalisation import Scale
@@ -42,6 +42,8 @@ def _from_lerobot(folder: Path, raw: dict[str, Any]) -> tuple[PolicyConfig, dict
     statistics = load_file(folder / normaliser["state_file"])
     scales, shapes = {}, {}
     for key, feature in (raw["input_features"] | raw["output_features"]).items():
+        if key not in (STATE, ENVIRONMENT_STATE, ACTION) and not key.startswith(IMAGE_PREFIX):
+            continue  # LeRobot lists every observation of the dataset, but its ACT reads only these.
         size, *rest = feature["shape"]
         shapes[key] = (*rest, size) if key.startswith(IMAGE_PREFIX) else (size,)
         mode = normaliser["config"]["norm_map"].get(feature["type"], "IDENTITY")

@@ -2,9 +2,12 @@
 
 from typing import Literal
 
-from pacact_engine.features import ENVIRONMENT_STATE, IMAGE_PREFIX, STATE
+from pacact_engine.features import ENVIRONMENT_STATE, FORCE, IMAGE_PREFIX, STATE, TIP_HISTORY
 from pacact_engine.kinematics import Arm
 from pacact_engine.spec.fields import Settings
+
+STATE_PARTS = (STATE, FORCE, TIP_HISTORY)
+"""The inputs that share the state's token."""
 
 
 class Network(Settings):
@@ -35,7 +38,10 @@ class PolicyConfig(Settings):
     executed_steps: int
     ensemble_decay: float | None = None
     arm: Arm | None = None
-    """If set, actions are relative to this arm's tip, whose position also joins the joint angles as input."""
+    relative_actions: bool = False
+    """If so, actions are measured from the arm's tip, whose position also joins the joint angles as input."""
+    paced: bool = False
+    """If so, a head sets the speed at which each chunk is played."""
     trained_on: dict[str, str | int] = {}  # noqa: RUF012 (pydantic copies defaults)
 
     @property
@@ -44,7 +50,16 @@ class PolicyConfig(Settings):
 
     @property
     def state_size(self) -> int:
-        return self.inputs.get(STATE, (0,))[0] + (3 if self.arm else 0)
+        return sum(self.inputs.get(key, (0,))[0] for key in STATE_PARTS) + 3 * self.relative_actions
+
+    @property
+    def tip_history(self) -> int:
+        return self.inputs.get(TIP_HISTORY, (0,))[0] // 3
+
+    @property
+    def predicted_steps(self) -> int:
+        """Of each chunk, the actions that are ever used."""
+        return self.executed_steps if self.ensemble_decay is None else self.network.chunk_size
 
     @property
     def environment_size(self) -> int:

@@ -13,7 +13,7 @@ class Controller:
         self._policy = policy
         config = policy.config
         self._decay, self._replan_steps = config.ensemble_decay, config.executed_steps
-        self._ahead = config.executed_steps if self._decay is None else config.network.chunk_size
+        self._ahead = config.predicted_steps
         self._step = np.zeros(count, np.int64)
         # Rings over the coming control steps.
         self._total = np.zeros((count, self._ahead, config.action_size))

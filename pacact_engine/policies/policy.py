@@ -6,8 +6,9 @@ from torch import Tensor
 
 from pacact_engine.features import ACTION, IMAGE_PREFIX, STATE, Array, Observation
 from pacact_engine.policies.act import ACT, Inputs
-from pacact_engine.policies.config import PolicyConfig
+from pacact_engine.policies.config import STATE_PARTS, PolicyConfig
 from pacact_engine.policies.normalisation import Scale
+from pacact_engine.policies.pace import play_back
 
 
 def choose_device() -> torch.device:
@@ -19,12 +20,16 @@ def choose_device() -> torch.device:
 
 
 def state_input(config: PolicyConfig, joints: Array) -> Array:
-    return np.hstack([joints, config.arm.tip(joints)]) if config.arm else joints
+    return np.hstack([joints, config.arm.tip(joints)]) if config.arm and config.relative_actions else joints
 
 
 def action_origin(config: PolicyConfig, observation: Observation) -> Array:
     """What the network's actions are measured from, to broadcast over (n, steps, d)."""
-    return config.arm.tip(observation[STATE])[:, None] if config.arm else np.zeros(())
+    return (
+        config.arm.tip(observation[STATE])[:, None]
+        if config.arm and config.relative_actions
+        else np.zeros(())
+    )
 
 
 class Policy:
@@ -50,6 +55,8 @@ class Policy:
             else:
                 values = state_input(self.config, values) if key == STATE else values
                 inputs[key] = self.tensor((values - mean) / std)
+        if parts := [inputs.pop(key) for key in STATE_PARTS if key in inputs]:
+            inputs[STATE] = torch.cat(parts, dim=1)
         return inputs
 
     def action_scale(self, steps: int) -> Scale:
@@ -67,16 +74,30 @@ class Policy:
         mean, std = self.action_scale(actions.shape[1])
         return actions.cpu().numpy() * std + mean + action_origin(self.config, observation)
 
+    def paced(self, chunk: Tensor, log_pace: Tensor | None, steps: int) -> Tensor:
+        """The `steps` normalised actions to execute. With a pace they are read from all K of `chunk`."""
+        if log_pace is None:
+            return chunk
+        mean, std = (self.tensor(one.copy()) for one in self.action_scale(chunk.shape[1]))
+        return (play_back(chunk * std + mean, log_pace.exp(), steps) - mean[:steps]) / std[:steps]
+
     @torch.no_grad()
     def predict(self, observation: Observation, steps: int) -> Array:
         """(n, steps, d) actions in physical units, from a zero latent."""
-        return self.physical(self.model(self.inputs(observation), steps=steps), observation)
+        chunk, log_pace = self.model.with_pace(self.inputs(observation), None, steps)
+        return self.physical(self.paced(chunk, log_pace, steps), observation)
 
-    def without_cvae(self, executed_steps: int) -> "Policy":
-        """An independent copy that executes `executed_steps` of each chunk, with no ensembling."""
+    def without_cvae(self, executed_steps: int, paced: bool = False) -> "Policy":
+        """An independent copy that executes `executed_steps` of each chunk, with no ensembling.
+
+        With `paced`, it gains a pace head if it has none.
+        """
         network = self.config.network.model_copy(update={"use_vae": False, "dropout": 0.0})
         changes = {"network": network, "executed_steps": executed_steps, "ensemble_decay": None}
+        changes["paced"] = paced or self.config.paced
         copy = Policy(self.config.model_copy(update=changes), self.scales, self.device)
         weights = self.model.state_dict()
-        copy.model.load_state_dict({name: weights[name] for name in copy.model.state_dict()})
+        copy.model.load_state_dict(
+            {name: weights.get(name, new) for name, new in copy.model.state_dict().items()}
+        )
         return copy

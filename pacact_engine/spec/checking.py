@@ -111,6 +111,8 @@ def contradictions(recipe: Recipe, *, pretrains: bool, posttrains: bool) -> Iter
             "posttrain.steps",
             f"must be above the {warmup} steps of posttrain.critic_warmup, or the actor never learns",
         )
+    if pretrains and act.backbone == "resnet18" and recipe.scene.observe != "images":
+        yield Problem("act.backbone", "needs scene.observe to be images")
     if repeat := first_repeat(condition.name for condition in recipe.evaluation.conditions):
         yield Problem("evaluation.conditions", f"the name {repeat!r} is given twice")
     for one, other in combinations(seed_ranges(recipe), 2):

@@ -15,6 +15,7 @@ def nominal_seconds(job: StageJob) -> float:
         "pretrain": 1e-3 * recipe.pretrain.updates * recipe.pretrain.batch_size
         + validation_s * recipe.pretrain.validations,
         "posttrain": 7e-4 * recipe.posttrain.steps + validation_s * recipe.posttrain.validations,
+        "speedup": validation_s * len(recipe.pace.speeds) / 2,
         "evaluate": _EPISODE_S * recipe.evaluation.episodes * len(recipe.evaluation.conditions),
     }
     return _START_S + work_s[job.stage]

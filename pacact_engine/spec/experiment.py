@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer
 
-from pacact_engine.spec.catalog import METHODS, TASKS
-from pacact_engine.spec.fields import AnyCase, Count, Distinct, Label, Listed, Settings, StoredId
+from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS, TASKS
+from pacact_engine.spec.fields import MAX_SEED, AnyCase, Count, Distinct, Label, Listed, Settings, StoredId
 from pacact_engine.spec.presets import PRESETS
-from pacact_engine.spec.settings import MAX_SEED, Recipe
+from pacact_engine.spec.settings import Recipe
 
 
 def _one_of(choices: dict[str, Any]) -> AfterValidator:
@@ -46,7 +46,7 @@ class Heading(Settings):
     task: Annotated[str, _one_of(TASKS), AnyCase]
     preset: Annotated[str, _one_of(PRESETS), AnyCase] = "quick"
     methods: Annotated[tuple[Annotated[Method, BeforeValidator(_method)], ...], Listed] = Field(
-        (Method(method="act"), Method(method="pac-act")), min_length=1, max_length=32
+        tuple(Method(method=name) for name in DEFAULT_METHODS), min_length=1, max_length=32
     )
     seeds: Annotated[tuple[Annotated[Count, Field(ge=0, le=MAX_SEED)], ...], Listed, Distinct] = Field(
         (22,), min_length=1, max_length=32

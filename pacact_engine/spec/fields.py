@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
+MAX_SEED = 2**32 - 1
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")

@@ -1,14 +1,17 @@
-"""What, beside its settings and inputs, decides a stage's output: code, simulator and renderer."""
+"""What, beside its settings and inputs, decides a stage's output: code, simulator and outside weights."""
 
 import hashlib
+import os
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from pacact_engine.errors import Problem, SpecError
 from pacact_engine.spec.catalog import SHARED_SOURCES, STAGES
+from pacact_engine.spec.settings import Recipe
 
 ENGINE = Path(__file__).parent.parent
-RENDERER = "rays"
+IMAGENET_MODEL = "timm/resnet18.a1_in1k"
 
 
 def source_files(stage: str) -> list[Path]:
@@ -27,4 +30,24 @@ def fingerprint(stage: str) -> dict[str, str]:
     digest = hashlib.sha256()
     for file in source_files(stage):
         digest.update(file.read_bytes())
-    return {"source": digest.hexdigest()[:16], "mujoco": _mujoco_version(), "renderer": RENDERER}
+    return {"source": digest.hexdigest()[:16], "mujoco": _mujoco_version()}
+
+
+def own_backbone_file() -> Path | None:
+    folder = os.environ.get("PACACT_RESNET18_DIR")
+    return Path(folder, "model.safetensors").expanduser() if folder else None
+
+
+def tools(stage: str, recipe: Recipe) -> dict[str, str]:
+    """Which ImageNet weights pretraining starts from. The renderer is among the scene's settings."""
+    if stage != "pretrain" or recipe.act.backbone != "resnet18":
+        return {}
+    if (path := own_backbone_file()) is None:
+        return {"backbone": IMAGENET_MODEL}
+    try:
+        with path.open("rb") as file:
+            return {"backbone": hashlib.file_digest(file, "sha256").hexdigest()[:16]}
+    except OSError as error:
+        raise SpecError(
+            Problem("act.backbone", f"PACACT_RESNET18_DIR: cannot read {path}: {error.strerror}")
+        ) from None

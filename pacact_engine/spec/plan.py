@@ -11,7 +11,7 @@ from pacact_engine.spec.catalog import METHODS, STAGES, TASKS
 from pacact_engine.spec.checking import SeedRange, seed_ranges
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.fields import Settings
-from pacact_engine.spec.fingerprint import fingerprint
+from pacact_engine.spec.fingerprint import fingerprint, tools
 from pacact_engine.spec.resolve import Variant, variants
 from pacact_engine.spec.settings import Recipe
 
@@ -55,7 +55,7 @@ class Run(Settings):
 
     @property
     def checkpoint_job(self) -> str:
-        return self.jobs.get("posttrain") or self.jobs["pretrain"]
+        return self.jobs.get("posttrain") or self.jobs.get("speedup") or self.jobs["pretrain"]
 
 
 class Plan(Settings):
@@ -83,8 +83,10 @@ class _Planner:
         self.made_with = {stage: fingerprint(stage) for stage in STAGES}
         self.jobs: dict[str, StageJob] = {}
 
-    def add(self, stage: str, recipe: Recipe, seed: int | None, parent: str | None) -> str:
-        groups = STAGES[stage].groups
+    def add(
+        self, stage: str, recipe: Recipe, seed: int | None, parent: str | None, method: str = "act"
+    ) -> str:
+        groups = (*STAGES[stage].groups, *METHODS[method].groups)
         before = self.jobs[parent] if parent else None
         seen = before.episode_seeds if before else ()
         own = [seeds for seeds in seed_ranges(recipe) if seeds.group in groups and seeds not in seen]
@@ -100,7 +102,7 @@ class _Planner:
             seed=seed,
             settings=recipe.model_dump(mode="json", include=set(groups)),
             input=parent,
-            made_with=self.made_with[stage],
+            made_with=self.made_with[stage] | tools(stage, recipe),
             salt=self.salt,
             chunk_size=chunk_size,
             episode_seeds=(*seen, *own),
@@ -114,9 +116,9 @@ class _Planner:
             raise SpecError(Problem(field, f"no finished {' or '.join(stages)} job has the id {job_id}"))
         if (job.task, job.task_version) != (self.spec.task, TASKS[self.spec.task].version):
             raise SpecError(Problem(field, f"was made for version {job.task_version} of {job.task}"))
-        if job.recipe.scene != recipe.scene:
-            size = job.recipe.scene.image_size_px
-            raise SpecError(Problem("scene.image_size_px", f"must be {size}, as in the stored job {job_id}"))
+        for name, value in job.recipe.scene:
+            if getattr(recipe.scene, name) != value:
+                raise SpecError(Problem(f"scene.{name}", f"must be {value}, as in the stored job {job_id}"))
         self.jobs[job_id] = job
         return job_id
 
@@ -124,7 +126,7 @@ class _Planner:
         """The jobs that lead to the variant's first policy. A stored checkpoint stands in for pretraining."""
         recipe = variant.recipe
         if variant.checkpoint:
-            stages = ("pretrain", "posttrain")
+            stages = ("pretrain", "speedup", "posttrain")
             return {"pretrain": self.stored(variant.checkpoint, "methods.checkpoint", stages, recipe)}
         if self.spec.dataset:
             dataset = self.stored(self.spec.dataset, "dataset", ("collect",), recipe)
@@ -134,11 +136,11 @@ class _Planner:
 
     def runs(self, seed: int) -> list[Run]:
         runs: list[Run] = []
-        for variant in sorted(variants(self.spec), key=lambda one: METHODS[one.method].posttrains):
+        for variant in sorted(variants(self.spec), key=lambda one: bool(METHODS[one.method].stage)):
             recipe = variant.recipe
             jobs = self.start(variant, seed)
             jobs["evaluate"] = self.add("evaluate", recipe, None, jobs["pretrain"])
-            if not METHODS[variant.method].posttrains:
+            if not (stage := METHODS[variant.method].stage):
                 runs.append(Run(variant=variant.label, method=variant.method, seed=seed, jobs=jobs))
                 continue
             # A post-trained policy is always tested beside the checkpoint that it started from.
@@ -146,8 +148,8 @@ class _Planner:
             if before is None:
                 before = Run(variant=f"{variant.label} (start)", method="act", seed=seed, jobs=jobs)
                 runs.append(before)
-            trained = self.add("posttrain", recipe, seed, jobs["pretrain"])
-            jobs = {**jobs, "posttrain": trained, "evaluate": self.add("evaluate", recipe, None, trained)}
+            trained = self.add(stage, recipe, seed, jobs["pretrain"], variant.method)
+            jobs = {**jobs, stage: trained, "evaluate": self.add("evaluate", recipe, None, trained)}
             runs.append(
                 Run(
                     variant=variant.label,

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 from pacact_engine.errors import Problem, SpecError
-from pacact_engine.spec.catalog import METHODS, STAGES
+from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS, STAGES, TASKS
 from pacact_engine.spec.checking import contradictions, validated
 from pacact_engine.spec.experiment import Heading, Method, Spec
 from pacact_engine.spec.fields import first_repeat
@@ -37,8 +37,10 @@ def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def preset_recipe(preset: str) -> Recipe:
-    return Recipe.model_validate(PRESETS[preset].settings)
+def defaults(task: str, preset: str) -> dict[str, Any]:
+    """A raw spec of all that the task and the preset change."""
+    methods = {"methods": [*DEFAULT_METHODS, *TASKS[task].baselines]}
+    return merge(methods | TASKS[task].settings, PRESETS[preset].settings)
 
 
 def _changed(recipe: Recipe, changes: dict[str, Any], where: str) -> Recipe:
@@ -66,13 +68,22 @@ def _typed_axis(recipe: Recipe, path: str, values: tuple[Any, ...]) -> tuple[Any
 
 
 def _groups_read(spec: Spec, method: Method) -> set[str]:
-    runs = {
-        "collect": not (spec.dataset or method.checkpoint),
-        "pretrain": not method.checkpoint,
-        "posttrain": METHODS[method.method].posttrains,
-        "evaluate": True,
+    info = METHODS[method.method]
+    first = [] if method.checkpoint else ["pretrain"] if spec.dataset else ["collect", "pretrain"]
+    stages = filter(None, [*first, info.stage, "evaluate"])
+    return {*info.groups, *(group for stage in stages for group in STAGES[stage].groups)}
+
+
+def _step_wise(recipe: Recipe) -> Recipe:
+    """The same control steps in a rollout and a minibatch, and the same reach of GAE, one step at a time."""
+    chunked, c = recipe.posttrain, recipe.posttrain.chunk_steps
+    changes = {
+        "chunk_steps": 1,
+        "rollout_chunks": c * chunked.rollout_chunks,
+        "minibatch": c * chunked.minibatch,
+        "gae_lambda": chunked.gae_lambda ** (1 / c),
     }
-    return {group for stage, used in runs.items() if used for group in STAGES[stage].groups}
+    return _changed(recipe, {"posttrain": changes}, "methods.step-ppo")
 
 
 def variants(spec: Spec) -> list[Variant]:
@@ -92,7 +103,9 @@ def variants(spec: Spec) -> list[Variant]:
             for group, key, value in point:
                 changes.setdefault(group, {})[key] = value
             label = " ".join([method.label or method.method, *(f"{g}.{k}={v}" for g, k, v in point)])
-            found.append(Variant(label, method.method, _changed(recipe, changes, "sweep"), method.checkpoint))
+            swept = _changed(recipe, changes, "sweep")
+            swept = _step_wise(swept) if method.method == "step-ppo" else swept
+            found.append(Variant(label, method.method, swept, method.checkpoint))
     return found
 
 
@@ -113,7 +126,7 @@ def _check_together(spec: Spec) -> None:
     if repeat := first_repeat(variant.label for variant in found):
         problems.append(Problem("methods", f"{repeat!r} is given twice; give each variant its own label"))
     for variant in found:
-        posttrains = METHODS[variant.method].posttrains
+        posttrains = METHODS[variant.method].stage == "posttrain"
         for problem in contradictions(
             variant.recipe, pretrains=not variant.checkpoint, posttrains=posttrains
         ):
@@ -126,10 +139,10 @@ def _check_together(spec: Spec) -> None:
 def resolve(raw: dict[str, Any]) -> Spec:
     """Apply the preset and check everything. Resolving a resolved spec changes nothing."""
     try:
-        preset = validated(Heading, {"task": "contour", "preset": raw.get("preset", "quick")}).preset
+        heading = validated(Heading, {key: raw[key] for key in ("task", "preset") if key in raw})
     except SpecError:
-        preset = "quick"  # The wrong preset is reported below, with any other problems.
-    spec = validated(Spec, merge(PRESETS[preset].settings, raw))
+        heading = Heading(task="contour")  # What is wrong is reported below, with any other problems.
+    spec = validated(Spec, merge(defaults(heading.task, heading.preset), raw))
     spec = spec.model_copy(
         update={
             "name": spec.name or f"{spec.task}-{spec.preset}",

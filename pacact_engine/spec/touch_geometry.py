@@ -17,9 +17,30 @@ MIN_FORCE_N = 0.5
 HIGH_FORCE_N = 30.0
 MAX_FORCE_N = 60.0
 
-CONTOUR_SHAPES: tuple[dict[str, Any], ...] = (
-    {"role": "rim", "x": 0.0, "y": 0.0, "radius": RIM_RADIUS_MM},
-    {"role": "disc", "x": 0.0, "y": 0.0, "radius": DISC_RADIUS_MM},
-    {"role": "reference", "x": 0.0, "y": 0.0, "radius": PATH_RADIUS_MM, "sweep": ARC_RAD},
-    *({"role": "region", "x": x, "y": y, "radius": TOLERANCE_MM} for x, y in REGIONS_MM),
-)
+_RIGHT, _UP, _LEFT, _DOWN = REGIONS_MM
+_CENTRE = (0.0, 0.0)
+_ARC_ANGLES = [ARC_RAD * index / 187 for index in range(188)]
+
+WAYPOINTS_MM = {
+    "contour": REGIONS_MM,
+    "diamond": REGIONS_MM,
+    "cross": (_CENTRE, _LEFT, _CENTRE, _RIGHT, _CENTRE, _UP, _CENTRE, _DOWN),
+}
+"""What must be touched, in order."""
+REFERENCE_MM = WAYPOINTS_MM | {
+    "contour": tuple(
+        (PATH_RADIUS_MM * math.cos(angle), PATH_RADIUS_MM * math.sin(angle)) for angle in _ARC_ANGLES
+    )
+}
+"""The corners of each task's ideal path, in the plane."""
+
+
+def shapes(task: str) -> tuple[dict[str, Any], ...]:
+    """The top-down drawing, with the regions in the order in which they count."""
+    regions = [point for point in WAYPOINTS_MM[task] if point != _CENTRE]
+    return (
+        {"role": "rim", "x": 0.0, "y": 0.0, "radius": RIM_RADIUS_MM},
+        {"role": "disc", "x": 0.0, "y": 0.0, "radius": DISC_RADIUS_MM},
+        {"role": "reference", "points": [(round(x, 2), round(y, 2)) for x, y in REFERENCE_MM[task]]},
+        *({"role": "region", "x": x, "y": y, "radius": TOLERANCE_MM} for x, y in regions),
+    )

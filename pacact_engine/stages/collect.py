@@ -28,10 +28,10 @@ def _demonstrate(task: Task, seeds: Array, demos: Demos, horizon: int, context: 
     frames: list[dict[str, list[Array]]] = [defaultdict(list) for _ in seeds]
     succeeded: list[int] = []
     for now in range(horizon):
-        observation = task.observe(ids)
+        observation = task.observe(ids) | {WRENCH: task.wrench[ids].astype(np.float32)}
         recorded, executed, finished = script(ids, now)
         step = task.step(ids, executed)
-        outcome = {ACTION: recorded, WRENCH: step.wrench, "next.reward": step.reward}
+        outcome = {ACTION: recorded, "next.reward": step.reward}
         columns = observation | {key: values.astype(np.float32) for key, values in outcome.items()}
         for key, values in (columns | {"next.done": step.success}).items():
             for index, value in zip(ids, values, strict=True):
@@ -46,11 +46,11 @@ def _demonstrate(task: Task, seeds: Array, demos: Demos, horizon: int, context: 
 def run(job: StageJob, context: Context) -> dict[str, Any]:
     demos, info = job.recipe.demos, TASKS[job.task]
     batch = min(demos.episodes, _MAX_BATCH, max(1, _BATCH_PIXELS // job.recipe.scene.image_size_px**2))
-    task = make_task(job.task, batch, job.recipe)
+    task = make_task(job.task, batch, job.recipe, training=True)
     saved = context.restore() or {"attempts": 0, "written": {}}
     attempts, written = saved["attempts"], Written(**saved["written"])
     names = {STATE: task.joint_names, ACTION: task.action_names, WRENCH: ("fx", "fy", "fz", "tx", "ty", "tz")}
-    writer = DatasetWriter(context.folder / DATASET, info.control_hz, info.instruction, names, written)
+    writer = DatasetWriter(context.folder / DATASET, info.control_hz, info.summary, names, written)
 
     def state() -> dict[str, Any]:
         return {"attempts": attempts, "written": asdict(written)}

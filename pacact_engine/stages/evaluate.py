@@ -8,8 +8,9 @@ import pyarrow.parquet as pq
 
 from pacact_engine.analysis.episodes import Episodes, summarise
 from pacact_engine.context import Context
-from pacact_engine.files import atomic
-from pacact_engine.layout import POLICY, SCRATCH, table_name
+from pacact_engine.files import write_table
+from pacact_engine.latency import inference_figures, time_calls
+from pacact_engine.layout import LATENCY, POLICY, SCRATCH, table_name
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.policy import choose_device
 from pacact_engine.protocols import run_protocols
@@ -32,7 +33,9 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     total = len(seeds) * len(settings.conditions)
     rows = []
     for index, condition in enumerate(settings.conditions):
-        task = make_task(job.task, len(batches[0]), job.recipe, condition)
+        task = make_task(
+            job.task, len(batches[0]), job.recipe, condition, tip_history=policy.config.tip_history
+        )
         for number, batch in enumerate(batches):
             if index * len(seeds) + number * _BATCH < done:
                 continue
@@ -41,8 +44,8 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
             )
             for protocol in settings.protocols:
                 for table in _TABLES:
-                    with atomic(parts / f"{number}-{table_name(protocol, index, table)}") as scratch:
-                        pq.write_table(pa.table(getattr(raw[protocol], table)), scratch)
+                    part = parts / f"{number}-{table_name(protocol, index, table)}"
+                    write_table(part, pa.table(getattr(raw[protocol], table)))
             done += len(batch)
             context.progress(done, total, lambda: {"done": done})  # noqa: B023 (called at once)
         for protocol in settings.protocols:
@@ -52,10 +55,16 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
                 whole = pa.concat_tables(
                     pq.read_table(parts / f"{number}-{name}") for number in range(len(batches))
                 )
-                with atomic(context.folder / name) as scratch:
-                    pq.write_table(whole, scratch)
+                write_table(context.folder / name, whole)
                 columns[table] = {column: whole[column].to_numpy() for column in whole.column_names}
             row = summarise(Episodes(**columns))
             context.log(f"{condition.name}, {protocol}: {row['successes']}/{row['episodes']} succeeded")
             rows.append({"protocol": protocol, "condition": condition.name, "condition_index": index, **row})
-    return {"rows": rows, "device": policy.device.type}
+    first = np.arange(1)
+    task.reset(first, seeds[first])
+    latency_ms = time_calls(policy, task.observe(first))
+    write_table(context.folder / LATENCY, pa.table({"latency_ms": latency_ms}))
+    return {
+        "rows": rows,
+        "inference": inference_figures(policy, latency_ms, TASKS[job.task].control_hz),
+    }

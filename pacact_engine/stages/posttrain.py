@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from pacact_engine.algorithms.optimisation import DivergenceError, generator_states, restore_generators
-from pacact_engine.algorithms.pac_act import PacAct
+from pacact_engine.algorithms.pac_act import PAPER, PacAct
 from pacact_engine.algorithms.rollout import Collector
 from pacact_engine.context import Context
 from pacact_engine.errors import DivergedError
@@ -31,9 +31,14 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     saved = context.restore()
     torch.manual_seed(job.seed)
     rng = np.random.default_rng(job.seed)
-    method = PacAct(read_policy(context.input / POLICY, choose_device()), settings)
-    task = make_task(job.task, settings.environments, job.recipe)
+    start, is_plus = read_policy(context.input / POLICY, choose_device()), "plus" in job.settings
+    task = make_task(
+        job.task, settings.environments, job.recipe, training=True, tip_history=start.config.tip_history
+    )
     collector = Collector(task, settings.environments, settings.horizon, settings.patience, rng)
+    method = PacAct(
+        start, settings, job.recipe.plus if is_plus else PAPER, task.true_state(np.arange(1)).shape[1]
+    )
     selector = Selector(job, context, method.actor.policy)
     context.log(
         f"Training in {settings.environments} environments, on the {method.actor.policy.device.type.upper()}"
@@ -48,6 +53,8 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         for name, array in collector.arrays().items():
             array[...] = saved["environments"][name]
         restore_generators(saved["torch"])
+    elif is_plus and not start.config.paced:
+        selector.choose_speed(job.recipe.pace.speeds, job.recipe.plus.start_success)
     else:
         # Post-training can make a policy worse, so the one that it starts from is a candidate too.
         selector.validate(0)
@@ -67,7 +74,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         before = steps
         try:
             rollout = collector.collect(method.actor, settings.rollout_chunks)
-            steps += int(rollout.executed.sum())
+            steps += int(rollout.outcomes.executed.sum())
             context.metrics(steps, rollout.metrics)
             share = _actor_rate_share(settings, iteration, before)
             context.metrics(steps, method.update(rollout, rng, share, context.tick))

@@ -5,10 +5,27 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
-from pacact_engine.features import Array, Observation
+import numpy as np
+
+from pacact_engine.features import (
+    ENVIRONMENT_STATE,
+    FORCE,
+    IMAGE_PREFIX,
+    STATE,
+    TIP_HISTORY,
+    Array,
+    Observation,
+)
+from pacact_engine.history import TipHistory
 from pacact_engine.kinematics import Arm
+from pacact_engine.sim.arm import JOINTS
+from pacact_engine.sim.cameras import RayCameras, Shots
+from pacact_engine.sim.delay import Delay
+from pacact_engine.sim.opengl import OpenGLCameras
+from pacact_engine.sim.physics import Physics
+from pacact_engine.sim.world import World
 from pacact_engine.spec.catalog import TASKS
-from pacact_engine.spec.settings import Condition, Demos, Recipe
+from pacact_engine.spec.settings import Demos, Disturbances, Recipe
 
 
 @dataclass(frozen=True)
@@ -36,26 +53,52 @@ Demonstrator = Callable[[Array, int], tuple[Array, Array, Array]]
 """(environment ids, control step) to the actions to record, the noisy ones to execute, and which are last."""
 
 
+@dataclass(frozen=True)
+class Setup:
+    count: int
+    recipe: Recipe
+    control_hz: int
+    disturbances: Disturbances
+    randomised: bool
+    tip_history: int
+
+
 class Task(ABC):
-    arm: Arm
-    joint_names: tuple[str, ...]
+    """Holds what a policy senses, and the delays between it and the arm. A subclass gives scene and rules."""
+
+    arm = Arm()
+    joint_names = JOINTS
     action_names: tuple[str, ...]
     action_low: Array
     action_high: Array
 
-    @abstractmethod
-    def __init__(self, count: int, recipe: Recipe, condition: Condition, control_hz: int) -> None: ...
+    def __init__(self, setup: Setup, xml: str) -> None:
+        self._scene = scene = setup.recipe.scene
+        self.physics = physics = Physics(xml, setup.count, setup.control_hz)
+        self.world = World(physics, setup.disturbances, setup.randomised)
+        self._cameras: RayCameras | OpenGLCameras | None = None
+        if scene.observe == "images" and scene.renderer == "opengl":
+            self._cameras = OpenGLCameras(physics.model, scene.image_size_px)
+        elif scene.observe == "images":
+            self._cameras = RayCameras(physics.model, scene.image_size_px, physics.batch.nthread)
+        self.wrench = np.zeros((setup.count, 6))
+        self._age = np.zeros(setup.count, np.int64)
+        self._history = TipHistory(setup.count, setup.tip_history) if setup.tip_history else None
+        self._actions = Delay(
+            setup.disturbances.action_delay_steps, np.zeros((setup.count, len(self.action_names)))
+        )
+        self._signals: dict[str, Delay] = {}
 
     @abstractmethod
-    def reset(self, ids: Array, seeds: Array) -> None:
-        """Start new episodes. Each depends on its seed alone, not on its place in the batch."""
+    def _start(self, ids: Array, seeds: Array) -> Array:
+        """Place the scene for new episodes. Returns the actions that hold still."""
 
     @abstractmethod
-    def observe(self, ids: Array) -> Observation:
-        """All that a policy may see."""
+    def _advance(self, ids: Array, actions: Array) -> Step: ...
 
     @abstractmethod
-    def step(self, ids: Array, actions: Array) -> Step: ...
+    def true_state(self, ids: Array) -> Array:
+        """(n, size) features near unit scale, of all that decides what to do next, force apart."""
 
     @abstractmethod
     def demonstrator(self, seeds: Array, demos: Demos) -> Demonstrator:
@@ -70,14 +113,90 @@ class Task(ABC):
         """(n, 3) positions of the part, for drawings and analysis."""
 
     @abstractmethod
-    def path_error_mm(self, index: int, tip_m: Array, regions: Array) -> float | None:
+    def path_error_mm(self, index: int, tip_m: Array) -> float | None:
         """Distance of one environment's path, (steps, 3), from its reference. None if it never started."""
 
-    @abstractmethod
+    def _sense(self, ids: Array) -> Observation:
+        """The present, but for the images, which are drawn from `qpos` only when they are asked for."""
+        signals = {"qpos": self.physics.batch.qpos[ids]}
+        if self._scene.observe == "true-state":
+            signals[ENVIRONMENT_STATE] = self.true_state(ids)
+        if self._scene.force:
+            signals[FORCE] = self.wrench[ids].astype(np.float32)
+        if self._history:
+            tip = self.arm.tip(signals["qpos"][:, : len(JOINTS)].astype(np.float32))
+            self._history.update(ids, tip)
+            signals[TIP_HISTORY] = self._history.seen_from(ids, tip)
+        return signals
+
+    def reset(self, ids: Array, seeds: Array) -> None:
+        """Start new episodes. Each depends on its seed alone, not on its place in the batch."""
+        self.world.draw(ids, seeds)
+        self.wrench[ids], self._age[ids] = 0, 0
+        self._actions.fill(ids, self._start(ids, seeds))
+        if self._history:
+            self._history.reset(ids)
+        for key, values in self._sense(ids).items():
+            if key not in self._signals:
+                self._signals[key] = Delay(
+                    self.world.limits.observation_delay_steps, values[np.zeros_like(self._age)]
+                )
+            self._signals[key].fill(ids, values)
+
+    def step(self, ids: Array, actions: Array) -> Step:
+        self._actions.push(ids, actions)
+        step = self._advance(ids, self._actions.aged(ids, self.world.strengths["action_delay_steps"][ids]))
+        self.wrench[ids] = step.wrench
+        self._age[ids] += 1
+        for key, values in self._sense(ids).items():
+            self._signals[key].push(ids, values)
+        return step
+
+    def observe(self, ids: Array) -> Observation:
+        """All that a policy may see."""
+        world, model = self.world, self.physics.model
+        seen = {
+            key: one.aged(ids, world.strengths["observation_delay_steps"][ids])
+            for key, one in self._signals.items()
+        }
+        qpos = seen.pop("qpos")
+        seen = {STATE: qpos[:, : len(self.joint_names)].astype(np.float32), **seen}
+        if self._cameras:
+            shots = Shots(
+                qpos, self.physics.batch.mocap_pos[ids], world.camera_shift_m[ids], world.camera_turn[ids]
+            )
+            images = self._cameras.render(shots)
+            world.degrade(images, ids, self._age[ids])
+            seen |= {IMAGE_PREFIX + model.camera(index).name: one for index, one in enumerate(images)}
+        return seen
+
     def arrays(self) -> dict[str, Array]:
-        """Live views of all the state. Writing saved values into them restores it."""
+        """Live views of all the state, after a first reset. Writing saved values into them restores it."""
+        own = {
+            "physics": self.physics.batch.state,
+            "wrench": self.wrench,
+            "age": self._age,
+            "actions": self._actions.past,
+        }
+        history = {"marks": self._history.marks} if self._history else {}
+        return {
+            **own,
+            **history,
+            **self.world.arrays(),
+            **{key: one.past for key, one in self._signals.items()},
+        }
 
 
-def make_task(name: str, count: int, recipe: Recipe, condition: Condition | None = None) -> Task:
-    info = TASKS[name]
-    return resolve_name(info.implementation)(count, recipe, condition or Condition(), info.control_hz)
+def make_task(
+    name: str,
+    count: int,
+    recipe: Recipe,
+    condition: Disturbances | None = None,
+    *,
+    training: bool = False,
+    tip_history: int = 0,
+) -> Task:
+    """In `training`, the recipe's randomisation takes the place of a condition."""
+    disturbances = recipe.randomise if training else condition or Disturbances()
+    setup = Setup(count, recipe, TASKS[name].control_hz, disturbances, training, tip_history)
+    return resolve_name(TASKS[name].implementation)(setup)

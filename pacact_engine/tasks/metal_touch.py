@@ -1,30 +1,34 @@
-"""What the Metal Touch tasks share: resets, observations, the force sensor and the reward's form."""
+"""What the Metal Touch tasks share: resets, touches, the force sensor, the reward and the script's form."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from pacact_engine.features import IMAGE_PREFIX, STATE, Array, Observation
-from pacact_engine.kinematics import Arm
-from pacact_engine.sim.arm import JOINTS
-from pacact_engine.sim.cameras import RayCameras
-from pacact_engine.sim.physics import Physics
+from pacact_engine.features import Array
 from pacact_engine.spec import touch_geometry as geometry
-from pacact_engine.spec.settings import Condition, Recipe
-from pacact_engine.tasks.base import Step, Task
+from pacact_engine.spec.settings import Demos
+from pacact_engine.tasks.base import Demonstrator, Setup, Step, Task
+from pacact_engine.tasks.paths import frechet, line, smooth_noise
 from pacact_engine.tasks.touch_scene import MM, touch_scene
 
 START_HEIGHT_MM = 30.0
 START_SPREAD_MM = 2.0
+HOVER_MM = 3.0
+FREE_SPACE_WEIGHT = 0.5
+"""Of progress. The demonstrator is twice as fast in free space, so progress then cancels the time penalty all
+along its path, which leaves the critic little to learn and the advantages little noise."""
+SPARSE_SUCCESS_REWARD = 12.0
 _RETREAT_MM_PER_STEP = 1.0
+_FUNNEL_MM = 10.0
+_REFERENCE_STRIDE_MM = 0.5
 
 
 @dataclass(frozen=True)
 class Verdict:
     """What a task's rules make of one control step of n environments."""
 
-    progress_mm: Array
     off_path_mm: Array
     lost_contact: Array
     """The share of substeps that should have been in contact, and were not."""
@@ -35,51 +39,86 @@ class Verdict:
 class MetalTouch(Task):
     """Actions are absolute tip positions in metres. The rules work in mm from the centre of the disc's top."""
 
-    arm = Arm()
-    joint_names = JOINTS
+    name: str
     action_names = ("tip_x", "tip_y", "tip_z")
     action_low = np.array([-0.09, -0.09, -0.01])
     action_high = np.array([0.09, 0.09, 0.1])
 
-    def __init__(self, count: int, recipe: Recipe, condition: Condition, control_hz: int) -> None:
-        self.physics = Physics(touch_scene(self.arm), count, control_hz)
-        self._cameras = RayCameras(self.physics, recipe.scene.image_size_px)
-        self._weights, self._condition = recipe.reward, condition
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup, touch_scene(self.arm, setup.recipe.scene.probe_radius_mm))
+        self._weights = setup.recipe.reward
         model, tool = self.physics.model, self.physics.model.body("tool")
         self._tool_weight_n = tool.mass[0] * -model.opt.gravity[2]
         self._tool_centre_m = tool.ipos.copy()
         self._at = {name: self.physics.sensor(name) for name in ("force", "torque", "up", "tip", "on_disc")}
-        self.regions = np.zeros(count, np.int64)
-        self.command_m = np.zeros((count, 3))
-        self._stride_m = np.zeros((count, 3))
+        self.waypoints_mm = np.array([(x, y, 0.0) for x, y in geometry.WAYPOINTS_MM[self.name]])
+        self.touched = np.zeros(setup.count, np.int64)
+        """Waypoints, in order."""
+        self.command_m = np.zeros((setup.count, 3))
+        self._stride_m = np.zeros((setup.count, 3))
+        self._reached_mm = np.zeros(setup.count)
+        self._coverage = np.zeros(setup.count)
+        self._first_touch = np.zeros(setup.count, np.int64)
 
     @abstractmethod
-    def _restart(self, ids: Array, tip_mm: Array) -> None:
-        """Forget the last episodes. `tip_mm` is (n, 3)."""
+    def _restart(self, ids: Array) -> None:
+        """Forget the last episodes."""
 
     @abstractmethod
     def _judge(self, ids: Array, tip_mm: Array, touching: Array) -> Verdict:
-        """Advance `regions`, from the tip at each substep, (n, substeps, 3), and its contact with the disc."""
+        """Advance `touched`, from the tip at each substep, (n, substeps, 3), and its contact with the disc."""
 
-    def reset(self, ids: Array, seeds: Array) -> None:
+    @abstractmethod
+    def _position_mm(self, ids: Array, tip_mm: Array) -> Array:
+        """Place along the reference, never past the next waypoint. Its change is the progress."""
+
+    @abstractmethod
+    def _plan(self, start_mm: Array, pace: float, press_mm: float) -> Array:
+        """The demonstrator's (steps, 3) path. `pace` is its mm per step in free space; half that in contact."""
+
+    def target_mm(self, ids: Array) -> Array:
+        return self.waypoints_mm[np.minimum(self.touched[ids], len(self.waypoints_mm) - 1)]
+
+    def _touch(self, ids: Array, tip_mm: Array, counts: Array) -> Array:
+        """Take the next waypoint where the tip is on it at a substep that `counts`. Returns those substeps."""
+        near = (
+            np.linalg.norm(tip_mm[..., :2] - self.target_mm(ids)[:, None, :2], axis=-1)
+            <= geometry.TOLERANCE_MM
+        )
+        hits = near & counts & (self.touched[ids, None] < len(self.waypoints_mm))
+        self.touched[ids] += hits.any(axis=1)
+        return hits
+
+    def _regions(self, ids: Array) -> Array:
+        return self.touched[ids] * len(geometry.REGIONS_MM) // len(self.waypoints_mm)
+
+    def _start(self, ids: Array, seeds: Array) -> Array:
         draws = np.array([np.random.default_rng(seed).uniform(-1, 1, 5) for seed in seeds])
         start_mm = START_SPREAD_MM * draws[:, 2:] + [0, 0, geometry.DISC_HEIGHT_MM + START_HEIGHT_MM]
         self.physics.reset(ids, self.arm.joints(start_mm * MM))
-        self.physics.batch.mocap_pos[ids, 0, :2] = self._condition.position_range_mm * MM * draws[:, :2]
-        self.physics.batch.mocap_pos[ids, 0, 2] = self._condition.part_height_mm * MM
-        self.regions[ids] = 0
+        self.physics.batch.mocap_pos[ids, 0, :2] = self.world.limits.position_range_mm * MM * draws[:, :2]
+        self.physics.batch.mocap_pos[ids, 0, 2] = self.world.strengths["part_height_mm"][ids] * MM
+        self.touched[ids], self._stride_m[ids], self._coverage[ids], self._first_touch[ids] = 0, 0, 0, 0
         self.command_m[ids] = start_mm * MM
-        self._stride_m[ids] = 0
-        self._restart(ids, start_mm - self.part_m(ids) / MM)
+        self._restart(ids)
+        self._reached_mm[ids] = self._position_mm(ids, start_mm - self.part_m(ids) / MM)
+        return self.command_m[ids]
 
     def part_m(self, ids: Array) -> Array:
         return self.physics.batch.mocap_pos[ids, 0] + [0, 0, geometry.DISC_HEIGHT_MM * MM]
 
-    def observe(self, ids: Array) -> Observation:
-        images = {IMAGE_PREFIX + name: image for name, image in self._cameras.render(ids).items()}
-        return {STATE: self.physics.batch.qpos[ids].astype(np.float32), **images}
+    def true_state(self, ids: Array) -> Array:
+        tip = (self.arm.tip(self.physics.batch.qpos[ids]) - self.part_m(ids)) / MM
+        ahead = self.target_mm(ids) - tip
+        radius = np.linalg.norm(tip[:, :2], axis=-1) - geometry.PATH_RADIUS_MM
+        # Each distance also comes squashed, which resolves its last millimetres.
+        fine = np.tanh(np.column_stack([ahead[:, :2] / 4, tip[:, 2], radius / 2]))
+        stage = np.eye(len(self.waypoints_mm) + 1)[self.touched[ids]]
+        return np.column_stack([tip / 20, ahead[:, :2] / 20, fine, stage, self._coverage[ids]]).astype(
+            np.float32
+        )
 
-    def step(self, ids: Array, actions: Array) -> Step:
+    def _advance(self, ids: Array, actions: Array) -> Step:
         command = np.clip(actions, self.action_low, self.action_high)
         sensors, fault = self.physics.step(ids, self.arm.joints(command))
         weight = self._tool_weight_n * sensors[..., self._at["up"]]
@@ -88,35 +127,56 @@ class MetalTouch(Task):
         force_n = np.linalg.norm(force, axis=-1)
         peak_n = force_n.max(axis=1)
         tip = np.where(fault[:, None, None], self.command_m[ids, None], sensors[..., self._at["tip"]])
+        tip_mm = (tip - self.part_m(ids)[:, None]) / MM
         touching = (sensors[..., self._at["on_disc"].start] > 0) & (force_n >= geometry.MIN_FORCE_N)
 
-        regions_before = self.regions[ids]
-        verdict = self._judge(ids, (tip - self.part_m(ids)[:, None]) / MM, touching)
-        stride = command - self.command_m[ids]
-        jerk_mm = np.linalg.norm(stride - self._stride_m[ids], axis=-1) / MM
-        self.command_m[ids], self._stride_m[ids] = command, stride
-
+        regions_before = self._regions(ids)
+        verdict = self._judge(ids, tip_mm, touching)
+        self._first_touch[ids] += self.touched[ids] == 0
+        position, stride = self._position_mm(ids, tip_mm[:, -1]), command - self.command_m[ids]
         weights = self._weights
+        terms = {
+            "progress": weights.progress * (position - self._reached_mm[ids]),
+            "touch": weights.touch * (self._regions(ids) - regions_before),
+            "success": weights.success * verdict.success,
+            "time": np.full(len(ids), -weights.time),
+            "off_path": -weights.off_path * verdict.off_path_mm,
+            "lost_contact": -weights.lost_contact * verdict.lost_contact,
+            "force": -weights.force * np.maximum(peak_n - weights.force_threshold_n, 0),
+            "jerk": -weights.jerk * (np.linalg.norm(stride - self._stride_m[ids], axis=-1) / MM),
+        }
+        self.command_m[ids], self._stride_m[ids] = command, stride
+        self._reached_mm[ids], self._coverage[ids] = position, verdict.coverage
         return Step(
             tip_m=tip[:, -1],
             wrench=np.hstack([force[:, -1], torque]),
             force_n=force_n[:, -1],
             peak_force_n=peak_n,
-            regions=self.regions[ids],
+            regions=self._regions(ids),
             coverage=verdict.coverage,
             success=verdict.success,
             fault=fault,
-            reward_terms={
-                "progress": weights.progress * verdict.progress_mm,
-                "touch": weights.touch * (self.regions[ids] - regions_before),
-                "success": weights.success * verdict.success,
-                "time": np.full(len(ids), -weights.time),
-                "off_path": -weights.off_path * verdict.off_path_mm,
-                "lost_contact": -weights.lost_contact * verdict.lost_contact,
-                "force": -weights.force * np.maximum(peak_n - weights.force_threshold_n, 0),
-                "jerk": -weights.jerk * jerk_mm,
-            },
+            reward_terms={"success": SPARSE_SUCCESS_REWARD * verdict.success} if weights.sparse else terms,
         )
+
+    def demonstrator(self, seeds: Array, demos: Demos) -> Demonstrator:
+        ids = np.arange(len(seeds))
+        noise_mm = np.array([demos.noise_xy_mm, demos.noise_xy_mm, demos.noise_z_mm])
+        scripts = []
+        for seed, part, start in zip(seeds, self.part_m(ids), self.command_m[ids], strict=True):
+            rng = np.random.default_rng([seed, 1])
+            plan = self._plan((start - part) / MM, pace=rng.uniform(0.8, 1.2), press_mm=rng.uniform(0.3, 0.5))
+            high = np.clip(plan[:, 2:] / _FUNNEL_MM, 0, 1)
+            offset = (noise_mm + high * demos.noise_approach_mm) * smooth_noise(rng, len(plan))
+            scripts.append(part + MM * np.stack([plan, plan + offset], axis=1))
+        lengths = np.array([len(script) for script in scripts])
+        delays = self.world.strengths["action_delay_steps"]
+
+        def act(active: Array, step: int) -> tuple[Array, Array, Array]:
+            actions = np.array([scripts[index][min(step, lengths[index] - 1)] for index in active])
+            return actions[:, 0], actions[:, 1], lengths[active] + delays[active] == step + 1
+
+        return act
 
     def retreat(self, ids: Array) -> Array:
         command = self.command_m[ids]
@@ -124,10 +184,19 @@ class MetalTouch(Task):
         command[:, 2] = np.minimum(command[:, 2] + _RETREAT_MM_PER_STEP * MM, clear)
         return command
 
+    def path_error_mm(self, index: int, tip_m: Array) -> float | None:
+        """In the plane, from the first touch on."""
+        path = (tip_m[self._first_touch[index] :] - self.part_m(np.array([index]))) / MM
+        corners = np.array(geometry.REFERENCE_MM[self.name])
+        legs = [line(start, end, _REFERENCE_STRIDE_MM) for start, end in pairwise(corners)]
+        return frechet(path[:, :2], np.vstack([corners[:1], *legs])) if len(path) else None
+
     def arrays(self) -> dict[str, Array]:
-        return {
-            "physics": self.physics.batch.state,
-            "regions": self.regions,
+        return super().arrays() | {
+            "touched": self.touched,
             "command": self.command_m,
             "stride": self._stride_m,
+            "reached": self._reached_mm,
+            "coverage": self._coverage,
+            "first_touch": self._first_touch,
         }

@@ -4,10 +4,10 @@ import math
 
 from pacact_engine.kinematics import Arm
 from pacact_engine.sim.arm import UNSEEN_GROUP, arm_body, arm_servos
+from pacact_engine.sim.lighting import LIGHT, VISUAL
 from pacact_engine.spec import touch_geometry as geometry
 
 MM = 1e-3
-TIP_RADIUS_M = 1.5 * MM
 TOOL_MASS_KG = 0.05
 _SENSOR_FROM_WRIST_M = 0.07
 _RIM_SEGMENTS = 24
@@ -26,7 +26,7 @@ def _rim() -> str:
     )
 
 
-def _tool(arm: Arm) -> str:
+def _tool(arm: Arm, radius: float) -> str:
     length = arm.tool_m - _SENSOR_FROM_WRIST_M
     return f"""
     <camera name="wrist" pos="{arm.tool_m - 0.07} 0 0.03" xyaxes="0 -1 0 0.394 0 0.919" fovy="64"/>
@@ -34,19 +34,20 @@ def _tool(arm: Arm) -> str:
       <inertial pos="{length / 2} 0 0" mass="{TOOL_MASS_KG}" diaginertia="1e-6 3e-5 3e-5"/>
       <site name="sensor"/>
       <site name="tip" pos="{length} 0 0"/>
-      <geom name="probe" type="capsule" size="{TIP_RADIUS_M}" rgba="0.95 0.45 0.1 1"
-            fromto="0 0 0 {length - TIP_RADIUS_M} 0 0"/>
-      <geom name="tip" type="sphere" size="{TIP_RADIUS_M}" pos="{length - TIP_RADIUS_M} 0 0" contype="1"
+      <geom name="probe" type="capsule" size="{radius}" rgba="0.95 0.45 0.1 1"
+            fromto="0 0 0 {length - radius} 0 0"/>
+      <geom name="tip" type="sphere" size="{radius}" pos="{length - radius} 0 0" contype="1"
             group="{UNSEEN_GROUP}"/>
     </body>"""
 
 
-def touch_scene(arm: Arm) -> str:
+def touch_scene(arm: Arm, probe_radius_mm: float = 1.5) -> str:
     half_disc = geometry.DISC_HEIGHT_MM * MM / 2
     return f"""
     <mujoco model="metal_touch">
       <compiler angle="radian"/>
       <option timestep="0.005" integrator="implicitfast" cone="elliptic"/>
+      {VISUAL}
       <default>
         <geom contype="0" conaffinity="0"/>
         <default class="metal">
@@ -58,6 +59,7 @@ def touch_scene(arm: Arm) -> str:
         </default>
       </default>
       <worldbody>
+        {LIGHT}
         <camera name="front" pos="0.15 0 0.17" xyaxes="0 1 0 -0.75 0 0.661" fovy="30"/>
         <geom name="table" class="metal" type="plane" size="1 1 0.1" pos="0 0 -0.05" rgba="0.55 0.42 0.3 1"/>
         <geom name="platform" class="metal" type="box" size="0.05 0.05 0.025" pos="0 0 -0.025"
@@ -67,7 +69,7 @@ def touch_scene(arm: Arm) -> str:
                 pos="0 0 {half_disc}" rgba="0.88 0.89 0.9 1"/>
           {_rim()}
         </body>
-        {arm_body(arm, _tool(arm))}
+        {arm_body(arm, _tool(arm, probe_radius_mm * MM))}
       </worldbody>
       <actuator>{arm_servos()}</actuator>
       <sensor>

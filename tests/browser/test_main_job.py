@@ -10,6 +10,11 @@ from tests.servers import program, serving
 
 NAME = "<b>a_b & 50% $x$ #1 힘"
 LABEL = "<i>fast</i> &amp; $x$"
+MORE = f"""
+methods: [act, {{method: pac-act, label: '{LABEL}'}}]
+evaluation:
+  conditions: [{{name: nominal}}, {{name: late, action_delay_steps: 2}}]
+"""
 RUN_MS = 240_000
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -53,7 +58,7 @@ def experiment(signed_in):
     page.get_by_label("Smoke").check()
     page.get_by_label("Name", exact=True).fill(NAME)
     page.get_by_text("More", exact=True).click()
-    page.get_by_label("More of the spec").fill(f"methods: [act, {{method: pac-act, label: '{LABEL}'}}]")
+    page.get_by_label("More of the spec").fill(MORE)
     page.get_by_role("button", name="Start experiment").dblclick()
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("h1 .badge")).to_have_text("Cancelled")
@@ -101,7 +106,9 @@ def test_the_table_shows_the_summarys_figures(page, experiment, signed_in):
         for row in signed_in[1].api.get("/experiments/1/summary").json()["results"]
         if row["protocol"] == "completion"
     ]
-    for index, row in enumerate(rows):
+    late = [f"{row['max_peak_force_n']:.1f} N" for row in rows if row["condition"] == "late"]
+    expect(page.locator("#conditions tbody tr").last.locator("td")).to_contain_text(late)
+    for index, row in enumerate(row for row in rows if row["condition"] == "nominal"):
         cells = page.locator("#before-after tbody tr").nth(index).locator("td")
         expect(cells.first).to_contain_text(f"{row['successes']} of 3")
         expect(cells.last).to_have_text(f"{row['max_peak_force_n']:.1f} N")

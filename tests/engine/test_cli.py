@@ -49,7 +49,7 @@ def test_smoke_resumes_after_ctrl_c_and_its_summary_follows_from_the_raw_steps(t
 
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert summary["format"] == 1
-    assert len(summary["results"]) == 4
+    assert len(summary["results"]) == 6
     for row in summary["results"]:
         steps = pq.read_table(tmp_path / "out" / row["steps_file"])
         assert set(steps["episode"].to_pylist()) == {1_000_000, 1_000_001, 1_000_002}

@@ -1,35 +1,16 @@
-import gymnasium
 import mujoco
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 
-import pacact_engine.gym  # noqa: F401
 from pacact_engine.kinematics import Arm
-from pacact_engine.spec.settings import Condition, Demos, Recipe, Scene
-from pacact_engine.tasks.base import make_task
-from pacact_engine.tasks.paths import frechet, line
+from pacact_engine.spec.settings import Condition
+from pacact_engine.tasks.paths import frechet
 from pacact_engine.tasks.touch_scene import touch_scene
+from tests.moves import ONE, follow, started
 
-ONE = np.array([0])
 MODEL = mujoco.MjModel.from_xml_string(touch_scene(Arm()))
-
-
-def started(seeds=(3,), condition=None):
-    task = make_task("contour", len(seeds), Recipe(scene=Scene(image_size_px=32)), condition)
-    task.reset(np.arange(len(seeds)), np.array(seeds))
-    return task
-
-
-def follow(task, *waypoints_mm, stride_mm=1.0):
-    """Move through points given from the centre of the disc's top. Returns every step."""
-    part, steps = task.part_m(ONE)[0], []
-    for waypoint in waypoints_mm:
-        for point in line(task.command_m[0], part + 1e-3 * np.array(waypoint), 1e-3 * stride_mm):
-            steps.append(task.step(ONE, point[None]))
-    return steps
 
 
 def arc(start_deg, end_deg, radius_mm=20.0, z_mm=-0.4):
@@ -93,22 +74,6 @@ def test_the_peak_sees_force_that_the_reading_misses():
     assert step.reward_terms["force"][0] == pytest.approx(-0.01 * (step.peak_force_n[0] - 30))
 
 
-def test_the_demonstrator_succeeds_gently_in_about_230_steps():
-    seeds = np.arange(40)
-    task, ids, lengths, peak_n = started(seeds), np.arange(40), [], 0
-    script = task.demonstrator(seeds, Demos())
-    for now in range(600):
-        _, executed, last = script(ids, now)
-        step = task.step(ids, executed)
-        lengths += [now + 1] * int(step.success.sum())
-        peak_n = max(peak_n, step.peak_force_n.max())
-        if not len(ids := ids[~step.success & ~last]):
-            break
-    assert len(lengths) >= 38
-    assert 220 < np.mean(lengths) < 240
-    assert peak_n < 40
-
-
 def test_tracing_the_arc_succeeds_and_earns_its_length_in_progress():
     steps = follow(started(), (20, 0, 3), *arc(0, 270))
     assert steps[-1].success[0]
@@ -140,12 +105,11 @@ def test_running_on_round_the_circle_meets_no_jump_in_progress():
 
 def test_the_policy_sees_neither_force_nor_the_parts_position():
     task = started([1, 2])
-    task.physics.batch.qpos[1] = task.physics.batch.qpos[0]
+    for _ in range(10):
+        task.step(np.arange(2), np.array([[0, 0, 0.03]] * 2))
     seen = task.observe(np.arange(2))
     assert set(seen) == {"observation.state", "observation.images.front", "observation.images.wrist"}
-    np.testing.assert_array_equal(
-        seen.pop("observation.state"), task.physics.batch.qpos[[0, 0]].astype(np.float32)
-    )
+    np.testing.assert_allclose(seen.pop("observation.state"), task.physics.batch.qpos[[0, 0]], atol=1e-6)
     assert all((images[0] != images[1]).any() for images in seen.values())
 
 
@@ -187,12 +151,3 @@ def test_frechet_distance_respects_order():
     assert frechet(path, path + np.array([0, 3])) == 3
     assert frechet(path, path[::-1]) == 2
     assert frechet(path, np.array([[0.0, 0], [2, 0]])) == 1
-
-
-def test_the_gymnasium_view_passes_its_checker_and_matches_the_batch():
-    env = gymnasium.make("PacAct/Contour-v0", scene={"image_size_px": 32})
-    with pytest.warns(UserWarning, match="symmetric and normalized"):
-        check_env(env.unwrapped)
-    observation, _ = env.reset(seed=3)
-    for key, values in started([3]).observe(ONE).items():
-        np.testing.assert_array_equal(observation[key], values[0])

@@ -108,7 +108,7 @@ def test_another_version_is_named(tmp_path):
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=5), st.integers(1, 12))
 def test_a_chunk_never_crosses_an_episodes_end(lengths, size):
     labels = np.array([(episode, frame) for episode, length in enumerate(lengths) for frame in range(length)])
-    actions, padding = Chunks(labels, labels, np.array(lengths), {}, size).actions(np.arange(len(labels)))
+    actions, padding = Chunks({}, labels, np.array(lengths), size).actions(np.arange(len(labels)))
     for (episode, frame), chunk, padded in zip(labels, actions, padding, strict=True):
         assert chunk[~padded].tolist() == [
             [episode, t] for t in range(frame, min(frame + size, lengths[episode]))
@@ -118,6 +118,6 @@ def test_a_chunk_never_crosses_an_episodes_end(lengths, size):
 
 def test_early_samples_come_from_the_first_quarter_of_their_episode():
     frames = np.concatenate([np.arange(8), np.arange(40)])
-    chunks = Chunks(frames, frames, np.array([8, 40]), {}, 1)
+    chunks = Chunks({}, frames, np.array([8, 40]), 1)
     assert set(chunks.sample(np.random.default_rng(0), 500, 1.0)) == {0, 1, *range(8, 18)}
     assert set(chunks.sample(np.random.default_rng(0), 2000, 0.0)) == set(range(48))

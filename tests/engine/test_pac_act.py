@@ -7,10 +7,13 @@ import torch
 
 from pacact_engine.algorithms.advantages import chunk_advantages
 from pacact_engine.algorithms.chunk_ppo import actor_loss, chunk_entropy, chunk_log_probability, drift
+from pacact_engine.algorithms.exploration import decide
 from pacact_engine.algorithms.optimisation import DivergenceError, Learner
 from pacact_engine.algorithms.pac_act import PacAct
 from pacact_engine.algorithms.rollout import Collector
-from pacact_engine.spec.settings import Posttrain, Recipe, Scene
+from pacact_engine.policies.normalisation import Scale
+from pacact_engine.policies.pace import play_back
+from pacact_engine.spec.settings import Plus, Posttrain, Recipe, Scene
 from pacact_engine.tasks.base import Step, make_task
 from tests.samples import make_policy, random_observation
 
@@ -93,7 +96,7 @@ def test_a_learner_steps_like_torchs_adamw_and_refuses_nan():
 def test_the_first_actor_output_equals_acts_and_sigma_is_in_millimetres():
     act = make_policy(dropout=0.3)
     actor, observation = PacAct(act, SETTINGS).actor, random_observation(act, 5)
-    mean = actor(act.inputs(observation)).detach()
+    mean = actor(act.inputs(observation))[0].detach()
     torch.testing.assert_close(mean, act.model(act.inputs(observation), torch.zeros(5, 4))[:, :4])
     assert not [name for name in actor.state_dict() if "vae" in name]
     spread = act.physical(mean + actor.log_sigma.detach().exp(), observation) - act.physical(
@@ -108,13 +111,18 @@ def test_the_critic_is_an_independent_copy_of_the_encoders():
     method, inputs = PacAct(act, SETTINGS), act.inputs(random_observation(act, 2))
     torch.testing.assert_close(method.critic.encode(inputs), act.model.encode(inputs))
     assert not [name for name in method.critic.state_dict() if "decoder" in name]
-    assert [tuple(layer.weight.shape) for layer in method.critic.value_head[::2]] == [
+    assert [tuple(layer.weight.shape) for layer in method.critic.value_head[:5:2]] == [
         (256, 16),
         (256, 256),
         (1, 256),
     ]
     networks = act.model, method.actor, method.critic, method.baseline
-    addresses = [parameter.data_ptr() for network in networks for parameter in network.parameters()]
+    addresses = [
+        parameter.data_ptr()
+        for network in networks
+        for parameter in network.parameters()
+        if parameter.numel()
+    ]
     assert len(set(addresses)) == len(addresses)
 
 
@@ -144,7 +152,7 @@ def test_the_first_ratio_is_one_everything_learns_and_the_baseline_never_moves(t
     assert metrics["reward/beta2"] < 0
     assert changed(method.baseline, baseline) == set()
     # The latent and the decoder's input are zeros, so the weights that multiply them have nothing to learn.
-    idle = {"model.encoder_latent_input_proj.weight", "model.decoder.layers.0.norm1.weight"}
+    idle = {"model.encoder_latent_input_proj.weight", "model.decoder.layers.0.norm1.weight", "pace_log_sigma"}
     assert set(actor) - changed(method.actor, actor) == idle
     assert set(critic) - changed(method.critic, critic) == {"encoder_latent_input_proj.weight"}
 
@@ -166,7 +174,7 @@ def test_beta2_is_taken_from_the_reward_once_per_chunk_on_the_means(training):
     method.actor.model.action_head.bias.data += 0.5
     rollout = collector.collect(method.actor, 3)
     np.testing.assert_allclose(
-        method.targets(rollout)[1], rollout.rewards.ravel() - 2 * 4 * 3 * 0.5**2, atol=1e-4
+        method.targets(rollout)[1], rollout.outcomes.rewards.ravel() - 2 * 4 * 3 * 0.5**2, atol=1e-4
     )
 
 
@@ -189,6 +197,9 @@ class Counter:
         zero, success = np.zeros(len(ids)), (ids == 0) & (self.steps[ids] == 6)
         return Step(actions, zero, zero, zero, zero, zero, success, zero > 0, {"time": zero + 1})
 
+    def true_state(self, ids):
+        return self.steps[ids, None]
+
     def arrays(self):
         return {}
 
@@ -199,9 +210,67 @@ def test_an_end_inside_a_chunk_skips_the_rest_and_bootstraps_from_the_final_obse
     collector = Collector(Counter(act), 2, horizon, patience, np.random.default_rng(0))
     collector.arrays()["limit"][:] = horizon
     rollout = collector.collect(PacAct(act, SETTINGS).actor, 3)
-    assert rollout.executed.tolist() == rollout.rewards.tolist() == [[4, 4], [2, 3], [4, 4]]
-    assert (rollout.terminal[1].tolist(), rollout.ended.sum(axis=1).tolist()) == ([True, False], [0, 2, 0])
+    assert rollout.outcomes.executed.tolist() == rollout.outcomes.rewards.tolist() == [[4, 4], [2, 3], [4, 4]]
+    assert (rollout.outcomes.terminal[1].tolist(), rollout.outcomes.ended.sum(axis=1).tolist()) == (
+        [True, False],
+        [0, 2, 0],
+    )
     counted = rollout.observations["observation.state"][:, 0]
     assert counted[:6].tolist() == [0, 0, 4, 4, 0, 0]
     assert counted[rollout.next_index[:, 1]].tolist() == [4, 7, 4]
     assert (rollout.metrics["training/success"], rollout.metrics["training/steps"]) == (50, (6 + horizon) / 2)
+
+
+def test_playing_back_lands_each_step_where_a_later_one_would_have():
+    positions = torch.arange(1.0, 9).square().view(1, 8, 1).expand(4, -1, -1)
+    played = play_back(positions, torch.tensor([[1.0], [1.5], [4.0], [9.0]]), 2)[..., 0]
+    assert played.tolist() == [[1, 4], [2.5, 9], [16, 64], [36, 64 + 4 * 15]]
+
+
+def test_a_fixed_pace_executes_every_second_action_of_act_in_physical_units():
+    act = make_policy()
+    act.scales["action"] = Scale(*np.random.default_rng(0).uniform(0.001, 0.002, (2, 18)).astype(np.float32))
+    fast, observation = act.without_cvae(3, paced=True), random_observation(act, 2)
+    np.testing.assert_allclose(fast.predict(observation, 3), act.predict(observation, 3), atol=1e-7)
+    fast.model.pace_head.fix(2.0)
+    np.testing.assert_allclose(fast.predict(observation, 3), act.predict(observation, 6)[:, 1::2], atol=1e-7)
+
+
+def test_the_pace_is_one_more_gaussian_coordinate():
+    act = make_policy()
+    actor = PacAct(act, SETTINGS, Plus(pace_sigma=0.2), state_size=1).actor
+    actor.model.pace_head.fix(1.25)
+    inputs = act.inputs(random_observation(act, 500))
+    taken = decide(actor, inputs)
+    assert (taken.log_paces.mean().item(), taken.log_paces.std().item()) == pytest.approx(
+        (math.log(1.25), 0.2), abs=0.03
+    )
+    means = actor.policy.paced(actor(inputs)[0], taken.log_paces, 4)
+    of_actions = torch.distributions.Normal(means, actor.log_sigma.exp()).log_prob(taken.actions).sum((1, 2))
+    of_pace = torch.distributions.Normal(math.log(1.25), 0.2).log_prob(taken.log_paces[:, 0])
+    torch.testing.assert_close(taken.log_probabilities, of_actions + of_pace)
+
+
+def test_plus_starts_at_a_ratio_of_one_learns_its_pace_and_deploys_without_the_true_state(training):
+    _, collector, rng = training
+    act = make_policy(size_px=32)
+    size = collector.collect(PacAct(act, SETTINGS).actor, 1).observations["true_state"].shape[1]
+    method = PacAct(act, SETTINGS, Plus(), size)
+    before = deepcopy(method.actor.state_dict())
+    metrics = method.update(collector.collect(method.actor, 4), rng, 1.0, lambda: None)
+    assert metrics["ppo/first_log_ratio"] < 1e-3
+    assert {"pace_log_sigma", "model.pace_head.0.weight"} <= changed(method.actor, before)
+    assert method.actor.policy.config.inputs == act.config.inputs
+    assert [name for name in method.critic.state_dict() if not name.startswith("value_head")] == []
+
+
+def test_the_ablations_and_the_papers_log_sigma(training):
+    _, collector, rng = training
+    changes = {"critic_keeps_decoder": True, "actor_samples_latent": True, "log_sigma": -2.5}
+    method = PacAct(make_policy(size_px=32), SETTINGS.model_copy(update=changes))
+    torch.testing.assert_close(method.actor.log_sigma.detach(), torch.full((4, 3), -2.5))
+    before = deepcopy(method.critic.state_dict())
+    assert (
+        method.update(collector.collect(method.actor, 4), rng, 1.0, lambda: None)["ppo/first_log_ratio"] > 0.1
+    )
+    assert "decoder.norm.weight" in changed(method.critic, before)

@@ -10,9 +10,13 @@ from pacact_engine.spec.catalog import STAGES, TASKS
 from pacact_engine.spec.plan import make_plan
 from pacact_engine.spec.resolve import resolve
 
+EVERY_STAGE = {"collect", "pretrain", "posttrain", "evaluate"}
+
 
 def plan(stored=None, salt="", **raw):
-    return make_plan(resolve({"task": "contour", **raw}), (stored or {}).get, salt)
+    return make_plan(
+        resolve({"task": "contour", "methods": ["act", "pac-act"], **raw}), (stored or {}).get, salt
+    )
 
 
 def stages(jobs):
@@ -44,8 +48,8 @@ def test_seeds_share_only_the_demonstrations():
         ({"evaluation": {"episodes": 7}}, {"evaluate"}),
         ({"reward": {"time": 1}}, {"posttrain", "evaluate"}),
         ({"validation": {"episodes": 7}}, {"pretrain", "posttrain", "evaluate"}),
-        ({"demos": {"episodes": 7}}, set(STAGES)),
-        ({"salt": "no reuse"}, set(STAGES)),
+        ({"demos": {"episodes": 7}}, EVERY_STAGE),
+        ({"salt": "no reuse"}, EVERY_STAGE),
     ],
 )
 def test_a_change_redoes_exactly_the_stages_that_depend_on_it(change, redone):
@@ -55,7 +59,7 @@ def test_a_change_redoes_exactly_the_stages_that_depend_on_it(change, redone):
 @pytest.mark.parametrize(
     ("file", "redone"),
     [
-        ("tasks/metal_touch.py", set(STAGES)),
+        ("tasks/metal_touch.py", EVERY_STAGE),
         ("stages/posttrain.py", {"posttrain", "evaluate"}),
         ("cli.py", set()),
     ],
@@ -102,3 +106,35 @@ def test_a_stored_checkpoint_replaces_pretraining_and_keeps_its_limits():
     ]:
         with pytest.raises(SpecError, match=field):
             plan(**{"stored": first.jobs, "methods": methods, **change})
+
+
+def test_the_default_methods_start_from_one_act_and_cross_adds_it_without_history():
+    runs = {run.variant: run for run in make_plan(resolve({"task": "cross"})).runs}
+    assert list(runs) == ["act", "act, no history", "pac-act", "pac-act-plus"]
+    assert [runs[name].starts_from for name in ("pac-act", "pac-act-plus")] == ["act", "act"]
+    assert len({run.jobs["collect"] for run in runs.values()}) == 1
+
+
+def test_the_plus_settings_leave_pac_act_alone():
+    both = {"methods": ["pac-act", "pac-act-plus"]}
+    before, after = plan(**both).runs, plan(**both, plus={"pace_sigma": 0.3}).runs
+    assert [old == new for old, new in zip(before, after, strict=True)] == [True, True, False]
+
+
+def test_step_wise_ppo_has_the_same_start_and_budget():
+    made = plan(methods=["pac-act", "step-ppo"])
+    chunked, stepped = (made.jobs[run.jobs["posttrain"]] for run in made.runs[1:])
+    one, other = chunked.recipe.posttrain, stepped.recipe.posttrain
+    assert (stepped.input, other.steps, other.chunk_steps) == (chunked.input, one.steps, 1)
+    assert (other.rollout_chunks, other.gae_lambda**8) == (
+        8 * one.rollout_chunks,
+        pytest.approx(one.gae_lambda),
+    )
+
+
+def test_other_backbone_weights_give_other_jobs(tmp_path, monkeypatch):
+    monkeypatch.setenv("PACACT_RESNET18_DIR", str(tmp_path))
+    with pytest.raises(SpecError, match="PACACT_RESNET18_DIR"):
+        plan(preset="paper")
+    plans = [(tmp_path / "model.safetensors").write_text(text) and plan(preset="paper") for text in "ab"]
+    assert new_stages(*plans) == EVERY_STAGE - {"collect"}

@@ -43,7 +43,7 @@ def read(text):
         CLEAN.replace("200\n", "200.0\n"),
         CLEAN.replace("contour", "Contour"),
         CLEAN.replace("[22, 32]", "022, 32"),
-        CLEAN + "methods: [ACT, PAC_ACT]\nreward:\n  # time: 1\n",
+        CLEAN + "methods: [ACT, PAC_ACT, Pac-Act-Plus]\nreward:\n  # time: 1\n",
     ],
 )
 def test_a_spec_reads_as_meant(text):

@@ -1,11 +1,11 @@
 import json
-from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file
 
-from pacact_engine import context
+from pacact_engine import context, selection
 from pacact_engine.context import StoppedError
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.errors import DivergedError, PacactError
@@ -13,11 +13,19 @@ from pacact_engine.inference import load_policy
 from pacact_engine.local import LocalRun
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.stages import collect, evaluate
-from tests.samples import run_locally, tiny
+from tests.samples import make_policy, run_locally, tiny, without_timings
 
-WITH_DROPOUT = tiny(
-    methods=["pac-act"],
-    act={"dropout": 0.1},
+EVERY_KIND_OF_STATE = tiny(
+    methods=["pac-act-plus"],
+    scene={"force": True},
+    act={"dropout": 0.1, "tip_history": 2},
+    randomise={
+        "friction_scale": 2,
+        "camera_turn_deg": 2,
+        "image_noise": 5,
+        "observation_delay_steps": 2,
+        "action_delay_steps": 1,
+    },
     pretrain={"updates": 5},
     evaluation={"protocols": ["force"], "conditions": [{"name": "a"}, {"name": "b", "part_height_mm": 1}]},
 )
@@ -25,13 +33,11 @@ WITH_DROPOUT = tiny(
 
 def contents(run):
     """Every output file's bytes, without the timings."""
-    files = {}
-    for path in filter(Path.is_file, (run.folder / "jobs").rglob("*")):
-        content = path.read_bytes()
-        files[path.relative_to(run.folder)] = (
-            json.loads(content) | {"seconds": 0} if path.name == "result.json" else content
-        )
-    return files
+    paths = [
+        path for path in (run.folder / "jobs").rglob("*") if path.is_file() and path.name != "latency.parquet"
+    ]
+    read = {"result.json": lambda content: without_timings(json.loads(content))}
+    return {path.relative_to(run.folder): read.get(path.name, bytes)(path.read_bytes()) for path in paths}
 
 
 @pytest.fixture(scope="module")
@@ -40,11 +46,11 @@ def unbroken(tmp_path_factory):
         # One episode at a time, so that every stage has several iterations to stop between.
         patch.setattr(collect, "_MAX_BATCH", 1)
         patch.setattr(evaluate, "_BATCH", 1)
-        yield contents(run_locally(WITH_DROPOUT, tmp_path_factory.mktemp("unbroken")))
+        yield contents(run_locally(EVERY_KIND_OF_STATE, tmp_path_factory.mktemp("unbroken")))
 
 
 def test_stages_stopped_after_every_iteration_equal_those_never_stopped(tmp_path, unbroken):
-    run, stopped = LocalRun(resolve(WITH_DROPOUT), tmp_path), set()
+    run, stopped = LocalRun(resolve(EVERY_KIND_OF_STATE), tmp_path), set()
     for job_id, job in run.plan.jobs.items():
         for _ in range(20):
             try:
@@ -58,7 +64,7 @@ def test_stages_stopped_after_every_iteration_equal_those_never_stopped(tmp_path
 
 def test_a_crash_and_a_cut_off_checkpoint_fall_back_to_the_one_before(tmp_path, monkeypatch, unbroken):
     monkeypatch.setattr(context, "CHECKPOINT_INTERVAL_S", 0)
-    run = LocalRun(resolve(WITH_DROPOUT), tmp_path)
+    run = LocalRun(resolve(EVERY_KIND_OF_STATE), tmp_path)
     for job_id, job in run.plan.jobs.items():
         if job.stage in ("pretrain", "posttrain"):
 
@@ -84,6 +90,19 @@ def test_demonstrations_record_the_clean_plan_and_end_in_success(tiny_run):
     assert np.ptp(sliding[:, 2]) == 0
     assert 0.3 <= 6 - 1e3 * sliding[0, 2] <= 0.5
     assert np.ptp(dataset.column("sensor.wrench")[100 : dataset.lengths[0], 0]) > 3
+
+
+def test_in_pretraining_a_later_checkpoint_wins_unless_it_is_clearly_slower(tiny_run, tmp_path, monkeypatch):
+    job = tiny_run.plan.jobs[tiny_run.plan.runs[0].checkpoint_job]
+    quiet = context.Context(tmp_path, None, tmp_path, lambda event: None, lambda: False)
+    row = tiny_run.outputs().results[job.id]["validation"]
+    for tolerance, chosen in [(0.05, 2), (0.0, 1)]:
+        steps = iter([232, 234, 260])
+        monkeypatch.setattr(selection, "summarise", lambda _, steps=steps: row | {"mean_steps": next(steps)})
+        selector = selection.Selector(job, quiet, make_policy(), tolerance)
+        for update in (1, 2, 3):
+            selector.validate(update)
+        assert selector.finish()["chosen_step"] == chosen
 
 
 def test_the_pretrained_policy_is_a_candidate_and_the_best_is_kept(tiny_run):
@@ -119,3 +138,34 @@ def test_a_demonstrator_that_cannot_succeed_gives_up(tmp_path, monkeypatch):
     monkeypatch.setattr(collect, "_demonstrate", lambda *_: [])
     with pytest.raises(PacactError, match="only 0 of 28 attempts"):
         run_locally(tiny(), tmp_path)
+
+
+@pytest.mark.parametrize("task", ["diamond", "cross"])
+def test_every_method_and_ablation_runs_from_the_true_state(tmp_path, task):
+    ablated = {
+        "posttrain": {"critic_keeps_decoder": True, "actor_samples_latent": True},
+        "reward": {"sparse": True},
+    }
+    methods = ["act-fast", "step-ppo"] if task == "diamond" else [{"method": "pac-act", "overrides": ablated}]
+    raw = tiny(
+        task=task,
+        scene={"observe": "true-state"},
+        methods=methods,
+        posttrain={"steps": 140, "validations": 1},
+    )
+    outputs = run_locally(raw, tmp_path).outputs()
+    assert {row["method"] for row in outputs.rows} > {"act"}
+    config = load_policy(tmp_path / outputs.rows[-1]["checkpoint"]).config
+    assert (config.cameras, config.tip_history) == ([], 6 if task == "cross" else 0)
+    assert config.executed_steps == (1 if task == "diamond" else 8)
+
+
+def test_latency_figures_follow_from_the_saved_calls(tiny_run):
+    row = tiny_run.outputs().rows[0]
+    calls = sorted(pq.read_table(tiny_run.folder / row["latency_file"])["latency_ms"].to_pylist())
+    assert (row["latency_calls"], row["latency_mean_ms"]) == (
+        len(calls),
+        pytest.approx(sum(calls) / len(calls)),
+    )
+    assert calls[-2] <= row["latency_p99_ms"] <= calls[-1]
+    assert row["latency_over_period"] == sum(call > 100 for call in calls)

@@ -20,7 +20,9 @@ class Lab:
         self.database = database
 
     def submit(self, **raw):
-        return service.submit(self.database, resolve({"task": "contour", **raw}), user_id=1)
+        return service.submit(
+            self.database, resolve({"task": "contour", "methods": ["act", "pac-act"], **raw}), user_id=1
+        )
 
     def claim(self, lease_s=60, queues=("cpu",)):
         with self.database.write() as session:

@@ -14,12 +14,8 @@ import pytest
 
 from pacact_engine.analysis.figures.export import MEDIA_TYPES
 from pacact_worker import guard
-from tests.samples import TINY, tiny
+from tests.samples import TINY, tiny, without_timings
 from tests.servers import serving, wait_for
-
-
-def without_timings(rows):
-    return [row | {"compute_s": 0} for row in rows]
 
 
 def job_processes(server):

@@ -10,8 +10,9 @@ from starlette.datastructures import FormData
 
 from pacact_engine.errors import Problem, SpecError
 from pacact_engine.spec import reading
+from pacact_engine.spec.catalog import DEFAULT_METHODS, TASKS
 from pacact_engine.spec.presets import PRESETS
-from pacact_engine.spec.resolve import merge, preset_recipe
+from pacact_engine.spec.resolve import merge, resolve
 from pacact_engine.spec.settings import Recipe
 
 MORE = "more"
@@ -19,7 +20,12 @@ MORE = "more"
 _HEADING = ("name", "task", "preset", "seeds")
 
 BLANK = FormData(
-    [("task", "contour"), ("preset", "quick"), ("methods", "act"), ("methods", "pac-act"), ("seeds", "22")]
+    [
+        ("task", "contour"),
+        ("preset", "quick"),
+        ("seeds", "22"),
+        *(("methods", name) for name in DEFAULT_METHODS),
+    ]
 )
 
 
@@ -32,7 +38,7 @@ class Field:
     limits: str
     choices: tuple[str, ...]
     defaults: dict[str, str]
-    """By preset. An empty input keeps its default."""
+    """By `task-preset`. An empty input keeps its default."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,11 @@ def shown(value: Any) -> str:
     return "none" if value is None else str(value).lower()
 
 
+@cache
+def _default_specs() -> list[dict[str, Any]]:
+    return [resolve({"task": task, "preset": preset}).dump() for task in TASKS for preset in PRESETS]
+
+
 def _field(group: str, name: str, info: FieldInfo) -> Field:
     bounds = {
         key: getattr(rule, key) for rule in info.metadata for key in ("gt", "ge", "le") if hasattr(rule, key)
@@ -65,7 +76,7 @@ def _field(group: str, name: str, info: FieldInfo) -> Field:
         unit=str(info.json_schema_extra["unit"]),
         limits=" ".join(f"{words[key]} {value:,.10g}" for key, value in bounds.items()),
         choices=("true", "false") if info.annotation is bool else choices,
-        defaults={preset: shown(getattr(getattr(preset_recipe(preset), group), name)) for preset in PRESETS},
+        defaults={spec["name"]: shown(spec[group][name]) for spec in _default_specs()},
     )
 
 
@@ -83,7 +94,9 @@ def raw_spec(form: FormData) -> dict[str, Any]:
     """What the user filled in. Settings in the text box win over the fields."""
     given = {name: text for name, value in form.items() if (text := str(value).strip())}
     raw: dict[str, Any] = {name: given[name] for name in _HEADING if name in given}
-    raw |= {"methods": form.getlist("methods"), "reuse": "rerun" not in given}
+    raw["reuse"] = "rerun" not in given
+    if tuple(methods := form.getlist("methods")) != DEFAULT_METHODS:
+        raw["methods"] = methods  # Left out, the task's own baselines join the default methods.
     for field in (field for group in groups() for field in group.fields if field.name in given):
         group, name = field.name.split(".")
         raw.setdefault(group, {})[name] = given[field.name]

@@ -91,6 +91,7 @@ def diagnostics(outputs: Outputs) -> Figure:
         _Plot(
             "posttrain", "First ratio of each update", Axis("Largest |log ratio|"), ("ppo/first_log_ratio",)
         ),
+        _Plot("posttrain", "Pace", Axis("Playback speed"), ("ppo/pace",)),
         _Plot("pretrain", "CVAE latent", Axis("KL (nats)"), ("imitation/kl",)),
     ]
     return _figure(outputs, "Diagnostics", plots)

@@ -9,7 +9,7 @@ from pacact_engine.analysis.replay import episode_path
 from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.touch_geometry import HIGH_FORCE_N, MAX_FORCE_N
 
-_MAX_BINS = 150
+_MAX_BINS = 80
 _MAX_PATHS = 50
 _VIEW_MM = (-36.0, 36.0)
 

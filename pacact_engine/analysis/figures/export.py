@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Collection
 
 from pacact_engine.analysis.figures.description import Figure
 
@@ -26,9 +27,14 @@ def _csv(figure: Figure) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def export(figure: Figure, extension: str) -> bytes:
-    if extension == "csv":
-        return _csv(figure)
-    from pacact_engine.analysis.figures.printing import draw  # matplotlib is slow to load
+def export_all(figure: Figure, extensions: Collection[str]) -> dict[str, bytes]:
+    files = {"csv": _csv(figure)} if "csv" in extensions else {}
+    if drawn := set(extensions) - {"csv"}:
+        from pacact_engine.analysis.figures.printing import draw  # matplotlib is slow to load
 
-    return draw(figure, extension)
+        files |= draw(figure, drawn)
+    return files
+
+
+def export(figure: Figure, extension: str) -> bytes:
+    return export_all(figure, [extension])[extension]

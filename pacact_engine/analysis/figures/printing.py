@@ -3,6 +3,7 @@
 import io
 import textwrap
 import threading
+from collections.abc import Iterable
 from typing import Any
 
 import matplotlib
@@ -11,6 +12,7 @@ from matplotlib import font_manager, patches, ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from pacact_engine.analysis.figures.description import Figure, Panel, Series, reduced
 
@@ -42,6 +44,7 @@ _LINES: dict[str, dict[str, Any]] = {
 _SHAPES: dict[str, dict[str, Any]] = {
     "rim": {"facecolor": "#c9ccd2"},
     "disc": {"facecolor": "#f4f5f7"},
+    "reference": {"fill": False, "edgecolor": "#111827", "linewidth": 0.6, "linestyle": "--", "zorder": 3},
     "region": {"fill": False, "edgecolor": "#111827", "linewidth": 0.8, "zorder": 3},
 }
 _rc_lock = threading.Lock()
@@ -57,12 +60,11 @@ def _draw_series(axes: Axes, series: Series) -> Artist:
 
 
 def _draw_shape(axes: Axes, shape: dict[str, Any]) -> None:
-    centre, radius = (shape["x"], shape["y"]), shape["radius"]
-    if shape["role"] == "reference":
-        line: dict[str, Any] = {"color": "#111827", "linewidth": 0.6, "linestyle": "--", "zorder": 3}
-        axes.add_patch(patches.Arc(centre, 2 * radius, 2 * radius, theta2=np.degrees(shape["sweep"]), **line))
+    style = _SHAPES[shape["role"]]
+    if "points" in shape:
+        axes.add_patch(patches.Polygon(shape["points"], closed=False, **style))
     else:
-        axes.add_patch(patches.Circle(centre, radius, **_SHAPES[shape["role"]]))
+        axes.add_patch(patches.Circle((shape["x"], shape["y"]), shape["radius"], **style))
 
 
 def _draw_panel(axes: Axes, panel: Panel, title_width: int) -> dict[str, Artist]:
@@ -106,7 +108,7 @@ def _draw_panel(axes: Axes, panel: Panel, title_width: int) -> dict[str, Artist]
     return entries
 
 
-def draw(figure: Figure, extension: str) -> bytes:
+def draw(figure: Figure, extensions: Iterable[str]) -> dict[str, bytes]:
     columns = min(figure.columns, len(figure.panels))
     rows = -(-len(figure.panels) // columns)
     panel_in = _WIDTH_IN / max(columns, 2)
@@ -114,6 +116,7 @@ def draw(figure: Figure, extension: str) -> bytes:
     labels = {series.label for panel in figure.panels for series in panel.series}
     legend_columns = max(1, min(4, int(panel_in * columns * 15 / (max(map(len, labels)) + 7))))
     size_in = panel_in * columns, rows * height_in + 0.4 + 0.16 * -(-len(labels) // legend_columns)
+    layout = ConstrainedLayoutEngine()
     installed = set(font_manager.get_font_names())
     with (
         _rc_lock,
@@ -121,7 +124,7 @@ def draw(figure: Figure, extension: str) -> bytes:
             {**_STYLE, "font.family": [f for f in _FONTS if f in installed] + ["sans-serif"]}
         ),
     ):
-        canvas = Canvas(figsize=size_in, layout="constrained")
+        canvas = Canvas(figsize=size_in, layout=layout)
         entries: dict[str, Artist] = {}
         for index, panel in enumerate(figure.panels, start=1):
             entries |= _draw_panel(
@@ -134,6 +137,10 @@ def draw(figure: Figure, extension: str) -> bytes:
         # Set afterwards, because matplotlib drops a label that starts with an underscore.
         for text, label in zip(legend.get_texts(), entries, strict=True):
             text.set_text(label)
-        file = io.BytesIO()
-        canvas.savefig(file, format=extension, dpi=300)
-    return file.getvalue()
+        # The layout is most of the work, so it is done once for all formats.
+        layout.execute(canvas)
+        canvas.set_layout_engine(None)
+        files = {extension: io.BytesIO() for extension in extensions}
+        for extension, file in files.items():
+            canvas.savefig(file, format=extension, dpi=300)
+    return {extension: file.getvalue() for extension, file in files.items()}

@@ -1,12 +1,12 @@
-// Shows the chosen preset's values in the empty fields, and counts the changes in each folded group.
+// Shows the values of the chosen task and preset in the empty fields, and counts the changes in each folded group.
 const form = document.querySelector(".experiment-form");
 
 function update() {
   const values = new FormData(form);
-  const preset = values.get("preset") ?? "quick";
-  form.elements.name.placeholder = `${values.get("task")}-${preset}`;
+  const chosen = `${values.get("task")}-${values.get("preset")}`;
+  form.elements.name.placeholder = chosen;
   for (const field of form.querySelectorAll("[data-defaults]")) {
-    const value = JSON.parse(field.dataset.defaults)[preset];
+    const value = JSON.parse(field.dataset.defaults)[chosen];
     if (field.options) field.options[0].textContent = `${value} (preset)`;
     else field.placeholder = value;
   }

@@ -49,14 +49,10 @@ function guideLabel({ axis: along, value, label }) {
   return { ...place, text: label, yanchor: "top", showarrow: false };
 }
 
-export function arcPoints({ x, y, radius, sweep }) {
-  return Array.from({ length: 91 }, (_, i) => [x + radius * Math.cos((sweep * i) / 90), y + radius * Math.sin((sweep * i) / 90)]);
-}
-
 function partShape(shape) {
   const { role, x, y, radius } = shape;
   const line = { color: cssColour("text"), width: 1 };
-  if (role === "reference") return { type: "path", path: `M${arcPoints(shape).join("L")}`, line: { ...line, dash: "3px,3px" } };
+  if (role === "reference") return { type: "path", path: `M${shape.points.join("L")}`, line: { ...line, dash: "3px,3px" } };
   const circle = { type: "circle", x0: x - radius, x1: x + radius, y0: y - radius, y1: y + radius };
   return role === "region" ? { ...circle, line } : { ...circle, layer: "below", fillcolor: cssColour(role), line: { width: 0 } };
 }

@@ -14,7 +14,7 @@ function outcome(track, episode) {
 function readout(path, i) {
   if (i < 0) return "";
   const [force, peak, height] = [path.force_n[i], path.peak_force_n[i], path.z_mm[i]].map((value) => value.toFixed(1));
-  return `${force} N (peak ${peak}) · height ${height} mm · ${path.regions[i]} regions · ${Math.round(100 * path.coverage[i])}% traced`;
+  return `${force} N (peak ${peak}) · height ${height} mm · ${path.regions[i]} regions · ${Math.round(100 * path.coverage[i])}% covered`;
 }
 
 export class Replay {

@@ -1,6 +1,5 @@
 // The replay's drawings. Each function builds its SVG once, and returns a function that shows a given step.
 import { legendItem, svg } from "./dom.js";
-import { arcPoints } from "./plot.js";
 
 /** Bands of peak force as [upper bound, label, colour]. Lightness changes too, so hue is not the only cue. */
 function bands({ contact, high, max }) {
@@ -19,7 +18,7 @@ export const forceScale = (limits) => bands(limits).map(([, label, colour]) => l
 
 function partShape(shape) {
   const role = { class: `shape-${shape.role}` };
-  if (shape.role === "reference") return svg("polyline", { ...role, points: arcPoints(shape).join(" ") });
+  if (shape.role === "reference") return svg("polyline", { ...role, points: shape.points.join(" ") });
   return svg("circle", { ...role, cx: shape.x, cy: shape.y, r: shape.radius });
 }
 

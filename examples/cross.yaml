@@ -1,0 +1,4 @@
+# Cross: ACT with and without the tip's history, PAC-ACT and PAC-ACT+.
+name: cross
+task: cross
+seeds: [22, 32, 42]

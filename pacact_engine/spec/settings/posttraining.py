@@ -1,0 +1,162 @@
+"""Settings of the methods that improve a pretrained policy."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from pacact_engine.spec.fields import (
+    AnyCase,
+    Count,
+    Distinct,
+    Listed,
+    Number,
+    Settings,
+    setting,
+)
+
+
+class Posttrain(Settings):
+    """PAC-ACT: PPO on whole chunks, starting from the pretrained policy."""
+
+    steps: Count = setting(
+        120_000, "Budget", "Training ends with the iteration that passes it.", "control steps", ge=1, le=10**9
+    )
+    chunk_steps: Count = setting(
+        8, "Executed chunk c", "Actions in one decision. At most K.", "control steps", ge=1, le=400
+    )
+    environments: Count = setting(64, "Environments", "Simulated side by side.", ge=1, le=1024)
+    rollout_chunks: Count = setting(
+        8, "Rollout length", "Decisions of each environment in an iteration.", "chunks", ge=1, le=1024
+    )
+    horizon: Count = setting(
+        512, "Horizon", "A training episode times out here.", "control steps", ge=1, le=10_000
+    )
+    patience: Count = setting(
+        100,
+        "Patience",
+        "A training episode also times out after this long without reaching a new region.",
+        "control steps",
+        ge=1,
+        le=10_000,
+    )
+    epochs: Count = setting(2, "Epochs", "Passes over each rollout.", ge=1, le=64)
+    minibatch: Count = setting(128, "Minibatch", "Samples in each gradient step.", "chunks", ge=1, le=65_536)
+    actor_learning_rate: Number = setting(5e-5, "Actor learning rate", "Adam's rate.", gt=0, le=1e6)
+    head_rate_factor: Number = setting(
+        20.0,
+        "Head rate factor",
+        "The actor's output layer learns this many times faster. It sets how far each action reaches.",
+        gt=0,
+        le=1000,
+    )
+    critic_learning_rate: Number = setting(3e-4, "Critic learning rate", "Adam's rate.", gt=0, le=1e6)
+    schedule: Annotated[Literal["linear", "constant"], AnyCase] = setting(
+        "linear", "Schedule", "Linear lowers the actor's rate to zero over the budget."
+    )
+    critic_warmup: Count = setting(
+        2, "Critic warm-up", "At the start only the critic learns.", "iterations", ge=0, le=1000
+    )
+    gamma: Number = setting(
+        0.99, "Discount gamma", "Per control step; decisions are gamma^c apart.", ge=0, le=1
+    )
+    gae_lambda: Number = setting(0.65, "GAE lambda", "Per decision.", ge=0, le=1)
+    clip: Number = setting(0.2, "PPO clip", "Limit on a whole chunk's probability ratio.", gt=0, le=1)
+    beta1: Number = setting(
+        0.3, "beta1", "Weight of the KL to the previous policy, in the loss.", ge=0, le=1000
+    )
+    beta2: Number = setting(
+        0.1,
+        "beta2",
+        "Weight of the squared distance from the pretrained policy's mean, taken from the reward.",
+        ge=0,
+        le=1000,
+    )
+    beta2_reduction: Annotated[Literal["mean", "sum"], AnyCase] = setting(
+        "mean", "beta2 reduction", "Average or sum the c × d squared differences. The paper sums."
+    )
+    entropy_weight: Number = setting(0.001, "Entropy weight", "Bonus for a wider Gaussian.", ge=0, le=1)
+    sigma_xy_mm: Number = setting(
+        0.8, "Exploration in the plane", "Starting SD of each action.", "mm", ge=0.001, le=20
+    )
+    sigma_z_mm: Number = setting(0.2, "Exploration in height", "The same, for height.", "mm", ge=0.001, le=20)
+    log_sigma: Number | None = setting(
+        None,
+        "Log sigma",
+        "If given, the starting SD in normalised units, in place of the two above.",
+        ge=-10,
+        le=1,
+    )
+    critic_keeps_decoder: bool = setting(
+        False, "Critic keeps the decoder", "An ablation: the value is read from the flattened decoder output."
+    )
+    actor_samples_latent: bool = setting(
+        False, "Actor samples the latent", "An ablation: in training the latent is drawn anew on every pass."
+    )
+    max_grad_norm: Number = setting(1.0, "Gradient clip", "For the actor and the critic apart.", gt=0, le=1e6)
+    validations: Count = setting(
+        6, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
+    )
+
+
+class Pace(Settings):
+    """Playing ACT's chunks faster: the whole of `act-fast`, and where `pac-act-plus` starts."""
+
+    speeds: Annotated[tuple[Annotated[Number, Field(ge=1, le=50)], ...], Listed, Distinct] = setting(
+        (1.0, 2.0, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0),
+        "Speeds",
+        "Fixed speed-ups to try on validation. Past K / c the chunk is extrapolated, up to 1.5 K / c.",
+        min_length=1,
+        max_length=20,
+    )
+
+
+class Plus(Settings):
+    """What `pac-act-plus` does differently. It takes the rest from the post-training settings."""
+
+    start_success: Number = setting(
+        0.95,
+        "Starting success",
+        "Training starts at the fastest fixed speed that keeps this share of the best one's force-safe successes.",
+        ge=0,
+        le=1,
+    )
+    noise_factor: Number = setting(
+        0.6,
+        "Exploration factor",
+        "On each action's SD. At speed, the same noise strikes harder.",
+        gt=0,
+        le=10,
+    )
+    actor_rate_factor: Number = setting(
+        0.6, "Actor rate factor", "On the actor's learning rate.", gt=0, le=100
+    )
+    state_critic: bool = setting(
+        True, "State critic", "A small critic on the simulator's true state, used in training only."
+    )
+    critic_learning_rate: Number = setting(1e-3, "State critic's learning rate", "Adam's rate.", gt=0, le=1e6)
+    learned_pace: bool = setting(
+        True, "Learned pace", "A small head sets each chunk's speed. Otherwise the best fixed speed stays."
+    )
+    pace_sigma: Number = setting(0.05, "Pace exploration", "Starting SD of the log of the speed.", gt=0, le=2)
+    pace_learning_rate: Number = setting(3e-4, "Pace learning rate", "Adam's rate.", gt=0, le=1e6)
+
+
+def _weight(default: float, title: str, help: str, unit: str) -> float:
+    return setting(default, title, help, unit, ge=0, le=1000)
+
+
+class Reward(Settings):
+    """Weights of the post-training reward. Penalties are given as positive numbers."""
+
+    sparse: bool = setting(
+        False, "Sparse", "The paper's ablation: 12 on success, and none of the terms below."
+    )
+    progress: Number = _weight(0.1, "Progress", "Along the path, up to the next untouched region.", "per mm")
+    touch: Number = _weight(0.1, "Touch", "For each region reached in order.", "per region")
+    success: Number = _weight(0.2, "Success", "Once, when the task is done.", "")
+    time: Number = _weight(0.05, "Time", "Cancels progress at the demonstrator's speed.", "per step")
+    off_path: Number = _weight(0.02, "Off the path", "Distance from it, after the first touch.", "per mm")
+    lost_contact: Number = _weight(0.02, "Lost contact", "Under 0.5 N, after the first touch.", "per step")
+    force: Number = _weight(0.01, "Force", "The step's peak force above the threshold.", "per N")
+    force_threshold_n: Number = _weight(30.0, "Force threshold", "Where the force penalty starts.", "N")
+    jerk: Number = _weight(0.002, "Jerk", "Change in the commanded step.", "per mm")
