@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo test install lint wheel
+.PHONY: demo test install lint wheel gpu-check
 
 demo: install
 	$(BIN)/pacact serve --demo --port $(PORT)
@@ -15,6 +15,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+gpu-check: install
+	$(BIN)/python benchmarks/gpu_check.py
 
 wheel: install
 	$(BIN)/hatchling build -t wheel

@@ -1,0 +1,79 @@
+"""Checks the GPU path: outputs against the CPU's, `quick` on CUDA, and some updates of each `paper` stage.
+
+Needs only the engine's dependencies: `python benchmarks/gpu_check.py` from the checkout. Without a connection,
+set PACACT_RESNET18_DIR. `--rehearse` runs the same steps at `smoke` size on whatever device there is.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from pacact_engine.inference import load_policy
+from pacact_engine.local import LocalRun
+from pacact_engine.spec.resolve import resolve
+from pacact_engine.tasks.base import make_task
+
+TOLERANCE_M = 1e-5
+SHORT_PAPER = {
+    "preset": "paper",
+    "demos": {"episodes": 2},
+    "pretrain": {"updates": 30, "validations": 1},
+    "posttrain": {"steps": 512, "rollout_chunks": 2, "validations": 1},
+    "validation": {"episodes": 2},
+    "evaluation": {"episodes": 2},
+}
+
+
+def check(raw: dict[str, Any], folder: Path) -> list[str]:
+    """Returns what is wrong."""
+    run = LocalRun(resolve({"task": "contour", "methods": ["act", "pac-act"], **raw}), folder)
+    with run.claimed():
+        for job_id in run.plan.jobs:
+            started = time.monotonic()
+            run.run(job_id, lambda _: None, lambda: False)
+            print(
+                f"{run.spec.preset}: {run.plan.describe(job_id)}: {time.monotonic() - started:.0f} s",
+                flush=True,
+            )
+    outputs, wrong = run.outputs(), []
+    task, first = make_task("contour", 1, run.spec.recipe), np.arange(1)
+    task.reset(first, first)
+    observation = {key: values[0] for key, values in task.observe(first).items()}
+    for row in outputs.select(None, None, "completion"):
+        chosen, cpu = (
+            load_policy(folder / row["checkpoint"], on).predict_chunk(observation) for on in (None, "cpu")
+        )
+        gap_m = np.abs(chosen - cpu).max()
+        print(
+            f"{row['variant']} on {row['device']}: {row['successes']}/{row['episodes']}, "
+            f"{row['mean_steps']:.1f} steps, P99 {row['latency_p99_ms']:.1f} ms, {gap_m:.1e} m from the CPU's actions"
+        )
+        if not gap_m <= TOLERANCE_M:
+            wrong.append(f"{run.spec.preset} {row['variant']} differs from the CPU")
+        if run.spec.preset == "quick" and row["successes"] < 0.9 * row["episodes"]:
+            wrong.append(f"quick {row['variant']} did not learn")
+    ratio = outputs.curves(run.plan.runs[-1].checkpoint_job)["ppo/first_log_ratio"].values.max()
+    print(f"largest first |log ratio|: {ratio:.1e}")
+    return wrong if ratio < 0.05 else [*wrong, f"{run.spec.preset}: the first ratio is not 1"]
+
+
+def main() -> None:
+    rehearsal = "--rehearse" in sys.argv
+    if not rehearsal and not torch.cuda.is_available():
+        sys.exit("torch finds no CUDA device.")
+    specs = [{"preset": "smoke", "scene": {"renderer": "opengl"}}] if rehearsal else [{}, SHORT_PAPER]
+    with tempfile.TemporaryDirectory() as scratch:
+        wrong = [
+            problem for index, raw in enumerate(specs) for problem in check(raw, Path(scratch, str(index)))
+        ]
+    sys.exit("\n".join(wrong) or None)
+
+
+if __name__ == "__main__":
+    main()
