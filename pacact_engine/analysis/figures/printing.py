@@ -95,8 +95,7 @@ def _draw_panel(axes: Axes, panel: Panel, title_width: int) -> dict[str, Artist]
         axes.set_ylim(bottom=0.6)
         axes.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
         axes.yaxis.set_minor_formatter(ticker.NullFormatter())
-    if panel.x.limits:
-        axes.set_xlim(panel.x.limits)
+    axes.set_xlim(panel.x.limits or (-0.03 * axes.get_xlim()[1], axes.get_xlim()[1]))
     if panel.y.limits:
         axes.set_ylim(panel.y.limits)
     if panel.shapes:

@@ -33,6 +33,7 @@ function axis(description, grid) {
     linecolor: cssColour("border"),
     showline: !grid,
     zeroline: false,
+    ticklabelstandoff: 4,
     automargin: true,
     exponentformat: "SI",
   };
@@ -75,7 +76,7 @@ export function drawPanel(element, panel) {
     barmode: "overlay",
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     uirevision: panel.title, // Keeps the user's zoom while new points arrive.
-    xaxis: { ...axis(panel.x, false), ...(topDown && { constrain: "domain" }) },
+    xaxis: { ...axis(panel.x, false), rangemode: "tozero", ...(topDown && { constrain: "domain" }) },
     yaxis: { ...axis(panel.y, !topDown), ...(topDown && { scaleanchor: "x", constrain: "domain" }) },
     shapes: [...panel.shapes.map(partShape), ...panel.guides.map(guideLine)],
     annotations: [...panel.guides.map(guideLabel), ...panel.series.flatMap(brokenMarks)],
