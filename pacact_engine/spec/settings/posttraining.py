@@ -99,7 +99,7 @@ class Posttrain(Settings):
 
 
 class Pace(Settings):
-    """Playing ACT's chunks faster: the whole of `act-fast`, and where `pac-act-plus` starts."""
+    """Playing ACT's chunks faster: the whole of Fast ACT, and where PAC-ACT+ starts."""
 
     speeds: Annotated[tuple[Annotated[Number, Field(ge=1, le=50)], ...], Listed, Distinct] = setting(
         (1.0, 2.0, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0),
@@ -111,7 +111,7 @@ class Pace(Settings):
 
 
 class Plus(Settings):
-    """What `pac-act-plus` does differently. It takes the rest from the post-training settings."""
+    """What PAC-ACT+ does differently. It takes the rest from the post-training settings."""
 
     start_success: Number = setting(
         0.95,
