@@ -1,5 +1,6 @@
 """Running one stage job in its folder."""
 
+import os
 import shutil
 from importlib import import_module
 from typing import Any
@@ -20,6 +21,8 @@ def run_job(job: StageJob, context: Context) -> dict[str, Any]:
             "This job was planned with other code, MuJoCo or backbone weights than are installed where it ran. "
             "Resume the experiment to plan it again."
         )
+    # Read when torch loads. By default its threads spin for so long that a busy browser slows training threefold.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     write_json(context.folder / JOB, job.model_dump(mode="json"))
     result = import_module(STAGES[job.stage].implementation).run(job, context)
     result |= {"seconds": round(context.seconds, 1), "pacact": __version__}

@@ -70,6 +70,10 @@ Listed = BeforeValidator(_listed)
 Distinct = AfterValidator(_distinct)
 
 Number = Annotated[float, BeforeValidator(_number)]
+NumberOrNone = Annotated[
+    Number | None, BeforeValidator(lambda value: None if _fold_name(value) == "none" else value)
+]
+"""A form has no other way to say null."""
 Count = Annotated[int, BeforeValidator(_count)]
 Label = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_printable)

@@ -133,6 +133,14 @@ def test_an_override_wins_over_the_preset_and_leaves_the_rest():
     assert (spec.pretrain.updates, spec.pretrain.batch_size, spec.name) == (7, 16, "contour-smoke")
 
 
+def test_an_optional_setting_of_a_preset_can_be_switched_off():
+    specs = [
+        read(f"task: contour\npreset: paper\nact: {{ensemble_decay: {text}}}")
+        for text in ("None", "null", "0")
+    ]
+    assert [spec.act.ensemble_decay for spec in specs] == [None, None, 0]
+
+
 def test_what_is_printed_is_itself_the_same_spec():
     spec = read(
         """

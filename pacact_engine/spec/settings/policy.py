@@ -6,6 +6,7 @@ from pacact_engine.spec.fields import (
     AnyCase,
     Count,
     Number,
+    NumberOrNone,
     Settings,
     setting,
 )
@@ -20,10 +21,10 @@ class Act(Settings):
     replan_steps: Count = setting(
         8, "Replan every", "Actions that ACT executes before it looks again.", "control steps", ge=1, le=400
     )
-    ensemble_decay: Number | None = setting(
+    ensemble_decay: NumberOrNone = setting(
         None,
         "Ensemble decay",
-        "Average overlapping predictions with weights exp(-decay × i), oldest first. Empty: no ensembling.",
+        "Average overlapping predictions with weights exp(-decay × i), oldest first. Or none.",
         ge=0,
         le=10,
     )

@@ -10,6 +10,7 @@ from pacact_engine.spec.fields import (
     Distinct,
     Listed,
     Number,
+    NumberOrNone,
     Settings,
     setting,
 )
@@ -79,7 +80,7 @@ class Posttrain(Settings):
         0.8, "Exploration in the plane", "Starting SD of each action.", "mm", ge=0.001, le=20
     )
     sigma_z_mm: Number = setting(0.2, "Exploration in height", "The same, for height.", "mm", ge=0.001, le=20)
-    log_sigma: Number | None = setting(
+    log_sigma: NumberOrNone = setting(
         None,
         "Log sigma",
         "If given, the starting SD in normalised units, in place of the two above.",
