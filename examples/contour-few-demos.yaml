@@ -1,4 +1,4 @@
-# Contour from ten demonstrations, where post-training has failures and force spikes to mend.
+# Contour from ten demonstrations, where ACT has failures and force spikes.
 name: contour-few-demos
 task: contour
 demos: {episodes: 10}

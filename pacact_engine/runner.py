@@ -21,7 +21,7 @@ def run_job(job: StageJob, context: Context) -> dict[str, Any]:
             "This job was planned with other code, MuJoCo or backbone weights than are installed where it ran. "
             "Resume the experiment to plan it again."
         )
-    # Read when torch loads. By default its threads spin for so long that a busy browser slows training threefold.
+    # Read when torch loads. By default its idle threads spin so long that any other load slows it severalfold.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     write_json(context.folder / JOB, job.model_dump(mode="json"))
     result = import_module(STAGES[job.stage].implementation).run(job, context)

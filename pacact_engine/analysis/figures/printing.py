@@ -111,7 +111,7 @@ def draw(figure: Figure, extensions: Iterable[str]) -> dict[str, bytes]:
     columns = min(figure.columns, len(figure.panels))
     rows = -(-len(figure.panels) // columns)
     panel_in = _WIDTH_IN / max(columns, 2)
-    height_in = panel_in * (0.95 if figure.panels[0].shapes else 0.75 if columns > 2 else 0.66)
+    height_in = panel_in * (1.0 if figure.panels[0].shapes else 0.75 if columns > 2 else 0.66)
     labels = {series.label for panel in figure.panels for series in panel.series}
     legend_columns = max(1, min(4, int(panel_in * columns * 15 / (max(map(len, labels)) + 7))))
     size_in = panel_in * columns, rows * height_in + 0.4 + 0.16 * -(-len(labels) // legend_columns)
