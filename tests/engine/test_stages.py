@@ -40,16 +40,21 @@ def contents(run):
     return {path.relative_to(run.folder): read.get(path.name, bytes)(path.read_bytes()) for path in paths}
 
 
+def one_episode_at_a_time(patch):
+    """So that every stage has several iterations to stop between."""
+    patch.setattr(collect, "_MAX_BATCH", 1)
+    patch.setattr(evaluate, "_BATCH", 1)
+
+
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        # One episode at a time, so that every stage has several iterations to stop between.
-        patch.setattr(collect, "_MAX_BATCH", 1)
-        patch.setattr(evaluate, "_BATCH", 1)
-        yield contents(run_locally(EVERY_KIND_OF_STATE, tmp_path_factory.mktemp("unbroken")))
+        one_episode_at_a_time(patch)
+        return contents(run_locally(EVERY_KIND_OF_STATE, tmp_path_factory.mktemp("unbroken")))
 
 
-def test_stages_stopped_after_every_iteration_equal_those_never_stopped(tmp_path, unbroken):
+def test_stages_stopped_after_every_iteration_equal_those_never_stopped(tmp_path, monkeypatch, unbroken):
+    one_episode_at_a_time(monkeypatch)
     run, stopped = LocalRun(resolve(EVERY_KIND_OF_STATE), tmp_path), set()
     for job_id, job in run.plan.jobs.items():
         for _ in range(20):
@@ -63,6 +68,7 @@ def test_stages_stopped_after_every_iteration_equal_those_never_stopped(tmp_path
 
 
 def test_a_crash_and_a_cut_off_checkpoint_fall_back_to_the_one_before(tmp_path, monkeypatch, unbroken):
+    one_episode_at_a_time(monkeypatch)
     monkeypatch.setattr(context, "CHECKPOINT_INTERVAL_S", 0)
     run = LocalRun(resolve(EVERY_KIND_OF_STATE), tmp_path)
     for job_id, job in run.plan.jobs.items():
