@@ -3,3 +3,4 @@ name: contour-few-demos
 task: contour
 demos: {episodes: 10}
 seeds: [22, 32, 42]
+evaluation: {first_seed: 3000000}

@@ -3,4 +3,4 @@ name: contour
 task: contour
 methods: [act, act-fast, pac-act, pac-act-plus]
 seeds: [22, 32, 42]
-evaluation: {first_seed: 2000000}
+evaluation: {first_seed: 3000000}

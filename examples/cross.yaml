@@ -2,3 +2,4 @@
 name: cross
 task: cross
 seeds: [22, 32, 42]
+evaluation: {first_seed: 3000000}

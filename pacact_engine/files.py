@@ -32,8 +32,18 @@ def read_json(path: Path) -> Any:
 
 
 def write_table(path: Path, table: Any) -> None:
-    """A pyarrow table, as Parquet."""
+    """A pyarrow table, or columns by name, as Parquet."""
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
     with atomic(path) as scratch:
-        pq.write_table(table, scratch)
+        pq.write_table(pa.table(table) if isinstance(table, dict) else table, scratch)
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    """A Parquet file's columns, as NumPy arrays."""
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(path) as file:
+        data = file.read(use_threads=False)
+    return {name: data[name].to_numpy() for name in data.column_names}

@@ -13,7 +13,7 @@ from pacact_engine.spec.settings import Recipe
 from pacact_engine.tasks.base import make_task
 
 _ONLY = np.zeros(1, np.int64)
-_BOUNDS = {STATE: 2 * np.pi, ENVIRONMENT_STATE: 100.0, FORCE: 1e6}
+_BOUNDS = {STATE: 4 * np.pi, ENVIRONMENT_STATE: 100.0, FORCE: 1e6}
 
 
 class TaskEnv(gymnasium.Env[Observation, Array]):

@@ -9,9 +9,17 @@ SCRATCH = "scratch"
 """A folder for unfinished work. Like the resume files, it goes when the job is complete."""
 DATASET = "dataset"
 POLICY = "policy"
+DEMONSTRATED = "demonstrated.safetensors"
+"""Beside a pretrained policy: its demonstrations without their images, for a teacher."""
 LATENCY = "latency.parquet"
+CAMERA_SHEET = "cameras.png"
+MOVIE = "replay.mp4"
+VALIDATION = "validation"
 
 
-def table_name(protocol: str, condition_index: int, table: str) -> str:
-    """`table` is `steps` or `episodes`. A condition's name is user text, so it stays out of file names."""
-    return f"{protocol}-{condition_index}-{table}.parquet"
+def table_name(recording: str, table: str) -> str:
+    """`recording` is a protocol with its condition's index, or `validation` with its step, as in `force-0`.
+
+    A condition's name is user text, so it stays out of file names. `table` is `episodes`, `steps` or `poses`.
+    """
+    return f"{recording}-{table}.parquet"

@@ -64,8 +64,7 @@ class LocalRun:
         job, folder, found = self.plan.jobs[job_id], self._folders[job_id], self._finished(job_id)
         if found == folder:
             return False
-        named = job_id in (self.spec.dataset, *(method.checkpoint for method in self.spec.methods))
-        if found and (self.spec.reuse or named):
+        if found and (self.spec.reuse or job_id in self.plan.stored):
             shutil.copytree(found, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(RESULT))
             write_json(folder / RESULT, read_json(found / RESULT))
             return False
@@ -98,7 +97,8 @@ class LocalRun:
                 f"-condition{conditions.index(condition)}" if len(conditions) > 1 else ""
             )
             figures |= {
-                name + suffix: catalog.describe(outputs, name, seed, condition) for name in catalog.OF_TESTS
+                name + suffix: catalog.describe(outputs, name, seed, condition)
+                for name in catalog.OF_ONE_SEED
             }
         for name, figure in figures.items():
             for extension, content in export_all(figure, MEDIA_TYPES if figure.panels else ()).items():

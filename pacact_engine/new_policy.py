@@ -7,7 +7,6 @@ from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import Frames
 from pacact_engine.features import ACTION, ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY, Array
 from pacact_engine.history import history_of_episodes
-from pacact_engine.kinematics import Arm
 from pacact_engine.policies.config import Network, PolicyConfig
 from pacact_engine.policies.imagenet import IMAGENET_SCALE, load_imagenet
 from pacact_engine.policies.normalisation import Scale, fit_scale, make_scale
@@ -19,7 +18,7 @@ _SCALE_SAMPLES = 20_000
 
 
 def _config(job: StageJob, dataset: Dataset, vectors: dict[str, Array]) -> PolicyConfig:
-    act = job.recipe.act
+    act, task = job.recipe.act, TASKS[job.task]
     return PolicyConfig(
         network=Network(
             chunk_size=act.chunk_size,
@@ -40,13 +39,14 @@ def _config(job: StageJob, dataset: Dataset, vectors: dict[str, Array]) -> Polic
         action_size=dataset.features[ACTION]["shape"][0],
         executed_steps=act.replan_steps,
         ensemble_decay=act.ensemble_decay,
-        arm=Arm(),
-        relative_actions=act.actions == "relative",
+        arm=task.arm,
+        relative_actions=act.actions == "relative" and not task.increments,
+        increments=task.increments,
         trained_on={
             "task": job.task,
             "task_version": job.task_version,
-            "control_hz": TASKS[job.task].control_hz,
-            "action": "tip position (x, y, z) in metres",
+            "control_hz": task.control_hz,
+            "action": task.action,
             "mujoco": job.made_with["mujoco"],
             "renderer": job.recipe.scene.renderer,
         },
@@ -66,7 +66,8 @@ def _scales(
         **{key: fit_scale(values, constant_below=1e-6) for key, values in vectors.items()},
         # The forearm roll is never commanded. It moves by microradians, under load, and must not be magnified.
         STATE: fit_scale(state_input(config, vectors[STATE]), constant_below=1e-3),
-        ACTION: fit_scale(offsets, constant_below=1e-6),
+        # An action that the demonstrations never vary keeps a tiny scale, so the policy cannot vary it either.
+        ACTION: make_scale(offsets.mean(axis=0, dtype=float), offsets.std(axis=0, dtype=float).clip(1e-6), 0),
         **{
             key: IMAGENET_SCALE
             if config.network.vision_backbone == "resnet18"
@@ -81,7 +82,9 @@ def new_policy(job: StageJob, dataset: Dataset, frames: dict[str, Frames]) -> tu
         key: dataset.column(key) for key in (STATE, FORCE, ENVIRONMENT_STATE) if key in dataset.features
     }
     if length := job.recipe.act.tip_history:
-        vectors[TIP_HISTORY] = history_of_episodes(Arm().tip(vectors[STATE]), dataset.lengths, length)
+        vectors[TIP_HISTORY] = history_of_episodes(
+            TASKS[job.task].arm.tip(vectors[STATE]), dataset.lengths, length
+        )
     config = _config(job, dataset, vectors)
     chunks = Chunks({**vectors, **frames}, dataset.column(ACTION), dataset.lengths, config.network.chunk_size)
     policy = Policy(config, _scales(config, dataset, chunks, vectors), choose_device())

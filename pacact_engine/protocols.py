@@ -17,13 +17,16 @@ from pacact_engine.tasks.base import Task
 
 FORCE_STEPS = 300
 _COLUMNS = ("x_mm", "y_mm", "z_mm", "force_n", "peak_force_n", "regions", "coverage")
+_LOOSE_COLUMNS = ("loose_x_mm", "loose_y_mm", "loose_z_mm", "loose_yaw_rad")
 _NEVER = np.iinfo(np.int64).max
 
 
 class _Recording:
     def __init__(self, task: Task, seeds: Array, longest: int) -> None:
         self.task, self.seeds = task, seeds
-        self.values = np.zeros((len(seeds), longest, len(_COLUMNS)))
+        self.columns = (*_COLUMNS, *(_LOOSE_COLUMNS if task.has_loose_part else ()))
+        self.values = np.zeros((len(seeds), longest, len(self.columns)))
+        self.qpos = np.zeros((len(seeds), longest, task.physics.model.nq), np.float32)
         self.length = np.zeros(len(seeds), np.int64)
         self.success_at = np.full(len(seeds), _NEVER)
         self.fault = np.full(len(seeds), "", object)
@@ -35,7 +38,7 @@ class _Recording:
         lengths = np.minimum(self.length, planned)
         rows = []
         for index, length in enumerate(lengths):
-            steps = dict(zip(_COLUMNS, self.values[index, :length].T, strict=True))
+            steps = dict(zip(self.columns, self.values[index, :length].T, strict=True))
             success, faulted = bool(self.success_at[index] <= horizon), length < planned[index]
             on_task = min(length, self.success_at[index])
             part_mm = 1e3 * self.task.part_m(np.array([index]))[0]
@@ -54,10 +57,12 @@ class _Recording:
             }
             rows.append(row | {f"part_{axis}_mm": value for axis, value in zip("xyz", part_mm, strict=True)})
         owner, step = np.nonzero(np.arange(horizon) < lengths[:, None])
-        steps = dict(zip(_COLUMNS, self.values[owner, step].T, strict=True))
+        steps = dict(zip(self.columns, self.values[owner, step].T, strict=True))
         steps["regions"] = steps["regions"].astype(np.int64)
         episodes = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-        return Episodes(episodes, {"episode": self.seeds[owner], "step": step, **steps})
+        keys = {"episode": self.seeds[owner], "step": step}
+        poses = {f"q{index}": values for index, values in enumerate(self.qpos[owner, step].T)}
+        return Episodes(episodes, keys | steps, keys | poses)
 
 
 def run_protocols(
@@ -85,7 +90,10 @@ def run_protocols(
             break
         step = task.step(ids, actions[finite])
         columns = [1e3 * step.tip_m, step.force_n, step.peak_force_n, step.regions, step.coverage]
-        record.values[ids, now] = np.column_stack(columns)
+        record.values[ids, now] = np.column_stack(
+            [*columns, *([] if step.loose_part is None else [step.loose_part])]
+        )
+        record.qpos[ids, now] = task.physics.batch.qpos[ids]
         record.fault[ids[step.fault]] = SIMULATOR_FAULT
         ids, success = ids[~step.fault], step.success[~step.fault]
         record.length[ids] += 1

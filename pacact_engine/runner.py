@@ -5,11 +5,11 @@ import shutil
 from importlib import import_module
 from typing import Any
 
-from pacact_engine import __version__
 from pacact_engine.context import Context
 from pacact_engine.errors import PacactError
 from pacact_engine.files import write_json
 from pacact_engine.layout import JOB, RESULT, RESUME, SCRATCH
+from pacact_engine.provenance import software
 from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.fingerprint import fingerprint, tools
 from pacact_engine.spec.plan import StageJob
@@ -25,7 +25,7 @@ def run_job(job: StageJob, context: Context) -> dict[str, Any]:
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     write_json(context.folder / JOB, job.model_dump(mode="json"))
     result = import_module(STAGES[job.stage].implementation).run(job, context)
-    result |= {"seconds": round(context.seconds, 1), "pacact": __version__}
+    result |= {"seconds": round(context.seconds, 1), "software": software()}
     write_json(context.folder / RESULT, result)
     for name in RESUME:
         (context.folder / name).unlink(missing_ok=True)

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 
-from pacact_engine.analysis.episodes import summarise
+from pacact_engine.analysis.episodes import Episodes, summarise
 from pacact_engine.context import Context
 from pacact_engine.errors import PacactError
-from pacact_engine.layout import POLICY
+from pacact_engine.files import write_table
+from pacact_engine.layout import POLICY, VALIDATION, table_name
 from pacact_engine.policies.checkpoint import save_policy
 from pacact_engine.policies.pace import top_speed
 from pacact_engine.policies.policy import Policy
@@ -48,29 +50,30 @@ class Selector:
         )
         self.best: dict[str, Any] = {}
 
-    def _try(self, step: int, label: str) -> dict[str, Any]:
+    def _run(self, label: str) -> Episodes:
         raw = run_protocols(
             self._task, self._policy, self._seeds, ["completion"], self._horizon, self._context.tick
+        )["completion"]
+        self._context.log(
+            "Validation at {}: {successes}/{episodes} succeeded, {mean_steps:.0f} mean steps, "
+            "peak {max_peak_force_n:.1f} N".format(label, **summarise(raw))
         )
-        row = summarise(raw["completion"])
+        return raw
+
+    def _consider(self, step: int, raw: Episodes) -> None:
+        """Keep the policy if it is the best so far, and store its point on the curves and its episodes."""
+        row = summarise(raw)
         favoured = row | {"mean_steps": row["mean_steps"] / (1 + self._steps_tolerance)}
-        better = not row["policy_faults"] and (
-            not self.best or rank(favoured) >= rank(self.best["validation"])
-        )
-        if better:
+        if not row["policy_faults"] and (not self.best or rank(favoured) >= rank(self.best["validation"])):
             self.best = {
                 "step": step,
                 "validation": row,
                 "weights": deepcopy(self._policy.model.state_dict()),
             }
             save_policy(self._policy, self._context.folder / POLICY)
-        self._context.log(
-            f"Validation at {label}: {row['successes']}/{row['episodes']} succeeded, {row['mean_steps']:.0f} mean "
-            f"steps, peak {row['max_peak_force_n']:.1f} N{' (best so far)' if better else ''}"
-        )
-        return row
-
-    def _plot(self, step: int, row: dict[str, Any]) -> None:
+        # The episodes' table comes last, so a reader who finds it finds the others.
+        for table in ("poses", "steps", "episodes"):
+            write_table(self._context.folder / table_name(f"{VALIDATION}-{step}", table), getattr(raw, table))
         values = {
             "validation/success": 100 * row["successes"] / row["episodes"],
             "validation/steps": row["mean_steps"],
@@ -79,25 +82,33 @@ class Selector:
         self._context.metrics(step, values)
 
     def validate(self, step: int) -> None:
-        self._plot(step, self._try(step, f"{step:,}"))
+        self._consider(step, self._run(f"{step:,}"))
 
-    def choose_speed(self, speeds: Iterable[float], success_share: float = 1.0) -> float:
-        """Try each fixed speed as a candidate at step 0, and leave the policy at the best of them.
+    def choose_speed(self, speeds: Iterable[float], with_margin: bool = False) -> float:
+        """Try each fixed speed, and make the best of them the candidate at step 0.
 
-        With `success_share` under 1 it is left at the fastest that keeps that share of the best one's successes.
+        A few dozen episodes cannot tell 100% from 97%. So `with_margin` takes a speed only if the next one up
+        holds too, and stops trying once speeds begin to fail.
         """
-        config, head, rows = self._policy.config, self._policy.model.pace_head, {}
-        for speed in sorted(
-            {min(speed, top_speed(config.network.chunk_size, config.executed_steps)) for speed in speeds}
-        ):
+        config, head = self._policy.config, self._policy.model.pace_head
+        top = top_speed(config.network.chunk_size, config.executed_steps)
+        tried, safe = {}, []
+        for speed in sorted({min(speed, top) for speed in speeds}):
             head.fix(speed)
-            rows[speed] = self._try(0, f"speed {speed:g}")
-        best = max(reversed(rows), key=lambda speed: rank(rows[speed]))
-        if success_share < 1 and (enough := success_share * rows[best]["force_safe_successes"]):
-            best = max(speed for speed, row in rows.items() if row["force_safe_successes"] >= enough)
-        head.fix(best)
-        self._plot(0, rows[best])
-        return best
+            tried[speed] = self._run(f"speed {speed:g}")
+            safe.append(summarise(tried[speed])["force_safe_successes"])
+            if with_margin and max(safe[-2:]) < max(safe):
+                break
+        chosen = max(reversed(tried), key=lambda speed: rank(summarise(tried[speed])))
+        if with_margin and max(safe):
+            held = [speed for speed, count in zip(tried, safe, strict=True) if count == max(safe)]
+            chosen = max(
+                (speed for speed, faster in pairwise(tried) if {speed, faster} <= set(held)), default=held[0]
+            )
+        head.fix(chosen)
+        self._context.log(f"Chose speed {chosen:g}")
+        self._consider(0, tried[chosen])
+        return chosen
 
     def save_provisional(self) -> None:
         """Until a validation has chosen one, the latest policy is the checkpoint to fall back on."""
@@ -112,6 +123,7 @@ class Selector:
         """Save the chosen weights again: a killed attempt may have left a later candidate in the folder."""
         if not self.best:
             raise PacactError("No checkpoint could be chosen: each gave actions that are not finite.")
+        self._context.log(f"Chose the checkpoint at {self.best['step']:,}")
         self._policy.model.load_state_dict({k: torch.as_tensor(v) for k, v in self.best["weights"].items()})
         save_policy(self._policy, self._context.folder / POLICY)
         return {

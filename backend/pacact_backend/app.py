@@ -10,15 +10,25 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
+from pacact_backend.auth import access
 from pacact_backend.auth import routes as auth
 from pacact_backend.db.database import Database
-from pacact_backend.experiments import pages
+from pacact_backend.experiments import form_pages
+from pacact_backend.experiments import pages as experiment_pages
 from pacact_backend.experiments import routes as experiments
+from pacact_backend.jobs import pages as job_pages
 from pacact_backend.jobs import routes as jobs
 from pacact_backend.jobs.broker import Broker
 from pacact_backend.jobs.reconciler import Reconciler
+from pacact_backend.reports import pages as report_pages
+from pacact_backend.reports import routes as reports
+from pacact_backend.results import films
+from pacact_backend.results import pages as result_pages
 from pacact_backend.results import routes as results
+from pacact_backend.review import routes as review
 from pacact_backend.settings import Settings
+from pacact_backend.team import account, admin
+from pacact_backend.team import pages as team_pages
 from pacact_backend.web.dependencies import Parts
 from pacact_backend.web.errors import handle_errors
 from pacact_backend.web.guards import BrowserGuard
@@ -30,10 +40,14 @@ MAX_REQUEST_BYTES = 1_000_000
 
 
 def _private_routes(app: FastAPI) -> APIRouter:
-    router = APIRouter(dependencies=[Depends(auth.signed_in)])
-    for feature in (experiments, results, jobs):
-        router.include_router(feature.router, prefix="/api/v1")
-    router.include_router(pages.router)
+    """Viewers read and members write, unless a router is given its own rule here."""
+    router, usual = APIRouter(dependencies=[Depends(access.signed_in)]), [Depends(access.members_write)]
+    router.include_router(account.router, prefix="/api/v1")
+    router.include_router(admin.router, prefix="/api/v1", dependencies=[Depends(access.admins_only)])
+    for feature in (experiments, results, films, jobs, review, reports):
+        router.include_router(feature.router, prefix="/api/v1", dependencies=usual)
+    for pages in (form_pages, experiment_pages, result_pages, job_pages, report_pages, team_pages):
+        router.include_router(pages.router, dependencies=usual)
 
     @router.get("/openapi.json", include_in_schema=False)
     @router.get("/api/v1/openapi.json", include_in_schema=False)
@@ -65,6 +79,7 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     app.include_router(auth.router)
     app.include_router(_private_routes(app))
     app.mount("/static", StaticFiles(directory=FRONTEND / "static"))
+    app.mount("/fonts", StaticFiles(packages=[("pacact_engine.analysis", "fonts")]))
     handle_errors(app)
     app.add_middleware(GZipMiddleware, compresslevel=1)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST_BYTES)

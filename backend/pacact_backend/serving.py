@@ -23,7 +23,7 @@ from pacact_backend.settings import Settings
 from pacact_engine.errors import PacactError
 from pacact_engine.spec.resolve import resolve
 
-DEMO = {"task": "contour", "preset": "quick"}
+DEMOS = ({"task": "contour"}, {"name": "contour-few-demos", "task": "contour", "demos": {"episodes": 10}})
 _RESTART_DELAY_S = 2
 
 log = logging.getLogger(__name__)
@@ -57,9 +57,9 @@ def _own_worker(settings: Settings) -> Iterator[None]:
 
 def _queue_demo(database: Database) -> None:
     with database.read() as session:
-        owner, has_any = auth.owner_id(session), session.scalar(select(Experiment.id).limit(1))
-    if not has_any:
-        submit(database, resolve(DEMO), owner)
+        has_any = session.scalar(select(Experiment.id).limit(1))
+    for spec in () if has_any else DEMOS:
+        submit(database, resolve(spec), auth.OWNER_ID)
 
 
 def serve(settings: Settings, host: str, port: int, with_worker: bool, demo: bool) -> None:

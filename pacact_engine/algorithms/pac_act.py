@@ -12,8 +12,8 @@ from pacact_engine.algorithms.advantages import chunk_advantages, explained_vari
 from pacact_engine.algorithms.chunk_ppo import actor_loss, drift
 from pacact_engine.algorithms.exploration import decide, entropy
 from pacact_engine.algorithms.optimisation import DivergenceError, Learner
-from pacact_engine.algorithms.rollout import TRUE_STATE, Rollout
-from pacact_engine.features import Array
+from pacact_engine.algorithms.rollout import Rollout
+from pacact_engine.features import TRUE_STATE, Array
 from pacact_engine.policies.act import Inputs
 from pacact_engine.policies.actor_critic import Actor, Critic, StateCritic
 from pacact_engine.policies.policy import Policy
@@ -28,7 +28,9 @@ def _sigma(policy: Policy, settings: Posttrain) -> Array:
     scale = policy.action_scale(settings.chunk_steps).std
     if settings.log_sigma is not None:
         return np.full(scale.shape, np.exp(settings.log_sigma))
-    return 1e-3 * np.array([settings.sigma_xy_mm, settings.sigma_xy_mm, settings.sigma_z_mm]) / scale
+    sigma = 1e-3 * np.array([settings.sigma_xy_mm, settings.sigma_xy_mm, settings.sigma_z_mm]) / scale[:, :3]
+    # Turns and the grip explore by the same share of their spread as x does.
+    return np.hstack([sigma, np.tile(sigma[:, :1], scale.shape[1] - 3)])
 
 
 class PacAct:

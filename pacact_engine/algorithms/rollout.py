@@ -9,14 +9,12 @@ import torch
 
 from pacact_engine.algorithms.exploration import Decisions, decide
 from pacact_engine.algorithms.optimisation import DivergenceError
-from pacact_engine.features import Array, Observation
+from pacact_engine.features import TRUE_STATE, Array, Observation
 from pacact_engine.policies.actor_critic import Actor
 from pacact_engine.tasks.base import Task
 
 FIRST_TRAINING_SEED = 2**40
 """Far above any seed that a spec can give to demonstrations, validation or tests."""
-TRUE_STATE = "true_state"
-"""Stored beside each observation, for a state critic. No policy declares it as an input."""
 
 
 class Outcomes(NamedTuple):
@@ -59,6 +57,20 @@ class Collector:
 
     def _observe(self, ids: Array) -> Observation:
         return self._task.observe(ids) | {TRUE_STATE: self._task.true_state(ids)}
+
+    def observe(self) -> Observation:
+        return self._observe(self._all)
+
+    def run(self, chunks: Array, brief: Array) -> int:
+        """Execute (environments, c, d) actions and return their control steps. `brief` ones end at a first region."""
+        outcome = self._execute(chunks, defaultdict(float))
+        if len(ended := np.flatnonzero(outcome.ended | (brief & (self._regions > 0)))):
+            self._reset(ended)
+        return int(outcome.executed.sum())
+
+    def restore(self, saved: dict[str, Array]) -> None:
+        for name, array in self.arrays().items():
+            array[...] = saved[name]
 
     def arrays(self) -> dict[str, Array]:
         """Live views of all the state, the simulator's included."""
@@ -110,7 +122,7 @@ class Collector:
         terms: dict[str, float] = defaultdict(float)
         episodes: list[Any] = []
         for index in range(length):
-            seen.append(self._observe(self._all))
+            seen.append(self.observe())
             decisions.append(decide(actor, policy.inputs(seen[-1])))
             if not decisions[-1].actions.isfinite().all():
                 raise DivergenceError
@@ -124,7 +136,7 @@ class Collector:
                 whole = ended[self._limit[ended] == self._horizon]
                 episodes += zip(outcome.success[whole], self._steps[whole], self._peak_n[whole], strict=True)
                 self._reset(ended)
-        seen += [self._observe(self._all), *timed_out]
+        seen += [self.observe(), *timed_out]
         return Rollout(
             observations={key: np.concatenate([one[key] for one in seen]) for key in seen[0]},
             decisions=Decisions(*map(torch.cat, zip(*decisions, strict=True))),

@@ -1,21 +1,11 @@
 """The before-and-after table: each policy with intervals, and against the checkpoint that it started from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
+from pacact_engine.analysis.groups import group_of, groups
 from pacact_engine.analysis.outputs import Outputs, Row
-from pacact_engine.analysis.statistics import Estimate, mcnemar_p, mean, paired_difference, rate
-
-
-@dataclass(frozen=True)
-class Change:
-    """After minus before, on the same episodes."""
-
-    success_points: float
-    success_p: float
-    steps: Estimate
-    episode_peak_n: Estimate
+from pacact_engine.analysis.pairing import Difference, difference
+from pacact_engine.analysis.statistics import Estimate, rate
 
 
 @dataclass(frozen=True)
@@ -26,7 +16,7 @@ class Line:
     steps: Estimate
     episodes_over_60: Estimate
     """By the peak between readings."""
-    change: Change | None
+    change: Difference | None
 
 
 @dataclass(frozen=True)
@@ -46,56 +36,20 @@ class Comparison:
     across_seeds: list[AcrossSeeds]
 
 
-def _not_negative(estimate: Estimate, high: float = np.inf) -> Estimate:
-    if estimate.low is None or estimate.high is None:
-        return estimate
-    return replace(estimate, low=max(estimate.low, 0.0), high=min(estimate.high, high))
-
-
-def _change(outputs: Outputs, row: Row) -> Change | None:
-    same = ("seed", "protocol", "condition")
-    starts = [
+def _line(outputs: Outputs, row: Row) -> Line:
+    same, alone = ("seed", "protocol", "condition"), group_of(outputs, [row])
+    start = [
         r for r in outputs.rows if r["variant"] == row["starts_from"] and all(r[k] == row[k] for k in same)
     ]
-    if not starts:
-        return None
-    before, after = outputs.table(starts[0], "episodes"), outputs.table(row, "episodes")
-    return Change(
-        success_points=100 * float(after["success"].mean() - before["success"].mean()),
-        success_p=mcnemar_p(before["success"], after["success"]),
-        steps=paired_difference(before["counted_steps"], after["counted_steps"]),
-        episode_peak_n=paired_difference(before["max_peak_force_n"], after["max_peak_force_n"]),
-    )
+    over = rate(row["episodes_with_peak_over_60"], row["episodes"])
+    change = difference(outputs, start, [row]) if start else None
+    return Line(row, alone.success, alone.force_safe, alone.steps, over, change)
 
 
 def compare(outputs: Outputs, protocol: str) -> Comparison:
-    rows = [row for row in outputs.rows if row["protocol"] == protocol]
-    lines = [
-        Line(
-            row=row,
-            success=rate(row["successes"], row["episodes"]),
-            force_safe=rate(row["force_safe_successes"], row["episodes"]),
-            steps=_not_negative(mean(outputs.table(row, "episodes")["counted_steps"])),
-            episodes_over_60=rate(row["episodes_with_peak_over_60"], row["episodes"]),
-            change=_change(outputs, row),
-        )
-        for row in rows
-    ]
-    groups: dict[tuple[str, str], list[Line]] = {}
-    for line in lines:
-        # A stored checkpoint is one policy, however many seeds the spec lists.
-        group = groups.setdefault((line.row["variant"], line.row["condition"]), [])
-        if all(other.row["checkpoint"] != line.row["checkpoint"] for other in group):
-            group.append(line)
     across = [
-        AcrossSeeds(
-            variant,
-            condition,
-            _not_negative(mean(np.array([line.success.value for line in group])), high=100.0),
-            _not_negative(mean(np.array([line.steps.value for line in group]))),
-            max(line.row["max_peak_force_n"] for line in group),
-        )
-        for (variant, condition), group in groups.items()
-        if len(group) > 1
+        AcrossSeeds(group.variant, group.condition, group.success, group.steps, group.max_peak_force_n)
+        for group in groups(outputs, protocol)
+        if len(group.rows) > 1
     ]
-    return Comparison(lines, across)
+    return Comparison([_line(outputs, row) for row in outputs.rows if row["protocol"] == protocol], across)

@@ -1,6 +1,6 @@
 """Raw episodes, and the figures that are reported from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,19 +8,22 @@ import numpy as np
 from pacact_engine.features import Array
 from pacact_engine.spec.touch_geometry import HIGH_FORCE_N, MAX_FORCE_N
 
-SUCCESS, TIME_OUT, SIMULATOR_FAULT, POLICY_FAULT = ("success", "time-out", "simulator fault", "policy fault")
+END_REASONS = ("success", "time-out", "simulator fault", "policy fault")
+SUCCESS, TIME_OUT, SIMULATOR_FAULT, POLICY_FAULT = END_REASONS
 
 Columns = dict[str, Array]
 
 
 @dataclass(frozen=True)
 class Episodes:
-    """Two tables, joined by `episode`, which is the episode's seed."""
+    """Tables, joined by `episode`, which is the episode's seed."""
 
     episodes: Columns
     """One row for each episode, whatever its end."""
     steps: Columns
     """One row for each control step."""
+    poses: Columns = field(default_factory=dict)
+    """The simulator's joint positions after each step, `q0` onwards, from which cameras can be drawn again."""
 
 
 def _of(values: Array, statistic: Any) -> float | None:

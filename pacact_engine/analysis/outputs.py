@@ -10,8 +10,8 @@ import numpy as np
 
 from pacact_engine.analysis.episodes import Columns
 from pacact_engine.features import Array
+from pacact_engine.files import read_table
 from pacact_engine.layout import LATENCY, POLICY, table_name
-from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.plan import Plan, Run
 
 SUMMARY_FORMAT = 1
@@ -47,9 +47,9 @@ class Outputs:
 
     def _row(self, run: Run, evaluated: Row) -> Row:
         job, row = run.jobs["evaluate"], dict(evaluated)
-        index = row.pop("condition_index")
+        recording = f"{row['protocol']}-{row.pop('condition_index')}"
         spent = [
-            self.results[run.jobs[stage]] for stage in STAGES if stage in run.jobs and stage != "evaluate"
+            self.results[one.id] for one in self.plan.chain(run.checkpoint_job) if one.id in self.results
         ]
         made = self.plan.jobs[job]
         return {
@@ -69,10 +69,7 @@ class Outputs:
             "device": spent[-1]["device"],
             "latency_file": f"{JOBS}/{job}/{LATENCY}",
             "checkpoint": f"{JOBS}/{run.checkpoint_job}/{POLICY}",
-            **{
-                f"{t}_file": f"{JOBS}/{job}/{table_name(row['protocol'], index, t)}"
-                for t in ("steps", "episodes")
-            },
+            **{f"{t}_file": f"{JOBS}/{job}/{table_name(recording, t)}" for t in ("steps", "episodes")},
         }
 
     @cached_property
@@ -89,17 +86,31 @@ class Outputs:
         _, job, name = path.split("/")
         return self.folders[job] / name
 
+    def job_of(self, row: Row) -> str:
+        """The id of the job that tested it."""
+        return row["steps_file"].split("/")[1]
+
+    def is_stored(self, row: Row) -> bool:
+        """Whether its policy comes from an earlier experiment, whatever its row's seed."""
+        return row["checkpoint"].split("/")[1] in self.plan.stored
+
     def table(self, row: Row, table: str) -> Columns:
         """A row's `steps` or `episodes`."""
-        import pyarrow.parquet as pq
+        return read_table(self.locate(row[f"{table}_file"]))
 
-        with pq.ParquetFile(self.locate(row[f"{table}_file"])) as file:
-            data = file.read()
-        return {name: data[name].to_numpy() for name in data.column_names}
+    @property
+    def main_protocol(self) -> str:
+        return min(
+            (row["protocol"] for row in self.rows),
+            key=lambda name: name != "completion",
+            default="completion",
+        )
 
     def select(self, seed: int | None, condition: str | None, prefer: str) -> list[Row]:
-        """Each variant's row at one seed and condition (by default the first), in the preferred protocol."""
-        rows = self.rows
-        for key, wanted in (("seed", seed), ("condition", condition)):
-            rows = [row for row in rows if row[key] == (rows[0][key] if wanted is None else wanted)]
-        return [row for row in rows if row["protocol"] == prefer] or rows
+        """Each variant's row at one seed and condition (by default its first), all in one protocol."""
+        rows = [row for row in self.rows if row["condition"] == (condition or self.rows[0]["condition"])]
+        rows = [row for row in rows if seed in (None, row["seed"])]
+        chosen: dict[str, Row] = {}
+        for row in [row for row in rows if row["protocol"] == prefer] or rows:
+            chosen.setdefault(row["variant"], row)
+        return list(chosen.values())

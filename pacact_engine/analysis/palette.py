@@ -13,6 +13,8 @@ METHOD_COLOURS = {
 }
 OTHER_COLOURS = ("#56b4e9", "#999933", "#aa4499", "#882255", "#44aa99", "#cc6677", "#6699cc")
 FAILURE_COLOUR = "#8a8f98"
+ALARM_COLOUR = "#d1242f"
+HEAT_COLOURS = ("#f3f5f8", "#f6c28b", "#c2491d", "#5c1408")
 
 
 def variant_colours(plan: Plan) -> dict[str, str]:

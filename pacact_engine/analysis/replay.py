@@ -1,46 +1,84 @@
-"""The data of a top-down replay: one test episode under each variant, in mm from the part's centre."""
+"""The data of a top-down replay: one episode under several policies, in the frame of the task's drawing."""
 
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from pacact_engine.analysis.episodes import Columns
 from pacact_engine.analysis.outputs import Outputs, Row
 from pacact_engine.analysis.palette import variant_colours
+from pacact_engine.files import read_table
+from pacact_engine.layout import table_name
 from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.touch_geometry import HIGH_FORCE_N, MAX_FORCE_N, MIN_FORCE_N
 
 
+@dataclass(frozen=True)
+class Recording:
+    """The episodes of one policy, in a job's folder."""
+
+    label: str
+    colour: str
+    job: str
+    folder: Path
+    name: str
+    """What its tables' file names start with."""
+
+    def table(self, table: str) -> Columns:
+        return read_table(self.folder / table_name(self.name, table))
+
+
+def tested(outputs: Outputs, rows: list[Row]) -> list[Recording]:
+    """Of the rows that have the first one's task."""
+    colours = variant_colours(outputs.plan)
+    return [
+        Recording(
+            row["variant"],
+            colours[row["variant"]],
+            outputs.job_of(row),
+            path.parent,
+            path.name.rpartition("-")[0],
+        )
+        for row in rows
+        if row["task"] == rows[0]["task"] and (path := outputs.locate(row["steps_file"]))
+    ]
+
+
 def episode_path(episodes: Columns, steps: Columns, index: int) -> Columns:
-    """The steps of the episode in row `index`, with positions measured from the part."""
+    """The steps of the episode in row `index`, with positions measured from the part unless that moves."""
     chosen = steps["episode"] == episodes["episode"][index]
     path = {name: values[chosen] for name, values in steps.items()}
+    if "loose_x_mm" in path:
+        return path
     return path | {name: path[name] - episodes[f"part_{name}"][index] for name in ("x_mm", "y_mm", "z_mm")}
 
 
-def _track(outputs: Outputs, row: Row, episode: int) -> dict[str, Any]:
-    episodes = outputs.table(row, "episodes")
+def _track(recording: Recording, episode: int) -> dict[str, Any]:
+    episodes = recording.table("episodes")
     seeds = episodes["episode"].tolist()
     track = {
-        "variant": row["variant"],
-        "colour": variant_colours(outputs.plan)[row["variant"]],
+        "variant": recording.label,
+        "colour": recording.colour,
+        "job": recording.job,
+        "recording": recording.name,
         "episodes": {name: episodes[name].tolist() for name in ("episode", "end_reason", "max_peak_force_n")},
     }
     if episode not in seeds:
         return track | {"path": None}
-    path = episode_path(episodes, outputs.table(row, "steps"), seeds.index(episode))
+    path = episode_path(episodes, recording.table("steps"), seeds.index(episode))
     return track | {
         "path": {name: values.round(3).tolist() for name, values in path.items() if name != "episode"}
     }
 
 
-def replay(outputs: Outputs, rows: list[Row], episode: int | None) -> dict[str, Any]:
-    """`episode` is an episode's seed; by default the first. A variant that never ran it has no path."""
-    task = TASKS[rows[0]["task"]]
+def replay(task: str, recordings: list[Recording], episode: int | None) -> dict[str, Any]:
+    """`episode` is an episode's seed; by default the first. A policy that never ran it has no path."""
     if episode is None:
-        episode = int(outputs.table(rows[0], "episodes")["episode"][0])
+        episode = int(recordings[0].table("episodes")["episode"][0])
     return {
         "episode": episode,
-        "control_hz": task.control_hz,
-        "shapes": task.shapes,
+        "control_hz": TASKS[task].control_hz,
+        "drawing": asdict(TASKS[task].drawing),
         "limits_n": {"contact": MIN_FORCE_N, "high": HIGH_FORCE_N, "max": MAX_FORCE_N},
-        "tracks": [_track(outputs, row, episode) for row in rows],
+        "tracks": [_track(recording, episode) for recording in recordings],
     }

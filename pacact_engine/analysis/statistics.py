@@ -1,6 +1,6 @@
 """Estimates with 95% intervals, and paired tests. SciPy is imported on use: it takes a second to load."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,19 @@ def mean(values: Array) -> Estimate:
         return Estimate(centre, None, None, n)
     half = float(stats.t.ppf(0.975, n - 1) * np.std(values, ddof=1) / np.sqrt(n))
     return Estimate(centre, centre - half, centre + half, n)
+
+
+def within(estimate: Estimate, low: float, high: float = np.inf) -> Estimate:
+    """With its interval cut to the values that are possible."""
+    if estimate.low is None or estimate.high is None:
+        return estimate
+    return replace(estimate, low=float(max(estimate.low, low)), high=float(min(estimate.high, high)))
+
+
+def paired_t_p(differences: Array) -> float:
+    from scipy import stats
+
+    return float(stats.ttest_1samp(differences, 0).pvalue)
 
 
 def paired_difference(before: Array, after: Array) -> Estimate:

@@ -11,13 +11,18 @@ from pacact_engine.features import Array
 KEYFRAME_INTERVAL = 8
 
 
-def encode(path: Path, frames: Iterable[Array], shape: tuple[int, ...], fps: int) -> None:
-    """H.264 in RGB without loss: at 48 px a pixel is over 2 mm, and the policy must see the same ones later."""
+def encode(
+    path: Path, frames: Iterable[Array], shape: tuple[int, ...], fps: int, lossless: bool = True
+) -> None:
+    """H.264. Datasets lose nothing: at 48 px a pixel is over 2 mm, and the policy must see the same ones later."""
     with av.open(path, "w") as container:
         options = {"qp": "0", "preset": "ultrafast", "g": str(KEYFRAME_INTERVAL), "threads": "1"}
-        stream = container.add_stream("libx264rgb", rate=fps, options=options)
+        codec, pixels = ("libx264rgb", "rgb24") if lossless else ("libx264", "yuv420p")
+        stream = container.add_stream(
+            codec, rate=fps, options=options if lossless else {"preset": "superfast"}
+        )
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width, stream.pix_fmt = shape[0], shape[1], "rgb24"
+        stream.height, stream.width, stream.pix_fmt = shape[0], shape[1], pixels
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())

@@ -39,7 +39,9 @@ class PolicyConfig(Settings):
     ensemble_decay: float | None = None
     arm: Arm | None = None
     relative_actions: bool = False
-    """If so, actions are measured from the arm's tip, whose position also joins the joint angles as input."""
+    """If so, actions are measured from the arm's tip."""
+    increments: tuple[bool, ...] = ()
+    """For each part of an action, whether it adds to a commanded pose. Empty if none does."""
     paced: bool = False
     """If so, a head sets the speed at which each chunk is played."""
     trained_on: dict[str, str | int] = {}  # noqa: RUF012 (pydantic copies defaults)
@@ -49,8 +51,13 @@ class PolicyConfig(Settings):
         return [key for key in self.inputs if key.startswith(IMAGE_PREFIX)]
 
     @property
+    def sees_tip(self) -> bool:
+        """Whether the tip's position joins the joint angles as input."""
+        return self.relative_actions or bool(self.increments)
+
+    @property
     def state_size(self) -> int:
-        return sum(self.inputs.get(key, (0,))[0] for key in STATE_PARTS) + 3 * self.relative_actions
+        return sum(self.inputs.get(key, (0,))[0] for key in STATE_PARTS) + 3 * self.sees_tip
 
     @property
     def tip_history(self) -> int:

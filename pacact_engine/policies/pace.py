@@ -25,11 +25,8 @@ def top_speed(chunk_size: int, steps: int) -> float:
     return _REACH * chunk_size / steps
 
 
-def play_back(positions: Tensor, speed: Tensor, steps: int) -> Tensor:
-    """(n, K, d) positions and (n, 1) speeds to (n, steps, d). Step i lands where step i * speed would have.
-
-    Past its end the chunk goes straight on, at the velocity of its last eighth.
-    """
+def _resample(positions: Tensor, speed: Tensor, steps: int) -> Tensor:
+    """Past its end the chunk goes straight on, at the velocity of its last eighth."""
     size = positions.shape[1]
     last, tail = size - 1, max(1, size // 8)
     time = torch.arange(1, steps + 1, device=speed.device) * speed.clamp(1, top_speed(size, steps)) - 1
@@ -38,3 +35,12 @@ def play_back(positions: Tensor, speed: Tensor, steps: int) -> Tensor:
     velocities = torch.cat([positions.diff(dim=1), velocity], dim=1)
     rows = torch.arange(len(positions), device=speed.device)[:, None]
     return positions[rows, before] + (time - before)[..., None] * velocities[rows, before]
+
+
+def play_back(actions: Tensor, speed: Tensor, steps: int, increments: tuple[bool, ...] = ()) -> Tensor:
+    """(n, K, d) actions and (n, 1) speeds to (n, steps, d). Step i lands where step i * speed would have."""
+    if not increments:
+        return _resample(actions, speed, steps)
+    adds = torch.tensor(increments, device=actions.device)
+    played = _resample(torch.where(adds, actions.cumsum(dim=1), actions), speed, steps)
+    return torch.where(adds, played.diff(dim=1, prepend=torch.zeros_like(played[:, :1])), played)

@@ -20,7 +20,7 @@ def choose_device() -> torch.device:
 
 
 def state_input(config: PolicyConfig, joints: Array) -> Array:
-    return np.hstack([joints, config.arm.tip(joints)]) if config.arm and config.relative_actions else joints
+    return np.hstack([joints, config.arm.tip(joints)]) if config.arm and config.sees_tip else joints
 
 
 def action_origin(config: PolicyConfig, observation: Observation) -> Array:
@@ -79,7 +79,8 @@ class Policy:
         if log_pace is None:
             return chunk
         mean, std = (self.tensor(one.copy()) for one in self.action_scale(chunk.shape[1]))
-        return (play_back(chunk * std + mean, log_pace.exp(), steps) - mean[:steps]) / std[:steps]
+        played = play_back(chunk * std + mean, log_pace.exp(), steps, self.config.increments)
+        return (played - mean[:steps]) / std[:steps]
 
     @torch.no_grad()
     def predict(self, observation: Observation, steps: int) -> Array:

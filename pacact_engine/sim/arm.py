@@ -21,7 +21,7 @@ def arm_body(arm: Arm, tool: str) -> str:
                 group="{UNSEEN_GROUP}"/>"""
 
     links = [
-        link(0, "0 0 1", f"{arm.shoulder_x_m} 0 {arm.shoulder_z_m}", 0.01, 2.0),
+        link(0, "0 0 1", f"{arm.shoulder_x_m} {arm.shoulder_y_m} {arm.shoulder_z_m}", 0.01, 2.0),
         link(1, "0 1 0", "0 0 0", arm.upper_arm_m, 2.0),
         link(2, "0 1 0", f"{arm.upper_arm_m} 0 0", arm.forearm_m, 1.5),
         link(3, "1 0 0", f"{arm.forearm_m} 0 0", 0.01, 0.3),

@@ -33,7 +33,7 @@ class Physics:
     def reset(self, ids: Array, joints: Array) -> None:
         """Put the arms at rest at `joints`, with the servos holding them there."""
         self.batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
-        self.batch.qpos[ids] = joints
+        self.batch.qpos[ids, : joints.shape[1]] = joints
         self.batch.ctrl[ids] = joints
 
     def step(self, ids: Array, targets: Array) -> tuple[Array, Array]:

@@ -105,8 +105,7 @@ def contradictions(recipe: Recipe, *, pretrains: bool, posttrains: bool) -> Iter
     rollout = posttrain.environments * posttrain.rollout_chunks
     if posttrains and posttrain.minibatch > rollout:
         yield Problem("posttrain.minibatch", f"must not be above environments × rollout_chunks ({rollout})")
-    if posttrains and posttrain.steps <= posttrain.critic_warmup * rollout * posttrain.chunk_steps:
-        warmup = posttrain.critic_warmup * rollout * posttrain.chunk_steps
+    if posttrains and posttrain.steps <= (warmup := posttrain.warmup_steps):
         yield Problem(
             "posttrain.steps",
             f"must be above the {warmup} steps of posttrain.critic_warmup, or the actor never learns",

@@ -9,13 +9,15 @@ _EPISODE_S = 0.07
 def nominal_seconds(job: StageJob) -> float:
     """For the `quick` model on two cores."""
     recipe = job.recipe
+    posttrain = recipe.plus.shortened(recipe.posttrain) if "plus" in job.settings else recipe.posttrain
     validation_s = _EPISODE_S * recipe.validation.episodes
     work_s = {
         "collect": 0.22 * recipe.demos.episodes,
         "pretrain": 1e-3 * recipe.pretrain.updates * recipe.pretrain.batch_size
         + validation_s * recipe.pretrain.validations,
-        "posttrain": 7e-4 * recipe.posttrain.steps + validation_s * recipe.posttrain.validations,
+        "posttrain": 7e-4 * posttrain.steps + validation_s * posttrain.validations,
+        "teach": 7e-4 * recipe.teaching.steps + validation_s * recipe.teaching.validations,
         "speedup": validation_s * len(recipe.pace.speeds) / 2,
         "evaluate": _EPISODE_S * recipe.evaluation.episodes * len(recipe.evaluation.conditions),
     }
-    return _START_S + work_s[job.stage]
+    return _START_S + work_s.get(job.stage, 0)

@@ -9,6 +9,8 @@ from pacact_engine.spec.fields import MAX_SEED, AnyCase, Count, Distinct, Label,
 from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.settings import Recipe
 
+EVERY_SEED = "all"
+
 
 def _one_of(choices: dict[str, Any]) -> AfterValidator:
     def check(value: str) -> str:
@@ -19,18 +21,28 @@ def _one_of(choices: dict[str, Any]) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _by_seed(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return {} if value is None else {EVERY_SEED: value}
+    if not all(str(seed).isdecimal() for seed in value):
+        raise ValueError("must be a job id, or a mapping from seeds to job ids")
+    return {str(int(seed)): job_id for seed, job_id in value.items()}
+
+
 class Method(Settings):
     """One policy to train and test. A bare name stands for `{method: name}`."""
 
     method: Annotated[str, _one_of(METHODS), AnyCase]
     label: Label | None = None
     overrides: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    checkpoint: StoredId | None = None
-    """The id of a finished training job, to start from instead of pretraining."""
+    checkpoint: Annotated[dict[str, StoredId], BeforeValidator(_by_seed)] = Field(default_factory=dict)
+    """The id of a finished training job, to start from instead of pretraining; or one id for each seed."""
 
     @model_serializer(mode="wrap")
     def _shortest(self, handler: SerializerFunctionWrapHandler) -> Any:
         given = {key: value for key, value in handler(self).items() if value}
+        if EVERY_SEED in self.checkpoint:
+            given["checkpoint"] = self.checkpoint[EVERY_SEED]
         return self.method if len(given) == 1 else given
 
 
@@ -58,6 +70,8 @@ class Heading(Settings):
     )
     """Values to try, by `group.setting`. Each method runs at every point of the grid that changes it."""
     reuse: bool = True
+    device: Annotated[Literal["any", "gpu"], AnyCase] = "any"
+    """On a server, `gpu` makes training and tests wait for a GPU worker."""
 
 
 class Spec(Recipe, Heading):

@@ -84,3 +84,12 @@ StoredId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{20}$")]
 def setting(default: Any, title: str, help: str, unit: str = "", **limits: Any) -> Any:
     """A setting, with all that the form and the reference page show of it."""
     return Field(default, title=title, description=help, json_schema_extra={"unit": unit}, **limits)
+
+
+def shown(value: Any) -> str:
+    """A value as a person would type it."""
+    if isinstance(value, list | tuple):
+        return ", ".join(map(shown, value))
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

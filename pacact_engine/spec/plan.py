@@ -9,7 +9,7 @@ from typing import Any
 from pacact_engine.errors import Problem, SpecError
 from pacact_engine.spec.catalog import METHODS, STAGES, TASKS
 from pacact_engine.spec.checking import SeedRange, seed_ranges
-from pacact_engine.spec.experiment import Spec
+from pacact_engine.spec.experiment import EVERY_SEED, Spec
 from pacact_engine.spec.fields import Settings
 from pacact_engine.spec.fingerprint import fingerprint, tools
 from pacact_engine.spec.resolve import Variant, variants
@@ -33,10 +33,14 @@ class StageJob(Settings):
     """K of the policy that the job makes or reads."""
     episode_seeds: tuple[SeedRange, ...]
     """The episodes that this job and its ancestors have seen."""
+    arguments: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Of an errand: a short job that a user asks for, outside any experiment."""
 
     @cached_property
     def id(self) -> str:
-        return hashlib.sha256(json.dumps(self.model_dump(), sort_keys=True).encode()).hexdigest()[:20]
+        return hashlib.sha256(
+            json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True).encode()
+        ).hexdigest()[:20]
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -60,15 +64,23 @@ class Run(Settings):
 
 class Plan(Settings):
     jobs: dict[str, StageJob]
-    """By id, inputs first. Stored datasets and checkpoints are among them."""
+    """By id, inputs first. Stored datasets and checkpoints are among them, with their ancestors."""
     runs: tuple[Run, ...]
+    stored: tuple[str, ...] = ()
+
+    def chain(self, job_id: str | None) -> list[StageJob]:
+        """A job after all that it was made from."""
+        job = self.jobs.get(job_id or "")
+        return [*self.chain(job.input), job] if job else []
 
     def describe(self, job_id: str) -> str:
         """A job in words, such as `Post-train pac-act, seed 22`, by the first run that needs it."""
         stage = self.jobs[job_id].stage
+        if job_id in self.stored:
+            return f"{STAGES[stage].title}, stored"
         run = next(run for run in self.runs if job_id in run.jobs.values())
         if stage == "collect":
-            return "Collect demonstrations"
+            return f"Collect {self.jobs[job_id].recipe.demos.episodes:,} demonstrations"
         seed = f", seed {run.seed}" if len({one.seed for one in self.runs}) > 1 else ""
         return f"{STAGES[stage].title} {run.variant}{seed}"
 
@@ -82,6 +94,7 @@ class _Planner:
         self.spec, self.find_stored, self.salt = spec, find_stored, salt
         self.made_with = {stage: fingerprint(stage) for stage in STAGES}
         self.jobs: dict[str, StageJob] = {}
+        self.found: dict[str, StageJob] = {}
 
     def add(
         self, stage: str, recipe: Recipe, seed: int | None, parent: str | None, method: str = "act"
@@ -119,15 +132,22 @@ class _Planner:
         for name, value in job.recipe.scene:
             if getattr(recipe.scene, name) != value:
                 raise SpecError(Problem(f"scene.{name}", f"must be {value}, as in the stored job {job_id}"))
-        self.jobs[job_id] = job
+        self._keep(job)
         return job_id
+
+    def _keep(self, job: StageJob) -> None:
+        if job.input and (before := self.find_stored(job.input)):
+            self._keep(before)
+        self.jobs[job.id] = self.found[job.id] = job
 
     def start(self, variant: Variant, seed: int) -> dict[str, str]:
         """The jobs that lead to the variant's first policy. A stored checkpoint stands in for pretraining."""
         recipe = variant.recipe
         if variant.checkpoint:
-            stages = ("pretrain", "speedup", "posttrain")
-            return {"pretrain": self.stored(variant.checkpoint, "methods.checkpoint", stages, recipe)}
+            stages = tuple(name for name, stage in STAGES.items() if stage.trains)
+            if not (job_id := variant.checkpoint.get(EVERY_SEED) or variant.checkpoint.get(str(seed))):
+                raise SpecError(Problem("methods.checkpoint", f"has no job id for seed {seed}"))
+            return {"pretrain": self.stored(job_id, "methods.checkpoint", stages, recipe)}
         if self.spec.dataset:
             dataset = self.stored(self.spec.dataset, "dataset", ("collect",), recipe)
         else:
@@ -148,7 +168,16 @@ class _Planner:
             if before is None:
                 before = Run(variant=f"{variant.label} (start)", method="act", seed=seed, jobs=jobs)
                 runs.append(before)
-            trained = self.add(stage, recipe, seed, jobs["pretrain"], variant.method)
+            start = jobs["pretrain"]
+            # Only pretraining leaves the demonstrations that a teacher needs.
+            if (
+                METHODS[variant.method].taught
+                and recipe.teaching.steps
+                and self.jobs[start].stage == "pretrain"
+            ):
+                start = self.add("teach", recipe, seed, start)
+                jobs = {**jobs, "teach": start}
+            trained = self.add(stage, recipe, seed, start, variant.method)
             jobs = {**jobs, stage: trained, "evaluate": self.add("evaluate", recipe, None, trained)}
             runs.append(
                 Run(
@@ -165,4 +194,4 @@ class _Planner:
 def make_plan(spec: Spec, find_stored: FindStored = lambda _: None, salt: str = "") -> Plan:
     planner = _Planner(spec, find_stored, salt)
     runs = tuple(run for seed in spec.seeds for run in planner.runs(seed))
-    return Plan(jobs=planner.jobs, runs=runs)
+    return Plan(jobs=planner.jobs, runs=runs, stored=tuple(planner.found))

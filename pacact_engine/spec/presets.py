@@ -27,6 +27,7 @@ PRESETS = {
                 "critic_warmup": 1,
                 "validations": 2,
             },
+            "teaching": {"steps": 0},
             "pace": {"speeds": [2]},
             "validation": {"episodes": 2, "horizon": 80},
             "evaluation": {"episodes": 3},
@@ -62,6 +63,7 @@ PRESETS = {
                 "max_grad_norm": 10,
                 "validations": 10,
             },
+            "teaching": {"environments": 16, "batch_size": 8, "learning_rate": 1e-5},
             "posttrain": {
                 "steps": 320_000,
                 "environments": 16,

@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass
 from itertools import product
+from operator import attrgetter
 from typing import Any
 
 from pacact_engine.errors import Problem, SpecError
 from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS, STAGES, TASKS
 from pacact_engine.spec.checking import contradictions, validated
 from pacact_engine.spec.experiment import Heading, Method, Spec
-from pacact_engine.spec.fields import first_repeat
+from pacact_engine.spec.fields import first_repeat, shown
 from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.settings import Recipe
 
@@ -24,7 +25,9 @@ class Variant:
     label: str
     method: str
     recipe: Recipe
-    checkpoint: str | None
+    checkpoint: dict[str, str]
+    settings: Recipe
+    """As the spec gives them, before the method changes any."""
 
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -40,7 +43,8 @@ def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 def defaults(task: str, preset: str) -> dict[str, Any]:
     """A raw spec of all that the task and the preset change."""
     methods = {"methods": [*DEFAULT_METHODS, *TASKS[task].baselines]}
-    return merge(methods | TASKS[task].settings, PRESETS[preset].settings)
+    raw = merge(methods | TASKS[task].settings, PRESETS[preset].settings)
+    return merge(raw, TASKS[task].paper_settings) if preset == "paper" else raw
 
 
 def _changed(recipe: Recipe, changes: dict[str, Any], where: str) -> Recipe:
@@ -70,7 +74,7 @@ def _typed_axis(recipe: Recipe, path: str, values: tuple[Any, ...]) -> tuple[Any
 def _groups_read(spec: Spec, method: Method) -> set[str]:
     info = METHODS[method.method]
     first = [] if method.checkpoint else ["pretrain"] if spec.dataset else ["collect", "pretrain"]
-    stages = filter(None, [*first, info.stage, "evaluate"])
+    stages = filter(None, [*first, "teach" if info.taught else None, info.stage, "evaluate"])
     return {*info.groups, *(group for stage in stages for group in STAGES[stage].groups)}
 
 
@@ -102,10 +106,10 @@ def variants(spec: Spec) -> list[Variant]:
             changes: dict[str, dict[str, Any]] = {}
             for group, key, value in point:
                 changes.setdefault(group, {})[key] = value
-            label = " ".join([method.label or method.method, *(f"{g}.{k}={v}" for g, k, v in point)])
+            label = " ".join([method.label or method.method, *(f"{g}.{k}={shown(v)}" for g, k, v in point)])
             swept = _changed(recipe, changes, "sweep")
-            swept = _step_wise(swept) if method.method == "step-ppo" else swept
-            found.append(Variant(label, method.method, swept, method.checkpoint))
+            run = _step_wise(swept) if method.method == "step-ppo" else swept
+            found.append(Variant(label, method.method, run, method.checkpoint, swept))
     return found
 
 
@@ -125,6 +129,10 @@ def _check_together(spec: Spec) -> None:
     found = variants(spec)
     if repeat := first_repeat(variant.label for variant in found):
         problems.append(Problem("methods", f"{repeat!r} is given twice; give each variant its own label"))
+    usual = validated(Spec, {"task": spec.task} | defaults(spec.task, spec.preset))
+    for path in TASKS[spec.task].unused:
+        if any(attrgetter(path)(variant.recipe) != attrgetter(path)(usual) for variant in found):
+            problems.append(Problem(path, f"has no effect on {spec.task}; leave it out"))
     for variant in found:
         posttrains = METHODS[variant.method].stage == "posttrain"
         for problem in contradictions(

@@ -1,7 +1,8 @@
 """Dimensions and force limits of the Metal Touch part, shared by the simulator and the drawings."""
 
 import math
-from typing import Any
+
+from pacact_engine.spec.drawing import Drawing, Shape
 
 DISC_RADIUS_MM = 24.0
 DISC_HEIGHT_MM = 6.0
@@ -19,6 +20,7 @@ MAX_FORCE_N = 60.0
 
 _RIGHT, _UP, _LEFT, _DOWN = REGIONS_MM
 _CENTRE = (0.0, 0.0)
+_VIEW_MM = (-36.0, 36.0)
 _ARC_ANGLES = [ARC_RAD * index / 187 for index in range(188)]
 
 WAYPOINTS_MM = {
@@ -35,12 +37,13 @@ REFERENCE_MM = WAYPOINTS_MM | {
 """The corners of each task's ideal path, in the plane."""
 
 
-def shapes(task: str) -> tuple[dict[str, Any], ...]:
+def drawing(task: str) -> Drawing:
     """The top-down drawing, with the regions in the order in which they count."""
     regions = [point for point in WAYPOINTS_MM[task] if point != _CENTRE]
-    return (
+    shapes: tuple[Shape, ...] = (
         {"role": "rim", "x": 0.0, "y": 0.0, "radius": RIM_RADIUS_MM},
         {"role": "disc", "x": 0.0, "y": 0.0, "radius": DISC_RADIUS_MM},
         {"role": "reference", "points": [(round(x, 2), round(y, 2)) for x, y in REFERENCE_MM[task]]},
         *({"role": "region", "x": x, "y": y, "radius": TOLERANCE_MM} for x, y in regions),
     )
+    return Drawing(shapes, _VIEW_MM, _VIEW_MM)

@@ -9,7 +9,7 @@ import numpy as np
 from pacact_engine.context import Context
 from pacact_engine.data.writer import DatasetWriter, Episode, Written
 from pacact_engine.errors import PacactError
-from pacact_engine.features import ACTION, STATE, WRENCH, Array
+from pacact_engine.features import ACTION, STATE, TRUE_STATE, WRENCH, Array
 from pacact_engine.layout import DATASET
 from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.plan import StageJob
@@ -28,7 +28,8 @@ def _demonstrate(task: Task, seeds: Array, demos: Demos, horizon: int, context: 
     frames: list[dict[str, list[Array]]] = [defaultdict(list) for _ in seeds]
     succeeded: list[int] = []
     for now in range(horizon):
-        observation = task.observe(ids) | {WRENCH: task.wrench[ids].astype(np.float32)}
+        unseen = {WRENCH: task.wrench[ids].astype(np.float32), TRUE_STATE: task.true_state(ids)}
+        observation = task.observe(ids) | unseen
         recorded, executed, finished = script(ids, now)
         step = task.step(ids, executed)
         outcome = {ACTION: recorded, "next.reward": step.reward}

@@ -19,7 +19,7 @@ from pacact_engine.spec.plan import StageJob
 from pacact_engine.tasks.base import make_task
 
 _BATCH = 50
-_TABLES = ("episodes", "steps")
+_TABLES = ("episodes", "steps", "poses")
 
 
 def run(job: StageJob, context: Context) -> dict[str, Any]:
@@ -44,14 +44,14 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
             )
             for protocol in settings.protocols:
                 for table in _TABLES:
-                    part = parts / f"{number}-{table_name(protocol, index, table)}"
-                    write_table(part, pa.table(getattr(raw[protocol], table)))
+                    part = parts / table_name(f"{number}-{protocol}-{index}", table)
+                    write_table(part, getattr(raw[protocol], table))
             done += len(batch)
             context.progress(done, total, lambda: {"done": done})  # noqa: B023 (called at once)
         for protocol in settings.protocols:
             columns = {}
             for table in _TABLES:
-                name = table_name(protocol, index, table)
+                name = table_name(f"{protocol}-{index}", table)
                 whole = pa.concat_tables(
                     pq.read_table(parts / f"{number}-{name}") for number in range(len(batches))
                 )
@@ -63,7 +63,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     first = np.arange(1)
     task.reset(first, seeds[first])
     latency_ms = time_calls(policy, task.observe(first))
-    write_table(context.folder / LATENCY, pa.table({"latency_ms": latency_ms}))
+    write_table(context.folder / LATENCY, {"latency_ms": latency_ms})
     return {
         "rows": rows,
         "inference": inference_figures(policy, latency_ms, TASKS[job.task].control_hz),

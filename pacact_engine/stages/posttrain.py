@@ -27,11 +27,13 @@ def _actor_rate_share(settings: Posttrain, iteration: int, steps: int) -> float:
 
 def run(job: StageJob, context: Context) -> dict[str, Any]:
     assert context.input and job.seed is not None
-    settings = job.recipe.posttrain
+    settings, is_plus = job.recipe.posttrain, "plus" in job.settings
+    if is_plus:
+        settings = job.recipe.plus.shortened(settings)
     saved = context.restore()
     torch.manual_seed(job.seed)
     rng = np.random.default_rng(job.seed)
-    start, is_plus = read_policy(context.input / POLICY, choose_device()), "plus" in job.settings
+    start = read_policy(context.input / POLICY, choose_device())
     task = make_task(
         job.task, settings.environments, job.recipe, training=True, tip_history=start.config.tip_history
     )
@@ -50,11 +52,10 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         )
         for name, learner in method.learners.items():
             learner.restore(saved[name])
-        for name, array in collector.arrays().items():
-            array[...] = saved["environments"][name]
+        collector.restore(saved["environments"])
         restore_generators(saved["torch"])
     elif is_plus and not start.config.paced:
-        selector.choose_speed(job.recipe.pace.speeds, job.recipe.plus.start_success)
+        selector.choose_speed(job.recipe.pace.speeds, with_margin=True)
     else:
         # Post-training can make a policy worse, so the one that it starts from is a candidate too.
         selector.validate(0)

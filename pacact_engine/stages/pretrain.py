@@ -16,9 +16,11 @@ from pacact_engine.context import Context, cache_budget_bytes
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import open_frames
 from pacact_engine.errors import DivergedError
-from pacact_engine.layout import DATASET
+from pacact_engine.features import ACTION, STATE, TRUE_STATE
+from pacact_engine.layout import DATASET, DEMONSTRATED
 from pacact_engine.new_policy import new_policy
 from pacact_engine.selection import Selector, validation_due
+from pacact_engine.snapshot import write_snapshot
 from pacact_engine.spec.plan import StageJob
 
 _CURVE_POINTS = 200
@@ -90,4 +92,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
             policy.model.eval()
             selector.validate(done)
         context.progress(done, settings.updates, state)
+    if TRUE_STATE in dataset.features:
+        shown = {key: dataset.column(key) for key in (STATE, TRUE_STATE, ACTION)}
+        write_snapshot(context.folder / DEMONSTRATED, {**shown, "lengths": dataset.lengths})
     return {"updates": done, **selector.finish()}

@@ -21,11 +21,14 @@ from pacact_engine.kinematics import Arm
 from pacact_engine.sim.arm import JOINTS
 from pacact_engine.sim.cameras import RayCameras, Shots
 from pacact_engine.sim.delay import Delay
+from pacact_engine.sim.force_sensor import ForceSensor
 from pacact_engine.sim.opengl import OpenGLCameras
 from pacact_engine.sim.physics import Physics
 from pacact_engine.sim.world import World
 from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.settings import Demos, Disturbances, Recipe
+
+SPARSE_SUCCESS_REWARD = 12.0
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Step:
     fault: Array
     """The simulation failed, and must be reset before its next step."""
     reward_terms: dict[str, Array]
+    loose_part: Array | None = None
+    """If the part can move: its position in mm and its yaw, (n, 4)."""
 
     @property
     def reward(self) -> Array:
@@ -67,14 +72,16 @@ class Task(ABC):
     """Holds what a policy senses, and the delays between it and the arm. A subclass gives scene and rules."""
 
     arm = Arm()
-    joint_names = JOINTS
+    joint_names: tuple[str, ...] = JOINTS
     action_names: tuple[str, ...]
+    has_loose_part = False
     action_low: Array
     action_high: Array
 
     def __init__(self, setup: Setup, xml: str) -> None:
         self._scene = scene = setup.recipe.scene
         self.physics = physics = Physics(xml, setup.count, setup.control_hz)
+        self.sensor, self._weights = ForceSensor(physics), setup.recipe.reward
         self.world = World(physics, setup.disturbances, setup.randomised)
         self._cameras: RayCameras | OpenGLCameras | None = None
         if scene.observe == "images" and scene.renderer == "opengl":
@@ -110,11 +117,34 @@ class Task(ABC):
 
     @abstractmethod
     def part_m(self, ids: Array) -> Array:
-        """(n, 3) positions of the part, for drawings and analysis."""
+        """(n, 3) positions at which the part was placed, for drawings and analysis."""
 
     @abstractmethod
     def path_error_mm(self, index: int, tip_m: Array) -> float | None:
         """Distance of one environment's path, (steps, 3), from its reference. None if it never started."""
+
+    def reward_terms(
+        self,
+        progress_mm: Array,
+        regions: Array,
+        success: Array,
+        peak_n: Array,
+        jerk_mm: Array,
+        **costs: Array,
+    ) -> dict[str, Array]:
+        """Weigh what one step gained and cost. `costs` are a task's own, named as their weights are."""
+        weights = self._weights
+        if weights.sparse:
+            return {"success": SPARSE_SUCCESS_REWARD * success}
+        return {
+            "progress": weights.progress * progress_mm,
+            "touch": weights.touch * regions,
+            "success": weights.success * success,
+            "time": np.full(len(success), -weights.time),
+            **{name: -getattr(weights, name) * cost for name, cost in costs.items()},
+            "force": -weights.force * np.maximum(peak_n - weights.force_threshold_n, 0),
+            "jerk": -weights.jerk * jerk_mm,
+        }
 
     def _sense(self, ids: Array) -> Observation:
         """The present, but for the images, which are drawn from `qpos` only when they are asked for."""
@@ -152,23 +182,24 @@ class Task(ABC):
             self._signals[key].push(ids, values)
         return step
 
+    def look(self, ids: Array, qpos: Array, steps: Array) -> Observation:
+        """The cameras' images of these environments in these poses, at these steps of their episodes."""
+        if not self._cameras:
+            return {}
+        world, mocap_pos = self.world, self.physics.batch.mocap_pos[ids]
+        images = self._cameras.render(
+            Shots(qpos, mocap_pos, world.camera_shift_m[ids], world.camera_turn[ids])
+        )
+        world.degrade(images, ids, steps)
+        return {IMAGE_PREFIX + self.physics.model.camera(index).name: one for index, one in enumerate(images)}
+
     def observe(self, ids: Array) -> Observation:
         """All that a policy may see."""
-        world, model = self.world, self.physics.model
-        seen = {
-            key: one.aged(ids, world.strengths["observation_delay_steps"][ids])
-            for key, one in self._signals.items()
-        }
+        delays = self.world.strengths["observation_delay_steps"][ids]
+        seen = {key: one.aged(ids, delays) for key, one in self._signals.items()}
         qpos = seen.pop("qpos")
-        seen = {STATE: qpos[:, : len(self.joint_names)].astype(np.float32), **seen}
-        if self._cameras:
-            shots = Shots(
-                qpos, self.physics.batch.mocap_pos[ids], world.camera_shift_m[ids], world.camera_turn[ids]
-            )
-            images = self._cameras.render(shots)
-            world.degrade(images, ids, self._age[ids])
-            seen |= {IMAGE_PREFIX + model.camera(index).name: one for index, one in enumerate(images)}
-        return seen
+        joints = qpos[:, : len(self.joint_names)].astype(np.float32)
+        return {STATE: joints, **seen, **self.look(ids, qpos, self._age[ids])}
 
     def arrays(self) -> dict[str, Array]:
         """Live views of all the state, after a first reset. Writing saved values into them restores it."""

@@ -19,7 +19,6 @@ HOVER_MM = 3.0
 FREE_SPACE_WEIGHT = 0.5
 """Of progress. The demonstrator is twice as fast in free space, so progress then cancels the time penalty all
 along its path, which leaves the critic little to learn and the advantages little noise."""
-SPARSE_SUCCESS_REWARD = 12.0
 _RETREAT_MM_PER_STEP = 1.0
 _FUNNEL_MM = 10.0
 _REFERENCE_STRIDE_MM = 0.5
@@ -46,11 +45,7 @@ class MetalTouch(Task):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, touch_scene(self.arm, setup.recipe.scene.probe_radius_mm))
-        self._weights = setup.recipe.reward
-        model, tool = self.physics.model, self.physics.model.body("tool")
-        self._tool_weight_n = tool.mass[0] * -model.opt.gravity[2]
-        self._tool_centre_m = tool.ipos.copy()
-        self._at = {name: self.physics.sensor(name) for name in ("force", "torque", "up", "tip", "on_disc")}
+        self._at = {name: self.physics.sensor(name) for name in ("tip", "on_disc")}
         self.waypoints_mm = np.array([(x, y, 0.0) for x, y in geometry.WAYPOINTS_MM[self.name]])
         self.touched = np.zeros(setup.count, np.int64)
         """Waypoints, in order."""
@@ -121,10 +116,7 @@ class MetalTouch(Task):
     def _advance(self, ids: Array, actions: Array) -> Step:
         command = np.clip(actions, self.action_low, self.action_high)
         sensors, fault = self.physics.step(ids, self.arm.joints(command))
-        weight = self._tool_weight_n * sensors[..., self._at["up"]]
-        force = sensors[..., self._at["force"]] - weight
-        torque = sensors[:, -1, self._at["torque"]] - np.cross(self._tool_centre_m, weight[:, -1])
-        force_n = np.linalg.norm(force, axis=-1)
+        force_n, wrench = self.sensor.read(sensors)
         peak_n = force_n.max(axis=1)
         tip = np.where(fault[:, None, None], self.command_m[ids, None], sensors[..., self._at["tip"]])
         tip_mm = (tip - self.part_m(ids)[:, None]) / MM
@@ -134,29 +126,27 @@ class MetalTouch(Task):
         verdict = self._judge(ids, tip_mm, touching)
         self._first_touch[ids] += self.touched[ids] == 0
         position, stride = self._position_mm(ids, tip_mm[:, -1]), command - self.command_m[ids]
-        weights = self._weights
-        terms = {
-            "progress": weights.progress * (position - self._reached_mm[ids]),
-            "touch": weights.touch * (self._regions(ids) - regions_before),
-            "success": weights.success * verdict.success,
-            "time": np.full(len(ids), -weights.time),
-            "off_path": -weights.off_path * verdict.off_path_mm,
-            "lost_contact": -weights.lost_contact * verdict.lost_contact,
-            "force": -weights.force * np.maximum(peak_n - weights.force_threshold_n, 0),
-            "jerk": -weights.jerk * (np.linalg.norm(stride - self._stride_m[ids], axis=-1) / MM),
-        }
+        terms = self.reward_terms(
+            progress_mm=position - self._reached_mm[ids],
+            regions=self._regions(ids) - regions_before,
+            success=verdict.success,
+            peak_n=peak_n,
+            jerk_mm=np.linalg.norm(stride - self._stride_m[ids], axis=-1) / MM,
+            off_path=verdict.off_path_mm,
+            lost_contact=verdict.lost_contact,
+        )
         self.command_m[ids], self._stride_m[ids] = command, stride
         self._reached_mm[ids], self._coverage[ids] = position, verdict.coverage
         return Step(
             tip_m=tip[:, -1],
-            wrench=np.hstack([force[:, -1], torque]),
+            wrench=wrench,
             force_n=force_n[:, -1],
             peak_force_n=peak_n,
             regions=self._regions(ids),
             coverage=verdict.coverage,
             success=verdict.success,
             fault=fault,
-            reward_terms={"success": SPARSE_SUCCESS_REWARD * verdict.success} if weights.sparse else terms,
+            reward_terms=terms,
         )
 
     def demonstrator(self, seeds: Array, demos: Demos) -> Demonstrator:

@@ -4,6 +4,7 @@ import math
 
 from pacact_engine.kinematics import Arm
 from pacact_engine.sim.arm import UNSEEN_GROUP, arm_body, arm_servos
+from pacact_engine.sim.force_sensor import SENSORS
 from pacact_engine.sim.lighting import LIGHT, VISUAL
 from pacact_engine.spec import touch_geometry as geometry
 
@@ -73,9 +74,7 @@ def touch_scene(arm: Arm, probe_radius_mm: float = 1.5) -> str:
       </worldbody>
       <actuator>{arm_servos()}</actuator>
       <sensor>
-        <force name="force" site="sensor"/>
-        <torque name="torque" site="sensor"/>
-        <framezaxis name="up" objtype="xbody" objname="world" reftype="site" refname="sensor"/>
+        {SENSORS}
         <framepos name="tip" objtype="site" objname="tip"/>
         <contact name="on_disc" geom1="tip" geom2="disc" data="found"/>
       </sensor>

@@ -4,75 +4,11 @@ import csv
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.servers import program, serving
-
-NAME = "<b>a_b & 50% $x$ #1 힘"
-LABEL = "<i>fast</i> &amp; $x$"
-MORE = f"""
-methods: [act, {{method: pac-act, label: '{LABEL}'}}]
-evaluation:
-  conditions: [{{name: nominal}}, {{name: late, action_delay_steps: 2}}]
-"""
-RUN_MS = 240_000
+from tests.browser.texts import LABEL, NAME
 
 pytestmark = pytest.mark.xdist_group("browser")
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def signed_in(tmp_path_factory):
-    path = program("chromium", "chromium-browser", "google-chrome")
-    with serving(tmp_path_factory.mktemp("browser") / "home") as server, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
-        context = browser.new_context(base_url=server.url)
-        first = context.new_page()
-        first.goto(server.link)
-        expect(first.get_by_text("No experiments yet")).to_be_visible()
-        first.close()
-        yield context, server
-        browser.close()
-
-
-@pytest.fixture
-def page(signed_in):
-    context, server = signed_in
-    page, problems = context.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on(
-        "console",
-        lambda line: line.type == "error" and "status of 422" not in line.text and problems.append(line),
-    )
-    page.on("request", lambda request: request.url.startswith(server.url) or problems.append(request.url))
-    yield page
-    page.close()
-    assert problems == []
-
-
-@pytest.fixture(scope="module")
-def experiment(signed_in):
-    """Submits the form, cancels and resumes, and watches the run to its end without reloading."""
-    page = signed_in[0].new_page()
-    page.goto("/experiments/new")
-    page.get_by_label("Smoke").check()
-    page.get_by_label("Name", exact=True).fill(NAME)
-    page.get_by_text("More", exact=True).click()
-    page.get_by_label("More of the spec").fill(MORE)
-    page.get_by_role("button", name="Start experiment").dblclick()
-    page.get_by_role("button", name="Cancel").click()
-    expect(page.locator("h1 .badge")).to_have_text("Cancelled")
-    page.get_by_role("button", name="Resume").click()
-    expect(page.get_by_text("Histograms appear when")).to_be_visible()
-    page.get_by_text("Pretrain act").click()
-    expect(page.locator(".stage[open] .log")).to_contain_text("Validation at", timeout=RUN_MS)
-    expect(page.locator("h1 .badge")).to_have_text("Succeeded", timeout=RUN_MS)
-    expect(page.locator("#learning-curve .js-plotly-plot")).to_have_count(6)
-    expect(page.locator("#force-histogram .legend li")).to_have_text(["act", LABEL])
-    expect(page.locator(".stage[open] .log")).to_contain_text("Finished")
-    address = page.url
-    page.close()
-    return address
 
 
 def test_an_error_shows_beside_its_field_with_the_input_kept(page):
@@ -93,7 +29,7 @@ def test_an_error_shows_beside_its_field_with_the_input_kept(page):
 
 
 def test_the_list_shows_one_experiment_with_its_results_and_the_users_text(page, experiment):
-    page.goto("/")
+    page.goto("/experiments?q=%231")
     expect(page.locator(".experiments .name")).to_have_text([NAME])
     expect(page.locator(".headline").nth(1)).to_contain_text(LABEL)
     expect(page.locator(".headline").nth(1)).to_contain_text("of 3")
@@ -157,11 +93,3 @@ def test_the_replay_plays_scrubs_and_keeps_its_place_in_the_address(page, experi
     page.get_by_role("button", name="Play").click()
     expect(page.locator("#clock")).not_to_contain_text("step 100 ")
     assert float(page.locator("#trace .cursor").get_attribute("x1")) > cursor
-
-
-@pytest.mark.parametrize("width", [360, 1024])
-def test_no_page_scrolls_sideways(page, experiment, width):
-    page.set_viewport_size({"width": width, "height": 800})
-    for address in ("/experiments", "/experiments/new", experiment):
-        page.goto(address, wait_until="networkidle")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, address

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pypdf import PdfReader
 
 from pacact_engine.analysis import statistics
 from pacact_engine.analysis.comparison import compare
-from pacact_engine.analysis.figures.catalog import NAMES, describe
+from pacact_engine.analysis.figures.catalog import describe
 from pacact_engine.analysis.figures.description import (
     MAX_POINTS,
     Axis,
@@ -78,17 +79,13 @@ def test_values_that_are_not_finite_are_marked():
     assert b"not finite" in export(Figure("Title", [panel], 1), "svg")
 
 
-@pytest.mark.parametrize("label", ["<b>a_b & 50% $x$ #1", "_hidden", "=1+1", '@a,"b"'])
+@pytest.mark.parametrize("label", ["<b>a_b & 50% $x$ #1", "_hidden", "=1+1", '@a,"b"', "힘 세기"])
 def test_a_users_text_stays_text_in_exports(label):
     figure = Figure("Title", [curve([1.0, 2.0], label)], 1)
     assert label in ElementTree.fromstring(export(figure, "svg")).itertext()
+    assert label in PdfReader(io.BytesIO(export(figure, "pdf"))).pages[0].extract_text()
     rows = list(csv.DictReader(io.StringIO(export(figure, "csv").decode("utf-8-sig"))))
     assert rows[1]["series"] == ("'" if label[0] in "=@" else "") + label
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_every_figure_draws(tiny_run, name):
-    assert export(describe(tiny_run.outputs(), name), "pdf").startswith(b"%PDF")
 
 
 def test_the_histogram_counts_every_reading_on_a_log_axis_with_both_limits(tiny_run):

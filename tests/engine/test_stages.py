@@ -27,6 +27,8 @@ EVERY_KIND_OF_STATE = tiny(
         "action_delay_steps": 1,
     },
     pretrain={"updates": 5},
+    teaching={"steps": 500, "environments": 3, "teacher_updates": 5, "batch_size": 8},
+    plus={"budget_share": 1},
     evaluation={"protocols": ["force"], "conditions": [{"name": "a"}, {"name": "b", "part_height_mm": 1}]},
 )
 
@@ -63,7 +65,7 @@ def test_stages_stopped_after_every_iteration_equal_those_never_stopped(tmp_path
                 break
             except StoppedError:
                 stopped.add(job.stage)
-    assert stopped == {"collect", "pretrain", "posttrain", "evaluate"}
+    assert stopped == {"collect", "pretrain", "teach", "posttrain", "evaluate"}
     assert contents(run) == unbroken
 
 
@@ -72,7 +74,7 @@ def test_a_crash_and_a_cut_off_checkpoint_fall_back_to_the_one_before(tmp_path, 
     monkeypatch.setattr(context, "CHECKPOINT_INTERVAL_S", 0)
     run = LocalRun(resolve(EVERY_KIND_OF_STATE), tmp_path)
     for job_id, job in run.plan.jobs.items():
-        if job.stage in ("pretrain", "posttrain"):
+        if job.stage in ("pretrain", "teach", "posttrain"):
 
             def crash_at_the_end(event):
                 if event["type"] == "progress" and event["done"] == event["total"]:
@@ -103,10 +105,9 @@ def test_in_pretraining_a_later_checkpoint_wins_unless_it_is_clearly_slower(tiny
     quiet = context.Context(tmp_path, None, tmp_path, lambda event: None, lambda: False)
     row = tiny_run.outputs().results[job.id]["validation"]
     for tolerance, chosen in [(0.05, 2), (0.0, 1)]:
-        steps = iter([232, 234, 260])
-        monkeypatch.setattr(selection, "summarise", lambda _, steps=steps: row | {"mean_steps": next(steps)})
         selector = selection.Selector(job, quiet, make_policy(), tolerance)
-        for update in (1, 2, 3):
+        for update, steps in enumerate([232, 234, 260], start=1):
+            monkeypatch.setattr(selection, "summarise", lambda _, steps=steps: row | {"mean_steps": steps})
             selector.validate(update)
         assert selector.finish()["chosen_step"] == chosen
 

@@ -29,7 +29,5 @@ def stranger(settings, database):
 @pytest.fixture
 def client(stranger, database):
     with database.write() as session:
-        stranger.headers["Authorization"] = (
-            f"Bearer {auth.issue(session, auth.owner_id(session), auth.Kind.TOKEN)}"
-        )
+        stranger.headers["Authorization"] = f"Bearer {auth.issue(session, auth.OWNER_ID, auth.Kind.TOKEN)}"
     return stranger

@@ -3,11 +3,12 @@ import subprocess
 import sys
 
 import pytest
+from fastapi.routing import iter_route_contexts
 from sqlalchemy import select, update
 
 from pacact_backend.auth import service as auth
 from pacact_backend.db.models import Credential
-from pacact_backend.experiments import pages
+from tests.people import person
 
 pytestmark = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 SPEC = {"task": "contour"}
@@ -18,24 +19,46 @@ def new_link(database):
         return auth.sign_in_link(session, "http://localhost")
 
 
-def test_every_route_but_the_health_check_needs_a_sign_in(stranger):
+PUBLIC = {"/healthz", "/sign-in", "/join", "/api/v1/sign-in", "/api/v1/join"}
+FOR_ADMINS = re.compile(r"PATCH /api/v1/users|\w+ /api/v1/invitations")
+FOR_VIEWERS = re.compile(r"GET |\w+ /api/v1/(me/|sign-out)")
+
+
+@pytest.mark.parametrize("role", [None, "wrong token", "viewer", "member", "admin"])
+def test_every_route_answers_each_role_as_it_should(stranger, database, role):
     routes = [
-        (method, path) for path, methods in stranger.app.openapi()["paths"].items() for method in methods
+        (method, route.path)
+        for route in iter_route_contexts(stranger.app.routes)
+        for method in route.methods or ()
     ]
-    routes += [(method, route.path) for route in pages.router.routes for method in route.methods]
-    routes += [("get", "/openapi.json"), ("get", "/api/v1/openapi.json"), ("post", "/sign-out")]
-    assert len(routes) > 25
+    assert len(routes) > 70
+    assert {path for _, path in routes} >= PUBLIC | {"/queue", "/api/v1/compare/tables/{name}.{extension}"}
+    if role:
+        stranger.headers.update(
+            {"Authorization": "Bearer wrong"} if role == "wrong token" else person(database, "x", role)
+        )
     for method, path in routes:
-        for headers in ({}, {"Authorization": "Bearer wrong"}):
-            response = stranger.request(method, re.sub(r"{\w+}", "1", path), headers=headers)
-            expected = (
-                (200, None)
-                if path == "/healthz"
-                else (401, None)
-                if path.startswith("/api/")
-                else (303, "/sign-in")
+        response, call = stranger.request(method, re.sub(r"{\w+}", "1", path)), f"{method} {path}"
+        if path in PUBLIC:
+            assert response.status_code in (200, 404, 422), call
+        elif role in (None, "wrong token"):
+            sent_to = response.headers.get("location", "").partition("?")[0]
+            assert (response.status_code, sent_to) == (
+                (401, "") if path.startswith("/api/") else (303, "/sign-in")
+            ), call
+        else:
+            allowed = role == "admin" or (
+                not FOR_ADMINS.match(call) and (role == "member" or FOR_VIEWERS.match(call))
             )
-            assert (response.status_code, response.headers.get("location")) == expected, path
+            assert response.status_code not in (401, 403) if allowed else response.status_code == 403, call
+
+
+def test_signing_in_leads_back_to_the_page_that_was_asked_for_but_never_off_the_site(stranger, database):
+    asked = stranger.get("/reports/7?a=1").headers["location"]
+    stranger.get(new_link(database))
+    assert stranger.get(asked).headers["location"] == "/reports/7?a=1"
+    for elsewhere in ("//other.test", "/\\other.test", "https://other.test", "/\t/other.test"):
+        assert stranger.get("/sign-in", params={"next": elsewhere}).headers["location"] == "/"
 
 
 def test_a_link_works_once_and_signing_out_ends_the_cookie(stranger, database):
@@ -43,7 +66,7 @@ def test_a_link_works_once_and_signing_out_ends_the_cookie(stranger, database):
     assert re.search("HttpOnly.*SameSite=lax", stranger.get(link).headers["set-cookie"])
     cookies = dict(stranger.cookies)
     assert stranger.get("/experiments").status_code == 200
-    stranger.post("/sign-out", headers={"Origin": "http://localhost"})
+    stranger.post("/api/v1/sign-out", headers={"Origin": "http://localhost"})
     stranger.cookies.update(cookies)
     assert (stranger.get("/experiments").status_code, stranger.get(link).status_code) == (303, 401)
 

@@ -180,7 +180,7 @@ def test_a_lost_message_is_sent_again_but_a_busy_queue_is_not_flooded(lab, setti
 def test_training_goes_to_the_gpu_queue_only_while_a_gpu_worker_is_alive(lab, settings):
     def announce(lease_s):
         with lab.database.write() as session:
-            workers.announce(session, "gpu-box", True, lease_s)
+            workers.announce(session, "gpu-box", "NVIDIA H100", lease_s)
         dispatch.dispatch(lab.database, Broker(settings))
 
     lab.submit()

@@ -121,7 +121,7 @@ def test_the_demo_is_queued_only_if_there_is_no_experiment(tmp_path):
     for _ in range(2):
         with serving(tmp_path / "home", "--demo", "--no-worker") as server:
             listed = server.api.get("/experiments").json()["items"]
-            assert [(item["preset"], item["state"]) for item in listed] == [("quick", "queued")]
+            assert [item["name"] for item in listed] == ["contour-few-demos", "contour-quick"]
 
 
 def test_the_guard_kills_a_job_and_its_children_when_the_worker_falls_silent():

@@ -1,1 +1,1 @@
-"""Sign-in links, browser cookies and API tokens."""
+"""Who is asking, and what they may do."""

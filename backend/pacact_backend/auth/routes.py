@@ -1,70 +1,74 @@
-"""Signing in and out, and the dependency that every other route stands behind."""
+"""The routes that need no sign-in: signing in, and taking up an invitation."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from sqlalchemy import select
 
-from pacact_backend.auth import service
+from pacact_backend.auth import access, passwords, service
 from pacact_backend.auth.service import Kind
+from pacact_backend.db.models import User
+from pacact_backend.team.schemas import Joining, SigningIn, UserItem
 from pacact_backend.web.dependencies import Services
-from pacact_backend.web.guards import SAFE_METHODS
 from pacact_backend.web.templates import render
 
-router = APIRouter(include_in_schema=False)
-_bearer = HTTPBearer(auto_error=False, description="A token from `pacact token create`.")
+router = APIRouter(tags=["signing in"])
 
 
-def _cookie_name(request: Request) -> str:
-    """Browsers share cookies between ports, so two servers on one machine would sign each other out."""
-    return f"pacact_{request.url.port or 'session'}"
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
 
 
-def _identify(request: Request, services: Services, token: HTTPAuthorizationCredentials | None) -> int | None:
-    secret = token.credentials if token else request.cookies.get(_cookie_name(request))
-    if not secret:
-        return None
-    if not token and request.method not in SAFE_METHODS and "origin" not in request.headers:
-        raise HTTPException(403, "A request that changes something needs an Origin header or an API token.")
-    with services.database.read() as session:
-        return service.identify(session, secret, Kind.TOKEN if token else Kind.COOKIE)
-
-
-def signed_in(
-    request: Request,
-    services: Services,
-    token: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
-) -> int:
-    if (user_id := _identify(request, services, token)) is None:
-        message = "Sign in, or send a token from `pacact token create` as `Authorization: Bearer TOKEN`."
-        raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-    return user_id
-
-
-UserId = Annotated[int, Depends(signed_in)]
-
-
-@router.get("/sign-in")
-def sign_in(request: Request, services: Services, code: str = "") -> Response:
-    response = RedirectResponse("/", 303)
+@router.get("/sign-in", include_in_schema=False)
+def sign_in_page(request: Request, services: Services, code: str = "", next: str = "") -> Response:
+    """`next` is followed only within this site."""
+    destination = next if next.startswith("/") and next[1:2].isalpha() else "/"
+    response = RedirectResponse(destination, 303)
     if code:
         with services.database.write() as session:
-            if user_id := service.identify(session, code, Kind.LINK):
+            if user := service.identify(session, code, Kind.LINK):
                 service.revoke(session, code)
-                cookie = service.issue(session, user_id, Kind.COOKIE)
-                max_age, secure = service.LIFETIME_S[Kind.COOKIE], request.url.scheme == "https"
-                response.set_cookie(_cookie_name(request), cookie, max_age, secure=secure, httponly=True)
+                access.set_cookie(session, request, response, user)
                 return response
-    if _identify(request, services, None):
+    if access.identify(request, services, None):
         return response
-    return render(request, "sign_in.html", 401 if code else 200, spent=bool(code))
+    return render(request, "sign_in.html", 401 if code else 200, spent=bool(code), destination=destination)
 
 
-@router.post("/sign-out", dependencies=[Depends(signed_in)])
-def sign_out(request: Request, services: Services) -> Response:
+@router.get("/join", include_in_schema=False)
+def join_page(request: Request, services: Services, code: str = "") -> Response:
+    with services.database.read() as session:
+        invitation = service.live(session, code, Kind.INVITATION)
+    return render(
+        request, "join.html", 200 if invitation else 404, role=invitation and invitation.label, code=code
+    )
+
+
+@router.post("/api/v1/sign-in")
+def sign_in(request: Request, response: Response, services: Services, given: SigningIn) -> UserItem:
+    """Sets a cookie. Five wrong passwords close a name for 15 minutes."""
+    if not (user := passwords.verified(services.database, given.name, given.password, address_of(request))):
+        raise HTTPException(401, "The name or the password is wrong.")
     with services.database.write() as session:
-        service.revoke(session, request.cookies.get(_cookie_name(request), ""))
-    response = RedirectResponse("/sign-in", 303)
-    response.delete_cookie(_cookie_name(request))
-    return response
+        access.set_cookie(session, request, response, user)
+    return UserItem.model_validate(user)
+
+
+@router.post("/api/v1/join", status_code=201)
+def join(request: Request, response: Response, services: Services, given: Joining) -> UserItem:
+    """Make an account with an invitation's code, which works once. Sets a cookie."""
+    spent = HTTPException(404, "This invitation has been used or withdrawn, or is over a week old.")
+    with services.database.read() as session:
+        if not service.live(session, given.code, Kind.INVITATION):
+            raise spent
+    password_hash = passwords.hashed(given.password)
+    with services.database.write() as session:
+        if not (invitation := service.live(session, given.code, Kind.INVITATION)):
+            raise spent
+        if session.scalar(select(User.id).where(User.name == given.name)):
+            raise HTTPException(409, f"The name {given.name} is taken.")
+        user = User(name=given.name, role=invitation.label, password_hash=password_hash, active=True)
+        session.add(user)
+        session.delete(invitation)
+        session.flush()
+        access.set_cookie(session, request, response, user)
+    return UserItem.model_validate(user)

@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session
 from pacact_backend.db.database import now
 from pacact_backend.db.models import Credential, User
 
-OWNER = "owner"
+OWNER_ID = 1
+"""The first account, which stays an admin. The commands on the server's machine act as it."""
 _DAY_S = 86_400
 
 
@@ -18,41 +19,55 @@ class Kind(StrEnum):
     LINK = "link"
     COOKIE = "cookie"
     TOKEN = "token"
+    INVITATION = "invitation"
+    """It belongs to whoever sent it, and its label is the role that it gives."""
 
 
-LIFETIME_S = {Kind.LINK: _DAY_S, Kind.COOKIE: 30 * _DAY_S, Kind.TOKEN: None}
+LIFETIME_S = {Kind.LINK: _DAY_S, Kind.COOKIE: 30 * _DAY_S, Kind.TOKEN: None, Kind.INVITATION: 7 * _DAY_S}
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def owner_id(session: Session) -> int:
-    return session.scalars(select(User.id).where(User.name == OWNER)).one()
-
-
-def issue(session: Session, user_id: int, kind: Kind) -> str:
+def issue(session: Session, user_id: int, kind: Kind, label: str = "") -> str:
     secret, time, lifetime = f"pacact_{secrets.token_hex(24)}", now(session), LIFETIME_S[kind]
     session.execute(delete(Credential).where(Credential.expires_at < time))
     expires_at = time + lifetime if lifetime else None
     session.add(
-        Credential(digest=_digest(secret), kind=kind, user_id=user_id, created_at=time, expires_at=expires_at)
+        Credential(
+            digest=digest(secret),
+            kind=kind,
+            label=label,
+            user_id=user_id,
+            created_at=time,
+            expires_at=expires_at,
+        )
     )
     return secret
 
 
-def identify(session: Session, secret: str, kind: Kind) -> int | None:
-    """The user whom a live secret of this kind stands for."""
-    found = session.get(Credential, _digest(secret))
+def live(session: Session, secret: str, kind: Kind) -> Credential | None:
+    found = session.get(Credential, digest(secret))
     if found is None or found.kind != kind or (found.expires_at and found.expires_at < now(session)):
         return None
-    return found.user_id
+    return found
+
+
+def identify(session: Session, secret: str, kind: Kind) -> User | None:
+    """The active user whom a live secret of this kind stands for."""
+    found = live(session, secret, kind)
+    return session.scalar(select(User).where(User.id == found.user_id, User.active)) if found else None
 
 
 def revoke(session: Session, secret: str) -> None:
-    session.execute(delete(Credential).where(Credential.digest == _digest(secret)))
+    session.execute(delete(Credential).where(Credential.digest == digest(secret)))
 
 
-def sign_in_link(session: Session, base_url: str) -> str:
-    """A link that signs the owner in, once."""
-    return f"{base_url.rstrip('/')}/sign-in?code={issue(session, owner_id(session), Kind.LINK)}"
+def revoke_all(session: Session, user_id: int, *kinds: Kind) -> None:
+    session.execute(delete(Credential).where(Credential.user_id == user_id, Credential.kind.in_(kinds)))
+
+
+def sign_in_link(session: Session, base_url: str, user_id: int = OWNER_ID) -> str:
+    """A link that signs a user in, once."""
+    return f"{base_url.rstrip('/')}/sign-in?code={issue(session, user_id, Kind.LINK)}"

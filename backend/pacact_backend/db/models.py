@@ -3,8 +3,8 @@
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, MetaData, Text
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 
 class State(StrEnum):
@@ -23,6 +23,24 @@ class State(StrEnum):
 
 
 ACTIVE = (State.QUEUED, State.RUNNING)
+PRIORITIES = {"low": -1, "normal": 0, "high": 1}
+ERRANDS = "errands"
+"""The queue of short jobs that belong to no experiment. Workers run them beside their main job."""
+
+
+class Role(StrEnum):
+    VIEWER = "viewer"
+    """Reads and exports."""
+    MEMBER = "member"
+    """Also runs experiments, comments, reviews and writes reports."""
+    ADMIN = "admin"
+    """Also invites people and sets their roles."""
+
+
+class Review(StrEnum):
+    NEEDED = "needs-review"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
 
 
 class Base(DeclarativeBase):
@@ -47,6 +65,29 @@ class User(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[str]
+    password_hash: Mapped[str | None]
+    active: Mapped[bool]
+
+
+class SignInAttempt(Base):
+    __tablename__ = "sign_in_attempts"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    address: Mapped[str]
+    at: Mapped[float]
+
+
+class Notice(Base):
+    __tablename__ = "notices"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), index=True)
+    text: Mapped[str]
+    url: Mapped[str]
+    created_at: Mapped[float]
+    read: Mapped[bool]
 
 
 class Credential(Base):
@@ -55,6 +96,7 @@ class Credential(Base):
     digest: Mapped[str] = mapped_column(primary_key=True)
     """SHA-256 of the secret, which is itself never stored."""
     kind: Mapped[str]
+    label: Mapped[str]
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
     created_at: Mapped[float]
     expires_at: Mapped[float | None]
@@ -62,9 +104,16 @@ class Credential(Base):
 
 class Experiment(Base):
     __tablename__ = "experiments"
+    __table_args__ = (Index(None, "archived", "id"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
+    folded_name: Mapped[str]
+    """For searching: SQLite folds the case of ASCII alone."""
+    review: Mapped[str] = mapped_column(default=Review.NEEDED)
+    archived: Mapped[bool] = mapped_column(default=False)
+    priority: Mapped[int] = mapped_column(default=0)
+    needs_gpu: Mapped[bool] = mapped_column(default=False)
     task: Mapped[str]
     preset: Mapped[str]
     state: Mapped[str] = mapped_column(index=True)
@@ -74,11 +123,50 @@ class Experiment(Base):
     salt: Mapped[str]
     headline: Mapped[list[Any]]
     """Each variant's main figures, kept here so that a list reads one table."""
+    best_success: Mapped[float | None]
+    best_steps: Mapped[float | None]
+    best_peak_n: Mapped[float | None]
+    """Of the most successful variant, to sort by."""
     submission: Mapped[str | None] = mapped_column(unique=True)
     """Makes a form that is sent twice create one experiment."""
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
     created_at: Mapped[float]
     finished_at: Mapped[float | None]
+    tags: Mapped[list["Tag"]] = relationship(cascade="all, delete-orphan")
+
+
+class Tag(Base):
+    __tablename__ = "tags"
+
+    experiment_id: Mapped[int] = mapped_column(ForeignKey("experiments.id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+
+
+class Comment(Base):
+    __tablename__ = "comments"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    experiment_id: Mapped[int] = mapped_column(ForeignKey("experiments.id"), index=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    body: Mapped[str]
+    anchor: Mapped[dict[str, Any] | None]
+    created_at: Mapped[float]
+    edited_at: Mapped[float | None]
+    user: Mapped[User] = relationship(lazy="joined")
+
+
+class Report(Base):
+    __tablename__ = "reports"
+    __table_args__: ClassVar[Any] = {"sqlite_autoincrement": True}  # type: ignore[misc]
+    """A deleted report's link must never open another."""
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    title: Mapped[str]
+    blocks: Mapped[list[Any]]
+    version: Mapped[int]
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    editor_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    updated_at: Mapped[float]
 
 
 class Job(Base):
@@ -87,6 +175,10 @@ class Job(Base):
     id: Mapped[str] = mapped_column(primary_key=True)
     position: Mapped[int] = mapped_column(index=True)
     """Workers take the lowest first. An input is always lower than the jobs that read it."""
+    priority: Mapped[int] = mapped_column(default=0)
+    """The highest of the active experiments that need the job. It goes before the position."""
+    needs_gpu: Mapped[bool] = mapped_column(default=False)
+    """Whether all of those asked for a GPU."""
     stage: Mapped[str]
     description: Mapped[dict[str, Any]] = mapped_column(deferred=True)
     input_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))
@@ -129,4 +221,6 @@ class Worker(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     has_gpu: Mapped[bool]
+    device: Mapped[str]
+    seen_at: Mapped[float]
     alive_until: Mapped[float]

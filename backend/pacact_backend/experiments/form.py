@@ -1,32 +1,28 @@
 """The new-experiment form: its fields from the spec's models, and its input back to a spec."""
 
 import inspect
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
+import yaml
 from pydantic.fields import FieldInfo
 from starlette.datastructures import FormData
 
 from pacact_engine.errors import Problem, SpecError
 from pacact_engine.spec import reading
-from pacact_engine.spec.catalog import DEFAULT_METHODS, TASKS
+from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS, TASKS
+from pacact_engine.spec.fields import first_repeat, shown
 from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.resolve import merge, resolve
 from pacact_engine.spec.settings import Recipe
 
 MORE = "more"
-"""The text box for what has no field: labelled variants, sweeps, conditions and stored inputs."""
+"""The text box for what has no field: labelled variants, conditions and stored inputs."""
 _HEADING = ("name", "task", "preset", "seeds")
 
-BLANK = FormData(
-    [
-        ("task", "contour"),
-        ("preset", "quick"),
-        ("seeds", "22"),
-        *(("methods", name) for name in DEFAULT_METHODS),
-    ]
-)
+SWEEP, SWEPT, VALUES = "sweep", "sweep-setting", "sweep-values"
 
 
 @dataclass(frozen=True)
@@ -47,14 +43,6 @@ class Group:
     title: str
     summary: str
     fields: list[Field]
-
-
-def shown(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return ", ".join(map(shown, value))
-    if isinstance(value, float):
-        return f"{value:.10g}"
-    return "none" if value is None else str(value).lower()
 
 
 @cache
@@ -100,17 +88,52 @@ def raw_spec(form: FormData) -> dict[str, Any]:
     for field in (field for group in groups() for field in group.fields if field.name in given):
         group, name = field.name.split(".")
         raw.setdefault(group, {})[name] = given[field.name]
+    axes = [
+        (str(path), str(text)) for path, text in zip(form.getlist(SWEPT), form.getlist(VALUES), strict=False)
+    ]
+    axes = [(path, text) for path, text in axes if path or text.strip()]
+    if repeat := first_repeat(path for path, _ in axes):
+        raise SpecError(Problem(f"{SWEEP}.{repeat}", "is given twice"))
+    raw[SWEEP] = dict(axes)
     return merge(raw, reading.parse(str(form[MORE]).encode())) if MORE in given else raw
+
+
+def filled(raw: dict[str, Any]) -> FormData:
+    """The form that gives this raw spec. What has no field goes into the text box."""
+    rest: dict[str, Any] = {"task": "contour", "preset": "quick", "seeds": [22]} | deepcopy(raw)
+    pairs = [(name, shown(rest.pop(name))) for name in _HEADING if name in rest]
+    methods = rest.get("methods", list(DEFAULT_METHODS))
+    pairs += [("methods", one if isinstance(one, str) else one["method"]) for one in methods]
+    # The boxes can give only bare names in their own order, and the default ones bring a task's baselines along.
+    if methods == [name for name in METHODS if name in methods] and tuple(methods) != DEFAULT_METHODS:
+        del rest["methods"]
+    for field in (field for group in groups() for field in group.fields):
+        group, name = field.name.split(".")
+        if name in rest.get(group, {}):
+            pairs.append((field.name, shown(rest[group].pop(name))))
+    for path, values in list(rest.get(SWEEP, {}).items()):
+        if not any(isinstance(value, list) for value in values):
+            pairs += [(SWEPT, path), (VALUES, shown(rest[SWEEP].pop(path)))]
+    if not rest.pop("reuse", True):
+        pairs.append(("rerun", "on"))
+    if rest.get(SWEEP):  # The text box would replace the rows.
+        rest[SWEEP], pairs = raw[SWEEP], [pair for pair in pairs if pair[0] not in (SWEPT, VALUES)]
+    more = {key: value for key, value in rest.items() if value}
+    return FormData(
+        [*pairs, (MORE, yaml.safe_dump(more, sort_keys=False, allow_unicode=True) if more else "")]
+    )
 
 
 def errors_by_field(error: SpecError, form: FormData) -> dict[str, list[str]]:
     """Each message under the input that caused it."""
-    names = [*_HEADING, "methods", *(field.name for group in groups() for field in group.fields)]
+    names = [*_HEADING, "methods", SWEEP, *(field.name for group in groups() for field in group.fields)]
     placed: dict[str, list[str]] = {}
     for problem in error.problems:
         name = next((name for name in names if f"{problem.field}.".startswith(f"{name}.")), None)
         if name is None or _in_text_box(problem, form):
             placed.setdefault(MORE, []).append(str(problem))
+        elif name == SWEEP:
+            placed.setdefault(name, []).append(str(problem))
         else:
             placed.setdefault(name, []).append(problem.message[0].upper() + problem.message[1:])
     return placed

@@ -1,20 +1,34 @@
 """The HTTP API of experiments."""
 
-from typing import Annotated, Any
+from dataclasses import asdict
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 
-from pacact_backend.auth.routes import UserId
-from pacact_backend.experiments import service, views
-from pacact_backend.experiments.schemas import Created, ExperimentDetail, ExperimentPage
-from pacact_backend.web.dependencies import ExperimentId, Services
-from pacact_engine.spec import reading
+from pacact_backend.auth.access import Me
+from pacact_backend.db.models import Experiment
+from pacact_backend.experiments import lineage, listing, service, views
+from pacact_backend.experiments.schemas import (
+    ExperimentChange,
+    ExperimentDetail,
+    ExperimentPage,
+    Extension,
+    Preview,
+)
+from pacact_backend.web.dependencies import JobId, Services, found
+from pacact_backend.web.schemas import Created, Id
+from pacact_engine.spec import derive, reading
+from pacact_engine.spec.catalog import METHODS
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.resolve import resolve
+from pacact_engine.spec.templates import TEMPLATES
 
-router = APIRouter(prefix="/experiments", tags=["experiments"])
+router = APIRouter(tags=["experiments"])
 
-PageNumber = Annotated[int, Query(ge=1, le=10**6)]
+OnceKey = Annotated[
+    str | None, Header(alias="Idempotency-Key", description="Sending it again creates nothing new.")
+]
+MethodName = Literal[tuple(METHODS)]  # type: ignore[valid-type]
 
 _SPEC_BODY: dict[str, Any] = {
     "requestBody": {
@@ -31,48 +45,99 @@ async def _body(request: Request) -> bytes:
     return await request.body()
 
 
-@router.post("", status_code=201, openapi_extra=_SPEC_BODY)
-def submit(
-    request: Request,
-    services: Services,
-    user_id: UserId,
-    body: Annotated[bytes, Depends(_body)],
-    idempotency_key: Annotated[
-        str | None, Header(description="Sending it again creates nothing new.")
-    ] = None,
-) -> Created:
+def _spec(request: Request, body: Annotated[bytes, Depends(_body)]) -> Spec:
+    return resolve(reading.parse(body, is_json="json" in request.headers.get("content-type", "")))
+
+
+GivenSpec = Annotated[Spec, Depends(_spec)]
+
+
+@router.post("/experiments", status_code=201, openapi_extra=_SPEC_BODY)
+def submit(services: Services, user: Me, spec: GivenSpec, once_key: OnceKey = None) -> Created:
     """Queue an experiment. The body is its spec: JSON if the content type says so, otherwise YAML."""
-    spec = resolve(reading.parse(body, is_json="json" in request.headers.get("content-type", "")))
-    experiment_id = service.submit(services.database, spec, user_id, idempotency_key)
+    experiment_id = service.submit(services.database, spec, user.id, once_key)
     services.reconciler.poke()
     return Created(id=experiment_id)
 
 
-@router.get("")
-def list_experiments(
-    services: Services, page: PageNumber = 1, size: Annotated[int, Query(ge=1, le=500)] = 50
-) -> ExperimentPage:
-    """Newest first."""
+@router.post("/experiments/preview", openapi_extra=_SPEC_BODY)
+def preview(services: Services, spec: GivenSpec) -> Preview:
+    """The jobs that a spec would need, and which of them exist already. Nothing is queued."""
+    return service.preview(services.database, spec)
+
+
+@router.get("/experiments")
+def list_experiments(services: Services, wanted: Annotated[listing.Listing, Query()]) -> ExperimentPage:
     with services.database.read() as session:
-        return views.page_of(session, page, size)
+        return listing.page_of(session, wanted)
 
 
-@router.get("/{experiment_id}")
-def show(services: Services, experiment_id: ExperimentId) -> ExperimentDetail:
+@router.get("/experiments/{experiment_id}")
+def show(services: Services, experiment_id: Id) -> ExperimentDetail:
     with services.database.read() as session:
-        return views.detail(session, service.find(session, experiment_id), services.settings.home)
+        return views.detail(session, found(session, Experiment, experiment_id), services.settings.home)
 
 
-@router.post("/{experiment_id}/cancel")
-def cancel(services: Services, experiment_id: ExperimentId) -> ExperimentDetail:
-    """Running jobs save their state and stop, unless another experiment needs them."""
-    service.cancel(services.database, experiment_id)
+@router.patch("/experiments/{experiment_id}")
+def change(services: Services, experiment_id: Id, given: ExperimentChange) -> ExperimentDetail:
+    """Set the review status, the tags or the priority; archive or restore."""
+    service.change(services.database, experiment_id, given)
     return show(services, experiment_id)
 
 
-@router.post("/{experiment_id}/resume")
-def resume(services: Services, experiment_id: ExperimentId) -> ExperimentDetail:
+@router.post("/experiments/{experiment_id}/cancel")
+def cancel(services: Services, experiment_id: Id) -> ExperimentDetail:
+    """Running jobs save their state and stop, unless another experiment needs them."""
+    service.cancel(services.database, experiment_id)
+    services.reconciler.poke()
+    return show(services, experiment_id)
+
+
+@router.post("/experiments/{experiment_id}/resume")
+def resume(services: Services, experiment_id: Id) -> ExperimentDetail:
     """Carry on with a cancelled or failed experiment. Any other is left as it is."""
     service.resume(services.database, experiment_id)
     services.reconciler.poke()
     return show(services, experiment_id)
+
+
+@router.post("/experiments/{experiment_id}/extend", status_code=201)
+def extend(
+    services: Services, user: Me, experiment_id: Id, given: Extension, once_key: OnceKey = None
+) -> Created:
+    """A new experiment, in which each post-trained policy carries on from its chosen checkpoint."""
+    with services.database.read() as session:
+        spec = service.extension(session, experiment_id, given.steps)
+    return submit(services, user, spec, once_key)
+
+
+@router.get("/experiments/{experiment_id}/spec")
+def clone(services: Services, experiment_id: Id) -> dict[str, Any]:
+    """The spec without its preset's values, to edit and submit again."""
+    with services.database.read() as session:
+        return derive.shortest(resolve(found(session, Experiment, experiment_id).spec).dump())
+
+
+@router.get("/experiments/{experiment_id}/lineage")
+def origins(services: Services, experiment_id: Id) -> list[lineage.Lineage]:
+    with services.database.read() as session:
+        return lineage.lineages(session, found(session, Experiment, experiment_id))
+
+
+@router.get("/jobs/{job_id}/spec")
+def from_checkpoint(services: Services, job_id: JobId, method: MethodName = "act") -> dict[str, Any]:  # type: ignore[valid-type]
+    """A spec that starts from this job's checkpoint: `act` tests it again, and any other method improves it."""
+    with services.database.read() as session:
+        return service.checkpoint_spec(session, job_id, method)
+
+
+@router.get("/templates")
+def templates() -> dict[str, dict[str, Any]]:
+    """Studies to start from, each with its `spec`."""
+    return {name: asdict(template) for name, template in TEMPLATES.items()}
+
+
+@router.get("/tags")
+def tags(services: Services) -> list[str]:
+    with services.database.read() as session:
+        return listing.tags(session)

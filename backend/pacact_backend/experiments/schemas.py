@@ -1,13 +1,53 @@
 """Experiments as the API and the pages show them."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+
+from pacact_backend.db.models import Review
+from pacact_backend.web.schemas import Body, folded
+from pacact_engine.spec.fields import Count, Label
+
+ExperimentState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Priority = Literal["low", "normal", "high"]
 
 
-class Created(BaseModel):
-    id: int
+def _split(tags: Any) -> Any:
+    return [tag for tag in tags.split(",") if tag.strip()] if isinstance(tags, str) else tags
+
+
+Tags = Annotated[
+    list[Annotated[Label, AfterValidator(folded)]], BeforeValidator(_split), Field(max_length=20)
+]
+
+
+class ExperimentChange(Body):
+    review: Review | None = None
+    tags: Tags | None = None
+    """All of them, in a list or with commas between them. They are kept in lower case."""
+    archived: bool | None = None
+    priority: Priority | None = None
+
+
+class Extension(Body):
+    steps: Count = Field(ge=1, le=10**9)
+
+
+class PlannedJob(BaseModel):
+    title: str
+    stage: str
+    source: Literal["new", "stored", "shared"]
+    """`stored` has finished before; `shared` is under way for another experiment."""
+
+
+class Preview(BaseModel):
+    runs: int
+    new: int
+    reused: int
+    nominal_s: float
+    """A rough time for the new jobs, if they are of the `quick` model on two cores."""
+    jobs: list[PlannedJob]
 
 
 class Headline(BaseModel):
@@ -27,7 +67,12 @@ class ExperimentItem(BaseModel):
     name: str
     task: str
     preset: str
-    state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    state: ExperimentState
+    owner: str
+    review: Review
+    tags: list[str]
+    archived: bool
+    priority: Priority
     error: str | None
     progress: float
     time_left_s: float | None

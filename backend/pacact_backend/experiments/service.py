@@ -1,24 +1,25 @@
-"""Submitting, cancelling and resuming experiments."""
+"""Submitting experiments, and changing them."""
 
 import hashlib
 import secrets
+from typing import Any
 
 from fastapi import HTTPException
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import Database, now
-from pacact_backend.db.models import ACTIVE, Experiment, Job, State
+from pacact_backend.db.models import ACTIVE, PRIORITIES, Experiment, ExperimentJob, Job, State, Tag
+from pacact_backend.experiments.schemas import ExperimentChange, PlannedJob, Preview
 from pacact_backend.jobs import lifecycle
+from pacact_backend.web.dependencies import found
+from pacact_backend.web.schemas import folded
+from pacact_engine.spec import derive
+from pacact_engine.spec.catalog import STAGES
+from pacact_engine.spec.cost import nominal_seconds
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.plan import Plan, StageJob, make_plan
 from pacact_engine.spec.resolve import resolve
-
-
-def find(session: Session, experiment_id: int) -> Experiment:
-    if experiment := session.get(Experiment, experiment_id):
-        return experiment
-    raise HTTPException(404, f"There is no experiment {experiment_id}.")
 
 
 def _plan(database: Database, spec: Spec, salt: str) -> Plan:
@@ -30,11 +31,38 @@ def _plan(database: Database, spec: Spec, salt: str) -> Plan:
     return make_plan(spec, stored, salt)
 
 
+def _salt(spec: Spec) -> str:
+    return "" if spec.reuse else secrets.token_hex(8)
+
+
+def preview(database: Database, spec: Spec) -> Preview:
+    plan = _plan(database, spec, _salt(spec))
+    with database.read() as session:
+        states = dict(session.execute(select(Job.id, Job.state).where(Job.id.in_(plan.jobs))).all())
+    sources: dict[Any, Any] = {
+        State.SUCCEEDED: "stored",
+        State.WAITING: "shared",
+        State.QUEUED: "shared",
+        State.RUNNING: "shared",
+    }
+    jobs = [
+        PlannedJob(title=plan.describe(key), stage=job.stage, source=sources.get(states.get(key), "new"))
+        for key, job in plan.jobs.items()
+    ]
+    new = [job for job, planned in zip(plan.jobs.values(), jobs, strict=True) if planned.source == "new"]
+    seconds = sum(map(nominal_seconds, new))
+    return Preview(
+        runs=len(plan.runs), new=len(new), reused=len(jobs) - len(new), nominal_s=seconds, jobs=jobs
+    )
+
+
 def submit(database: Database, spec: Spec, user_id: int, once_key: str | None = None) -> int:
     """The same spec with the same `once_key` gives the experiment that it gave before."""
-    salt = "" if spec.reuse else secrets.token_hex(8)
+    salt = _salt(spec)
     plan = _plan(database, spec, salt)
-    submission = once_key and hashlib.sha256(f"{once_key}{spec.model_dump_json()}".encode()).hexdigest()
+    submission = (
+        once_key and hashlib.sha256(f"{user_id} {once_key}{spec.model_dump_json()}".encode()).hexdigest()
+    )
     with database.write() as session:
         if submission and (
             same := session.scalar(select(Experiment.id).where(Experiment.submission == submission))
@@ -42,8 +70,10 @@ def submit(database: Database, spec: Spec, user_id: int, once_key: str | None = 
             return same
         experiment = Experiment(
             name=spec.name,
+            folded_name=folded(spec.name or ""),
             task=spec.task,
             preset=spec.preset,
+            needs_gpu=spec.device == "gpu",
             spec=spec.dump(),
             salt=salt,
             headline=[],
@@ -55,10 +85,24 @@ def submit(database: Database, spec: Spec, user_id: int, once_key: str | None = 
         return experiment.id
 
 
+def change(database: Database, experiment_id: int, given: ExperimentChange) -> None:
+    with database.write() as session:
+        experiment = found(session, Experiment, experiment_id)
+        if given.archived and experiment.state in ACTIVE:
+            raise HTTPException(409, "This experiment has not ended. Cancel it first, or wait.")
+        for name, value in given.model_dump(include={"review", "archived"}, exclude_none=True).items():
+            setattr(experiment, name, value)
+        if given.tags is not None:
+            kept = {tag.name: tag for tag in experiment.tags}
+            experiment.tags = [kept.get(name) or Tag(name=name) for name in sorted(set(given.tags))]
+        if given.priority:
+            lifecycle.prioritise(session, experiment, PRIORITIES[given.priority])
+
+
 def cancel(database: Database, experiment_id: int) -> None:
     """Cancelling an experiment that has ended changes nothing."""
     with database.write() as session:
-        experiment = find(session, experiment_id)
+        experiment = found(session, Experiment, experiment_id)
         if experiment.state in ACTIVE:
             lifecycle.cancel(session, experiment)
 
@@ -66,9 +110,29 @@ def cancel(database: Database, experiment_id: int) -> None:
 def resume(database: Database, experiment_id: int) -> None:
     """Planned again, so that stages whose code has changed are redone. All others carry on where they were."""
     with database.read() as session:
-        experiment = find(session, experiment_id)
+        experiment = found(session, Experiment, experiment_id)
         plan = _plan(database, resolve(experiment.spec), experiment.salt)
     with database.write() as session:
-        experiment = find(session, experiment_id)
+        experiment = found(session, Experiment, experiment_id)
         if experiment.state in (State.FAILED, State.CANCELLED):
+            experiment.archived = False
             lifecycle.start(session, experiment, plan)
+
+
+def extension(session: Session, experiment_id: int, steps: int) -> Spec:
+    experiment = found(session, Experiment, experiment_id)
+    if experiment.state != State.SUCCEEDED:
+        raise HTTPException(409, "Only an experiment that has succeeded can be extended.")
+    return resolve(derive.extended(experiment.spec, Plan.model_validate(experiment.plan), steps))
+
+
+def checkpoint_spec(session: Session, job_id: str, method: str) -> dict[str, Any]:
+    job = found(session, Job, job_id)
+    if job.state != State.SUCCEEDED or not STAGES[job.stage].trains:
+        raise HTTPException(409, "This job has no finished checkpoint.")
+    first = (
+        select(Experiment).join(ExperimentJob).where(ExperimentJob.job_id == job_id).order_by(Experiment.id)
+    )
+    if not (experiment := session.scalar(first.limit(1))):
+        raise HTTPException(409, "No experiment has this job any more.")
+    return derive.from_checkpoint(experiment.spec, Plan.model_validate(experiment.plan).chain(job_id), method)

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from pacact_backend.db.models import Experiment, ExperimentJob, Job, State
-from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentItem, ExperimentPage, JobItem
+from pacact_backend.db.models import PRIORITIES, Experiment, ExperimentJob, Job, State, Tag, User
+from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentItem, JobItem
 from pacact_backend.jobs import files, workers
 from pacact_engine.layout import POLICY
 from pacact_engine.spec.plan import Plan
@@ -17,6 +17,20 @@ from pacact_engine.spec.plan import Plan
 _PRIOR_S = 20.0
 """Until about this much work is done, the time left leans on the nominal speed."""
 _TRUSTED_SHARE = 0.2
+_STORED = (
+    "id",
+    "name",
+    "task",
+    "preset",
+    "state",
+    "review",
+    "archived",
+    "error",
+    "headline",
+    "created_at",
+    "finished_at",
+)
+_PRIORITY_NAMES = {level: name for name, level in PRIORITIES.items()}
 
 
 def _jobs_of(session: Session, experiment_ids: Collection[int]) -> dict[int, dict[str, Job]]:
@@ -45,23 +59,26 @@ def estimate(jobs: Sequence[Job]) -> tuple[float, float]:
 
 def _item(experiment: Experiment, jobs: dict[str, Job]) -> dict[str, Any]:
     progress, left_s = (1.0, 0.0) if experiment.state == State.SUCCEEDED else estimate(list(jobs.values()))
-    stored = ("id", "name", "task", "preset", "state", "error", "headline", "created_at", "finished_at")
-    fields = {name: getattr(experiment, name) for name in stored}
-    return fields | {
+    return {name: getattr(experiment, name) for name in _STORED} | {
+        "priority": _PRIORITY_NAMES[experiment.priority],
         "progress": progress,
         "time_left_s": left_s if experiment.state == State.RUNNING else None,
     }
 
 
-def page_of(session: Session, page: int, size: int) -> ExperimentPage:
-    """Newest first."""
-    total = session.scalars(select(func.count()).select_from(Experiment)).one()
-    found = session.scalars(
-        select(Experiment).order_by(Experiment.id.desc()).offset((page - 1) * size).limit(size)
-    ).all()
-    jobs = _jobs_of(session, [experiment.id for experiment in found if experiment.state != State.SUCCEEDED])
-    items = [ExperimentItem(**_item(experiment, jobs[experiment.id])) for experiment in found]
-    return ExperimentPage(items=items, total=total, page=page, pages=max(1, -(-total // size)))
+def items(session: Session, experiments: Sequence[Experiment]) -> list[ExperimentItem]:
+    jobs = _jobs_of(session, [one.id for one in experiments if one.state != State.SUCCEEDED])
+    names, tags = (
+        dict(session.execute(select(User.id, User.name)).all()),
+        defaultdict(list),
+    )
+    query = select(Tag.experiment_id, Tag.name).where(Tag.experiment_id.in_([one.id for one in experiments]))
+    for number, tag in session.execute(query.order_by(Tag.name)):
+        tags[number].append(tag)
+    return [
+        ExperimentItem(**_item(one, jobs[one.id]), owner=names[one.user_id], tags=tags[one.id])
+        for one in experiments
+    ]
 
 
 def plan_and_jobs(session: Session, experiment: Experiment) -> tuple[Plan, list[Job]]:
@@ -74,7 +91,7 @@ def detail(session: Session, experiment: Experiment, home: Path) -> ExperimentDe
     plan, jobs = plan_and_jobs(session, experiment)
     earlier = select(ExperimentJob.job_id).where(ExperimentJob.experiment_id < experiment.id)
     shared = set(session.scalars(earlier.where(ExperimentJob.job_id.in_(plan.jobs)).distinct()))
-    items = [
+    listed = [
         JobItem(
             **{
                 name: getattr(job, name)
@@ -87,5 +104,5 @@ def detail(session: Session, experiment: Experiment, home: Path) -> ExperimentDe
         )
         for job in jobs
     ]
-    fields = _item(experiment, {job.id: job for job in jobs})
-    return ExperimentDetail(**fields, spec=experiment.spec, jobs=items, workers=len(workers.alive(session)))
+    fields = vars(items(session, [experiment])[0])
+    return ExperimentDetail(**fields, spec=experiment.spec, jobs=listed, workers=len(workers.alive(session)))

@@ -9,13 +9,17 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session, undefer
 
 from pacact_backend.db.database import now
-from pacact_backend.db.models import ACTIVE, Experiment, ExperimentJob, Job, State
+from pacact_backend.db.models import ACTIVE, ERRANDS, Experiment, ExperimentJob, Job, State
+from pacact_backend.jobs.broker import GPU
+from pacact_backend.team.notices import notify
 from pacact_engine.analysis.headline import headline
+from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.cost import nominal_seconds
-from pacact_engine.spec.plan import Plan
+from pacact_engine.spec.plan import Plan, StageJob
 
 MAX_LOSSES = 3
 """A job whose process or worker is lost more often than this fails, instead of being tried for ever."""
+CLAIM_ORDER = (Job.priority.desc(), Job.position)
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,16 @@ def _job_ids(session: Session, experiment: Experiment) -> set[str]:
     )
 
 
-def _release_unwanted(session: Session, job_ids: Collection[str]) -> None:
-    """A shared job goes on for as long as one active experiment needs it."""
-    links = select(ExperimentJob.job_id).join(Experiment).where(Experiment.state.in_(ACTIVE))
-    wanted = set(session.scalars(links.where(ExperimentJob.job_id.in_(job_ids)).distinct()))
-    for job in session.scalars(select(Job).where(Job.id.in_(job_ids))):
+def _follow_demand(session: Session, job_ids: Collection[str]) -> None:
+    """A shared job goes on for as long as one active experiment needs it, as urgently as any of them does."""
+    links = select(ExperimentJob.job_id, Experiment.priority, Experiment.needs_gpu).join(Experiment)
+    wanted = defaultdict(list)
+    for link in session.execute(links.where(Experiment.state.in_(ACTIVE), ExperimentJob.job_id.in_(job_ids))):
+        wanted[link.job_id].append(link)
+    for job in session.scalars(select(Job).where(Job.id.in_(job_ids), Job.queue != ERRANDS)):
+        if job.id in wanted:
+            job.priority = max(link.priority for link in wanted[job.id])
+            job.needs_gpu = STAGES[job.stage].uses_gpu and all(link.needs_gpu for link in wanted[job.id])
         job.stop_requested = job.state == State.RUNNING and job.id not in wanted
         if job.state in (State.WAITING, State.QUEUED) and job.id not in wanted:
             job.state = State.CANCELLED
@@ -57,7 +66,10 @@ def _advance(session: Session, experiment: Experiment, jobs: dict[str, Job], has
             job.state, job.published_at = State.QUEUED, None
     if has_news:
         results = {job.id: job.result for job in jobs.values() if job.result}
-        experiment.headline = headline(Plan.model_validate(experiment.plan), results)
+        experiment.headline = lines = headline(Plan.model_validate(experiment.plan), results)
+        best = max(lines, key=lambda line: (line["success_percent"], -line["mean_steps"]), default={})
+        figures = map(best.get, ("success_percent", "mean_steps", "max_peak_force_n"))
+        experiment.best_success, experiment.best_steps, experiment.best_peak_n = figures
     states = {job.state for job in jobs.values()}
     if State.RUNNING in states:
         experiment.state = State.RUNNING
@@ -65,6 +77,12 @@ def _advance(session: Session, experiment: Experiment, jobs: dict[str, Job], has
         errors = [job.error for job in jobs.values() if job.state == State.FAILED]
         experiment.state = State.SUCCEEDED if states == {State.SUCCEEDED} else State.FAILED
         experiment.error, experiment.finished_at = next(iter(errors), None), now(session)
+        notify(
+            session,
+            experiment.user_id,
+            f"{experiment.name} {experiment.state}",
+            f"/experiments/{experiment.id}",
+        )
 
 
 def _settle(session: Session, job_ids: Collection[str], has_news: bool = False) -> None:
@@ -78,7 +96,18 @@ def _settle(session: Session, job_ids: Collection[str], has_news: bool = False) 
     for experiment, own in jobs.items():
         _advance(session, experiment, own, has_news)
     ended = [job_id for experiment, own in jobs.items() if experiment.state == State.FAILED for job_id in own]
-    _release_unwanted(session, {*job_ids, *ended})
+    _follow_demand(session, {*job_ids, *ended})
+
+
+def _new_job(job_id: str, planned: StageJob) -> Job:
+    description, nominal_s = planned.model_dump(mode="json"), nominal_seconds(planned)
+    return Job(
+        id=job_id, stage=planned.stage, description=description, input_id=planned.input, nominal_s=nominal_s
+    )
+
+
+def _last_position(session: Session) -> int:
+    return session.scalar(select(func.max(Job.position))) or 0
 
 
 def start(session: Session, experiment: Experiment, plan: Plan) -> None:
@@ -88,18 +117,10 @@ def start(session: Session, experiment: Experiment, plan: Plan) -> None:
     session.add(experiment)
     session.flush()
     session.execute(delete(ExperimentJob).where(ExperimentJob.experiment_id == experiment.id))
-    position = session.scalar(select(func.max(Job.position))) or 0
+    position = _last_position(session)
     jobs = {job.id: job for job in session.scalars(select(Job).where(Job.id.in_(plan.jobs)))}
     for job_id, planned in plan.jobs.items():
-        if job_id not in jobs:
-            jobs[job_id] = Job(
-                id=job_id,
-                stage=planned.stage,
-                description=planned.model_dump(mode="json"),
-                input_id=planned.input,
-                nominal_s=nominal_seconds(planned),
-            )
-        job = jobs[job_id]
+        job = jobs[job_id] = jobs.get(job_id) or _new_job(job_id, planned)
         if job.state in (None, State.FAILED, State.CANCELLED):
             position += 1
             job.state, job.position, job.losses, job.error = State.WAITING, position, 0, None
@@ -107,18 +128,35 @@ def start(session: Session, experiment: Experiment, plan: Plan) -> None:
             session.flush()
     session.add_all(ExperimentJob(experiment_id=experiment.id, job_id=job_id) for job_id in plan.jobs)
     _advance(session, experiment, jobs, has_news=True)
-    _release_unwanted(session, plan.jobs)
+    _follow_demand(session, plan.jobs)
+
+
+def send_on_errand(session: Session, planned: StageJob) -> None:
+    """Queue it, unless it is under way or done."""
+    job = session.get(Job, planned.id) or _new_job(planned.id, planned)
+    if job.state in (None, State.FAILED, State.CANCELLED):
+        job.position = _last_position(session) + 1
+        job.state, job.queue, job.losses, job.error = State.QUEUED, ERRANDS, 0, None
+        session.add(job)
+
+
+def prioritise(session: Session, experiment: Experiment, priority: int) -> None:
+    """A job that is running is never interrupted for another."""
+    experiment.priority = priority
+    _follow_demand(session, _job_ids(session, experiment))
 
 
 def cancel(session: Session, experiment: Experiment) -> None:
     experiment.state, experiment.finished_at = State.CANCELLED, now(session)
-    _release_unwanted(session, _job_ids(session, experiment))
+    _follow_demand(session, _job_ids(session, experiment))
 
 
 def claim(session: Session, worker: str, queues: Collection[str], lease_s: float) -> Claim | None:
-    """Take the first queued job. GPU jobs come first, since fewer workers can run them."""
+    """Take the first queued job. Within a priority GPU jobs come first, since fewer workers can run them."""
     queued = select(Job).where(Job.state == State.QUEUED, Job.queue.in_(queues))
-    job = session.scalar(queued.order_by(Job.queue.desc(), Job.position).limit(1))
+    if GPU not in queues:
+        queued = queued.where(~Job.needs_gpu)
+    job = session.scalar(queued.order_by(CLAIM_ORDER[0], Job.queue.desc(), *CLAIM_ORDER[1:]).limit(1))
     if job is None:
         return None
     job.state, job.worker, job.lease_until = State.RUNNING, worker, now(session) + lease_s
@@ -153,7 +191,7 @@ def finish(session: Session, job: Job, outcome: Outcome) -> None:
             f"{outcome.error} The job was lost {job.losses} times, so it is not tried again.",
         )
     else:
-        job.state = State.WAITING
+        job.state = State.QUEUED if job.queue == ERRANDS else State.WAITING
     _settle(session, [job.id], has_news=job.state == State.SUCCEEDED and job.stage == "evaluate")
 
 

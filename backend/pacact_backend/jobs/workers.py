@@ -6,12 +6,20 @@ from sqlalchemy.orm import Session
 from pacact_backend.db.database import now
 from pacact_backend.db.models import Worker
 
+CPU_DEVICE = "CPU"
+_REMEMBERED_S = 3600
+"""A worker that died stays on the queue's page for this long."""
 
-def announce(session: Session, name: str, has_gpu: bool, lease_s: float) -> None:
-    """A lease of zero takes the worker off the list."""
+
+def announce(session: Session, name: str, device: str, lease_s: float) -> None:
     time = now(session)
-    session.execute(delete(Worker).where(Worker.alive_until < time))
-    session.merge(Worker(name=name, has_gpu=has_gpu, alive_until=time + lease_s))
+    session.execute(delete(Worker).where(Worker.alive_until < time - _REMEMBERED_S))
+    has_gpu = not device.startswith(CPU_DEVICE)
+    session.merge(Worker(name=name, device=device, has_gpu=has_gpu, seen_at=time, alive_until=time + lease_s))
+
+
+def leave(session: Session, name: str) -> None:
+    session.execute(delete(Worker).where(Worker.name == name))
 
 
 def alive(session: Session) -> list[Worker]:

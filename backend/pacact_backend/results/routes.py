@@ -1,87 +1,136 @@
-"""The HTTP API of results. Each call answers with whatever has finished so far."""
+"""The HTTP API of results, for one experiment and for any selection. Each call has whatever has finished."""
 
+from collections.abc import Callable
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from fastapi.responses import JSONResponse
-from pydantic import FiniteFloat
+from pydantic import Field, FiniteFloat, Json
 
 from pacact_backend.results import service
-from pacact_backend.web.dependencies import ExperimentId, Services
+from pacact_backend.results.schemas import Labels, Selection, View
+from pacact_backend.web.dependencies import Services
 from pacact_backend.web.downloads import attachment, zip_response
+from pacact_backend.web.schemas import Id
+from pacact_engine.analysis.browsing import EpisodeQuery, browse
 from pacact_engine.analysis.figures import catalog
-from pacact_engine.analysis.figures.description import Figure, panel_json, reduced
-from pacact_engine.analysis.figures.export import MEDIA_TYPES, export
+from pacact_engine.analysis.figures import export as figures
+from pacact_engine.analysis.figures.description import panel_json, reduced
 from pacact_engine.analysis.outputs import Outputs
-from pacact_engine.analysis.replay import replay
-
-router = APIRouter(prefix="/experiments/{experiment_id}", tags=["results"])
-
-Seed = Annotated[int | None, Query(description="A training seed. By default the first that has been tested.")]
-Condition = Annotated[str | None, Query(description="A condition's name. By default the first.")]
+from pacact_engine.analysis.replay import replay, tested
+from pacact_engine.analysis.tables import export as tables
+from pacact_engine.analysis.tables.catalog import TABLES
 
 
-def _outputs(services: Services, experiment_id: ExperimentId) -> Outputs:
+class FigureQuery(View):
+    labels: Json[Labels] | None = Field(None, description="New texts by old ones, as a JSON object.")
+    start: FiniteFloat | None = Field(None, description="With `end`, zooms `json` in on part of the x axis.")
+    end: FiniteFloat | None = None
+
+
+def _one(services: Services, experiment_id: Id) -> Outputs:
     return service.load_outputs(services, experiment_id)
 
 
-Found = Annotated[Outputs, Depends(_outputs)]
+def _several(services: Services, experiments: Annotated[Selection, Query()]) -> Outputs:
+    return service.load_selection(services, experiments)
 
 
-def _figure(outputs: Found, name: str, seed: Seed = None, condition: Condition = None) -> Figure:
-    if name not in catalog.NAMES:
-        raise HTTPException(404, f"There is no such figure. The names are: {', '.join(catalog.NAMES)}.")
-    return catalog.describe(outputs, name, seed, condition)
+def _known(kind: str, name: str, names: Any) -> None:
+    if name not in names:
+        raise HTTPException(404, f"There is no such {kind}. There are: {', '.join(names)}.")
 
 
-Described = Annotated[Figure, Depends(_figure)]
+def _shared_routes(load: Callable[..., Outputs]) -> APIRouter:
+    shared, loaded = APIRouter(), Depends(load)
+
+    @shared.get("/figures/{name}.{extension}")
+    def figure(
+        name: str, extension: str, wanted: Annotated[FigureQuery, Query()], outputs: Outputs = loaded
+    ) -> Response:
+        """As `svg`, `pdf`, `png` or `csv`; or as `json`, the description for drawing, with long curves thinned."""
+        _known("figure", name, catalog.NAMES)
+        _known("format", extension, [*figures.MEDIA_TYPES, "json"])
+        whole = catalog.describe(outputs, name, wanted.seed, wanted.condition)
+        shown = figures.edited(whole, wanted.labels or {}, wanted.panels)
+        if extension == "json":
+            ends = sorted(end for end in (wanted.start, wanted.end) if end is not None)
+            panels = [
+                panel_json(reduced(one, (ends[0], ends[1]) if ends[1:] else None)) for one in shown.panels
+            ]
+            return JSONResponse({"title": shown.title, "columns": shown.columns, "panels": panels})
+        if not shown.panels:
+            raise HTTPException(404, "This figure has no data yet.")
+        headers = attachment(f"{outputs.spec['name']}-{name}", extension)
+        return Response(
+            figures.export(shown, extension, wanted.size), 200, headers, figures.MEDIA_TYPES[extension]
+        )
+
+    @shared.get("/tables/{name}.{extension}")
+    def table(name: str, extension: str, baseline: str | None = None, outputs: Outputs = loaded) -> Response:
+        """As `csv`, `tex`, `md` or `json`. `baseline` is the variant that `paired` measures from."""
+        _known("table", name, TABLES)
+        _known("format", extension, [*tables.MEDIA_TYPES, "json"])
+        shown = TABLES[name](outputs, baseline)
+        if extension == "json":
+            return JSONResponse(shown.json())
+        headers = attachment(f"{outputs.spec['name']}-{name}", extension)
+        return Response(tables.export(shown, extension), 200, headers, tables.MEDIA_TYPES[extension])
+
+    return shared
 
 
-@router.get("/summary")
+router = APIRouter(tags=["results"])
+one = APIRouter()
+Found = Annotated[Outputs, Depends(_one)]
+
+
+@one.get("/summary")
 def summary(outputs: Found) -> dict[str, Any]:
     """As `summary.json`. Its paths are those inside `archive.zip`."""
     return outputs.summary()
 
 
-@router.get("/comparison")
+@one.get("/comparison")
 def comparison(outputs: Found) -> dict[str, Any]:
     """By protocol: 95% intervals, paired tests against each starting checkpoint, and means over seeds."""
     return {protocol: asdict(table) for protocol, table in service.comparisons(outputs).items()}
 
 
-@router.get("/archive.zip")
+@one.get("/archive.zip")
 def archive(outputs: Found) -> Response:
     """The summary, with the checkpoints, curves and raw steps."""
     return zip_response(f"{outputs.spec['name']}-results", service.archive_entries(outputs))
 
 
-@router.get("/figures/{name}.json")
-def figure_description(
-    figure: Described, start: FiniteFloat | None = None, end: FiniteFloat | None = None
-) -> Response:
-    """The figure for drawing, with long curves thinned. `start` and `end` zoom in on part of the x axis."""
-    window = None if start is None or end is None else (min(start, end), max(start, end))
-    panels = [panel_json(reduced(panel, window)) for panel in figure.panels]
-    return JSONResponse({"title": figure.title, "columns": figure.columns, "panels": panels})
+@one.get("/episodes")
+def episodes(outputs: Found, wanted: Annotated[EpisodeQuery, Query()]) -> dict[str, Any]:
+    """Test episodes, as `{items, total, page, pages}`."""
+    return browse(outputs, wanted)
 
 
-@router.get("/figures/{name}.{extension}")
-def figure_file(outputs: Found, figure: Described, name: str, extension: str) -> Response:
-    """The figure as `svg`, `pdf`, `png` or `csv`."""
-    if extension not in MEDIA_TYPES:
-        raise HTTPException(404, f"There is no such format. The formats are: {', '.join(MEDIA_TYPES)}.")
-    if not figure.panels:
-        raise HTTPException(404, "This figure has no data yet.")
-    headers = attachment(f"{outputs.spec['name']}-{name}", extension)
-    return Response(export(figure, extension), media_type=MEDIA_TYPES[extension], headers=headers)
-
-
-@router.get("/replay")
+@one.get("/replay")
 def episode_replay(
-    outputs: Found, seed: Seed = None, condition: Condition = None, episode: int | None = None
+    services: Services,
+    outputs: Found,
+    seed: int | None = None,
+    condition: str | None = None,
+    episode: int | None = None,
+    protocol: Literal["completion", "force", "validation"] = "completion",
 ) -> Response:
-    """One test episode under each variant: the tip's path, in mm from the part's centre, and the force."""
-    if not (rows := outputs.select(seed, condition, prefer="completion")):
-        raise HTTPException(404, "No such test episodes have finished.")
-    return JSONResponse(replay(outputs, rows, episode))
+    """One episode's path and force under each variant. With `validation`: at each validation so far."""
+    if protocol == "validation":
+        recordings = service.validations(services, outputs, seed)
+    else:
+        recordings = tested(outputs, outputs.select(seed, condition, prefer=protocol))
+    if not recordings:
+        raise HTTPException(
+            404, f"No such {'validation' if protocol == 'validation' else 'test'} episodes have finished."
+        )
+    return JSONResponse(replay(outputs.spec["task"], recordings, episode))
+
+
+one.include_router(_shared_routes(_one))
+router.include_router(one, prefix="/experiments/{experiment_id}")
+router.include_router(_shared_routes(_several), prefix="/compare")

@@ -3,16 +3,22 @@
 import json
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from pacact_backend.db.models import State
-from pacact_backend.experiments.service import find
+from sqlalchemy import select
+
+from pacact_backend.db.models import Experiment, Job, State
 from pacact_backend.experiments.views import plan_and_jobs
 from pacact_backend.jobs import files, metrics
-from pacact_backend.web.dependencies import Parts
+from pacact_backend.web.dependencies import Parts, found
 from pacact_backend.web.downloads import Entry, folder_entries
 from pacact_engine.analysis.comparison import Comparison, compare
+from pacact_engine.analysis.merging import merged
 from pacact_engine.analysis.outputs import JOBS, Curve, Outputs
+from pacact_engine.analysis.palette import variant_colours
+from pacact_engine.analysis.replay import Recording
+from pacact_engine.layout import VALIDATION, table_name
+from pacact_engine.spec.catalog import STAGES
 
 _CACHED_COMPARISONS = 64
 _cache: OrderedDict[str, dict[str, Comparison]] = OrderedDict()
@@ -25,12 +31,34 @@ def load_outputs(parts: Parts, experiment_id: int) -> Outputs:
             return metrics.read(session, job_id)
 
     with parts.database.read() as session:
-        experiment = find(session, experiment_id)
+        experiment = found(session, Experiment, experiment_id)
         plan, jobs = plan_and_jobs(session, experiment)
         finished = [job for job in jobs if job.state == State.SUCCEEDED]
         results = {job.id: job.result or {} for job in finished}
         folders = {job.id: files.attempt_folder(parts.settings.home, job.id, job.attempt) for job in finished}
         return Outputs(experiment.spec, plan, results, folders, curves)
+
+
+def load_selection(parts: Parts, experiment_ids: Iterable[int]) -> Outputs:
+    return merged({number: load_outputs(parts, number) for number in experiment_ids})
+
+
+def validations(parts: Parts, outputs: Outputs, seed: int | None) -> list[Recording]:
+    """Every validation that the training jobs of one seed have stored so far."""
+    plan, colours = outputs.plan, variant_colours(outputs.plan)
+    runs = [run for run in plan.runs if run.seed == (plan.runs[0].seed if seed is None else seed)]
+    with parts.database.read() as session:
+        attempts = dict(session.execute(select(Job.id, Job.attempt).where(Job.id.in_(plan.jobs))).all())
+    recordings: dict[tuple[str, int], Recording] = {}
+    for run, job_id in ((one, key) for one in runs for key in one.jobs.values()):
+        folder = files.attempt_folder(parts.settings.home, job_id, attempts[job_id])
+        for step in sorted(
+            int(one.name.split("-")[1]) for one in folder.glob(table_name(f"{VALIDATION}-*", "episodes"))
+        ):
+            label = f"{STAGES[plan.jobs[job_id].stage].title} {run.variant} at {step:,}"
+            recording = Recording(label, colours[run.variant], job_id, folder, f"{VALIDATION}-{step}")
+            recordings.setdefault((job_id, step), recording)
+    return list(recordings.values())
 
 
 def comparisons(outputs: Outputs) -> dict[str, Comparison]:

@@ -1,11 +1,13 @@
 """The parts of the running service that routes use."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, HTTPException, Path, Request
+from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import Database
+from pacact_backend.db.models import Base
 from pacact_backend.jobs.reconciler import Reconciler
 from pacact_backend.settings import Settings
 
@@ -22,4 +24,12 @@ async def _parts(request: Request) -> Parts:
 
 
 Services = Annotated[Parts, Depends(_parts)]
-ExperimentId = Annotated[int, Path(ge=0, lt=2**31)]
+JOB_ID = r"^[0-9a-f]{20}$"
+JobId = Annotated[str, Path(pattern=JOB_ID)]
+Model = TypeVar("Model", bound=Base)
+
+
+def found(session: Session, model: type[Model], key: int | str) -> Model:
+    if row := session.get(model, key):
+        return row
+    raise HTTPException(404, f"There is no {model.__name__.lower()} {key}.")

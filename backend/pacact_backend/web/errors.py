@@ -1,6 +1,7 @@
 """Errors as JSON for the API, and as pages for people."""
 
 import logging
+from urllib.parse import urlencode
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -9,7 +10,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from pacact_backend.web.templates import render
-from pacact_engine.errors import SpecError
+from pacact_engine.errors import PacactError, SpecError
 
 log = logging.getLogger(__name__)
 
@@ -21,13 +22,18 @@ def _http_error(request: Request, error: HTTPException) -> Response:
         return render(request, "error.html", error.status_code, code=error.status_code, message=error.detail)
     if "hx-request" in request.headers:
         return Response(status_code=401, headers={"HX-Redirect": "/sign-in"})
-    return RedirectResponse("/sign-in", 303)
+    wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+    return RedirectResponse(
+        f"/sign-in?{urlencode({'next': wanted})}" if request.method == "GET" else "/sign-in", 303
+    )
 
 
 def _invalid(request: Request, problems: list[tuple[list[str], str]]) -> Response:
     """In the shape that FastAPI documents for 422, with the field also as one dotted name."""
     if not request.url.path.startswith("/api/"):
-        return _http_error(request, HTTPException(404, "This address is not valid."))
+        return _http_error(
+            request, HTTPException(404, f"This address is not valid. {problems[0][0][-1]}: {problems[0][1]}")
+        )
     detail = [
         {"loc": path, "field": ".".join(path[1:]), "msg": message, "type": "value_error"}
         for path, message in problems
@@ -44,9 +50,16 @@ def handle_errors(app: FastAPI) -> None:
             return _http_error(request, HTTPException(422, str(error)))
         return _invalid(request, [(["body", *one.field.split(".")], one.message) for one in error.problems])
 
+    @app.exception_handler(PacactError)
+    def refused(request: Request, error: PacactError) -> Response:
+        return _http_error(request, HTTPException(409, str(error)))
+
     @app.exception_handler(RequestValidationError)
     def bad_request(request: Request, error: RequestValidationError) -> Response:
-        return _invalid(request, [([str(part) for part in one["loc"]], one["msg"]) for one in error.errors()])
+        problems = [
+            (list(map(str, one["loc"])), one["msg"].removeprefix("Value error, ")) for one in error.errors()
+        ]
+        return _invalid(request, problems)
 
     @app.exception_handler(OperationalError)
     def no_database(request: Request, error: OperationalError) -> Response:

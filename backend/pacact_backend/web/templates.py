@@ -8,6 +8,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 import pacact_frontend
+from pacact_backend.db.models import PRIORITIES, Review, Role
+from pacact_backend.web.markdown import to_html
 from pacact_engine.spec.catalog import METHODS, STAGES, TASKS
 from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.touch_geometry import MAX_FORCE_N
@@ -41,9 +43,16 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"duration": duration, "time_left": time_left, "signed": signed}
+    environment.filters |= {
+        "duration": duration,
+        "time_left": time_left,
+        "signed": signed,
+        "markdown": to_html,
+    }
     environment.globals |= {
         "MAX_FORCE_N": MAX_FORCE_N,
+        "PRIORITIES": PRIORITIES,
+        "REVIEWS": {one.value: one.replace("-", " ").capitalize() for one in Review},
         "TASKS": TASKS,
         "METHODS": METHODS,
         "STAGES": STAGES,
@@ -55,5 +64,16 @@ def _environment() -> jinja2.Environment:
 _ENVIRONMENT = _environment()
 
 
+def fill(template: str, **values: Any) -> str:
+    return _ENVIRONMENT.get_template(template).render(**values)
+
+
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    return HTMLResponse(_ENVIRONMENT.get_template(template).render(path=request.url.path, **values), status)
+    me = getattr(request.state, "user", None)
+    shared = {
+        "url": request.url,
+        "query": request.query_params,
+        "me": me,
+        "can_write": me is not None and me.role != Role.VIEWER,
+    }
+    return HTMLResponse(fill(template, **shared, **values), status)

@@ -1,6 +1,6 @@
 """The figures by name."""
 
-from pacact_engine.analysis.figures import curves, evaluation
+from pacact_engine.analysis.figures import bands, curves, forces, paths, study
 from pacact_engine.analysis.figures.description import Figure
 from pacact_engine.analysis.outputs import Outputs
 
@@ -8,11 +8,25 @@ OF_TRAINING = {
     "learning-curve": curves.learning_curve,
     "reward-terms": curves.reward_terms,
     "diagnostics": curves.diagnostics,
+    "convergence": bands.convergence,
+    "ablation-curves": bands.ablation_curves,
 }
-OF_TESTS = {"force-histogram": evaluation.force_histogram, "trajectories": evaluation.trajectories}
-NAMES = (*OF_TRAINING, *OF_TESTS)
+OF_ONE_SEED = {
+    "force-histogram": forces.force_histogram,
+    "force-tail": forces.force_tail,
+    "trajectories": paths.trajectories,
+    "arc-length": paths.arc_length,
+    "failure-map": paths.failure_map,
+}
+_OF_TESTS = OF_ONE_SEED | {
+    "success": study.success,
+    "force-safe": study.force_safe,
+    "data-scaling": study.data_scaling,
+    "disturbances": study.disturbances,
+}
+NAMES = (*OF_TRAINING, *_OF_TESTS)
 
 
 def describe(outputs: Outputs, name: str, seed: int | None = None, condition: str | None = None) -> Figure:
-    """Training figures hold every seed. Test figures hold one seed and condition, by default the first."""
-    return OF_TRAINING[name](outputs) if name in OF_TRAINING else OF_TESTS[name](outputs, seed, condition)
+    """A figure that holds one seed or one condition has by default the first."""
+    return OF_TRAINING[name](outputs) if name in OF_TRAINING else _OF_TESTS[name](outputs, seed, condition)

@@ -5,13 +5,12 @@ from functools import cache
 
 import numpy as np
 
-from pacact_engine.analysis.figures.description import Axis, Figure, Guide, Panel, Series
+from pacact_engine.analysis.figures.description import SUCCESS_AXIS, Axis, Figure, Guide, Panel, Series
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.spec.touch_geometry import MAX_FORCE_N
 
-_X_LABELS = {"pretrain": "Gradient steps", "posttrain": "Control steps"}
-_SUCCESS = Axis("Success (%)", limits=(-4, 104))
+_X_LABELS = {"pretrain": "Gradient steps", "teach": "Control steps", "posttrain": "Control steps"}
 _REWARD_TERMS = ("progress", "touch", "success", "time", "off_path", "lost_contact", "force", "jerk", "beta2")
 
 
@@ -60,9 +59,12 @@ def learning_curve(outputs: Outputs) -> Figure:
     limit = (Guide("y", MAX_FORCE_N, f"{MAX_FORCE_N:g} N"),)
     plots = [
         _Plot("pretrain", "Pretraining: loss", Axis("L1 error (normalised)"), ("imitation/l1",)),
-        _Plot("pretrain", "Pretraining: success", _SUCCESS, _pair("success")),
+        _Plot("pretrain", "Pretraining: success", SUCCESS_AXIS, _pair("success")),
         _Plot("pretrain", "Pretraining: steps", Axis("Mean steps"), _pair("steps")),
-        _Plot("posttrain", "Post-training: success", _SUCCESS, _pair("success")),
+        _Plot("teach", "Teaching: loss", Axis("L1 error (normalised)"), ("teaching/l1",)),
+        _Plot("teach", "Teaching: success", SUCCESS_AXIS, _pair("success")),
+        _Plot("teach", "Teaching: force", Axis("Largest peak (N)"), _pair("peak_force_n"), limit),
+        _Plot("posttrain", "Post-training: success", SUCCESS_AXIS, _pair("success")),
         _Plot("posttrain", "Post-training: steps", Axis("Mean steps"), _pair("steps")),
         _Plot("posttrain", "Post-training: force", Axis("Largest peak (N)"), _pair("peak_force_n"), limit),
     ]

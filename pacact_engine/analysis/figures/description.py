@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pacact_engine.analysis.palette import HEAT_COLOURS
 from pacact_engine.features import Array
 
 MAX_POINTS = 2000
@@ -15,6 +16,11 @@ class Axis:
     label: str
     log: bool = False
     limits: tuple[float, float] | None = None
+    ticks: tuple[tuple[float, str], ...] = ()
+    """Places and their names, instead of a scale of numbers."""
+
+
+SUCCESS_AXIS = Axis("Success (%)", limits=(-4, 104))
 
 
 @dataclass(frozen=True)
@@ -25,9 +31,14 @@ class Series:
     colour: str
     x: Array
     y: Array
-    style: Literal["line", "thin", "dotted", "points", "bins"] = "line"
+    style: Literal["line", "thin", "dotted", "points", "bins", "bars", "dots", "crosses", "rings"] = "line"
     """`points` is a line with markers. For `bins`, x holds the left edges of bins of equal width."""
     part: str = ""
+    low: Array | None = None
+    high: Array | None = None
+    """A band around a `line` or `dotted`, and whiskers on the other styles."""
+    width: float = 0.0
+    """Of `bars`."""
 
     @property
     def broken_x(self) -> Array:
@@ -43,6 +54,15 @@ class Guide:
 
 
 @dataclass(frozen=True)
+class Heat:
+    values: list[list[float | None]]
+    """A row for each tick of y, from the top, and a column for each tick of x."""
+    scale: tuple[float, float]
+    """The values that are drawn lightest and darkest."""
+    colours: tuple[str, ...] = HEAT_COLOURS
+
+
+@dataclass(frozen=True)
 class Panel:
     title: str
     x: Axis
@@ -51,6 +71,9 @@ class Panel:
     guides: list[Guide] = field(default_factory=list)
     shapes: tuple[dict[str, Any], ...] = ()
     """A task's top-down drawing. With shapes, both axes have the same scale."""
+    heat: Heat | None = None
+    episodes: dict[str, str] | None = None
+    """The episode browser's filters behind this panel. `from_x` names the one that a place on the x axis sets."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +84,15 @@ class Figure:
     columns: int
 
 
-def _kept(series: Series, window: tuple[float, float] | None) -> Array:
+def titled(subject: str, rows: list[dict[str, Any]]) -> str:
+    if not rows:
+        return subject
+    seeds = list(dict.fromkeys(str(row["seed"]) for row in rows))
+    trained = f"seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}"
+    return f"{subject}: {rows[0]['protocol']} protocol, {trained}, {rows[0]['condition']} condition"
+
+
+def _kept(series: Series, y: Array, window: tuple[float, float] | None) -> Array:
     """Indices of the lowest, highest and first broken point of each bucket, so no spike is lost."""
     first, last = 0, len(series.x)
     if window:
@@ -71,7 +102,7 @@ def _kept(series: Series, window: tuple[float, float] | None) -> Array:
         return np.arange(first, last)
     size = -(-(last - first) // (MAX_POINTS // 2))
     buckets = np.minimum(np.arange(first, last + -(last - first) % size), last - 1).reshape(-1, size)
-    values = series.y[buckets]
+    values = y[buckets]
     finite = np.isfinite(values)
     picks = [np.where(finite, values, np.inf).argmin(1), np.where(finite, values, -np.inf).argmax(1)]
     rows = np.arange(len(buckets))
@@ -83,10 +114,15 @@ def reduced(panel: Panel, window: tuple[float, float] | None = None) -> Panel:
     """The panel with its curves cut to the x range `window`, and thinned for drawing. Paths stay whole."""
 
     def thin(series: Series) -> Series:
-        if panel.shapes or series.style == "bins":
+        if panel.shapes or series.style not in ("line", "dotted", "points"):
             return series
-        kept = _kept(series, window)
-        return replace(series, x=series.x[kept], y=series.y[kept])
+        arrays: dict[str, Any] = {
+            key: one for key, one in vars(series).items() if isinstance(one, np.ndarray)
+        }
+        kept = np.unique(
+            np.concatenate([_kept(series, one, window) for key, one in arrays.items() if key != "x"])
+        )
+        return replace(series, **{key: one[kept] for key, one in arrays.items()})
 
     return replace(panel, series=[thin(series) for series in panel.series])
 
@@ -101,10 +137,7 @@ def json_numbers(values: Array) -> list[float | None]:
 
 def panel_json(panel: Panel) -> dict[str, Any]:
     def plain(series: Series) -> dict[str, Any]:
-        return vars(series) | {
-            "x": series.x.tolist(),
-            "y": json_numbers(series.y),
-            "broken_x": series.broken_x.tolist(),
-        }
+        values = vars(series) | {"broken_x": series.broken_x}
+        return {key: json_numbers(one) if isinstance(one, np.ndarray) else one for key, one in values.items()}
 
     return asdict(replace(panel, series=[])) | {"series": [plain(series) for series in panel.series]}

@@ -1,40 +1,62 @@
-"""A figure as a file."""
+"""A figure as a file, at the user's size and in the user's words."""
 
-import csv
-import io
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any, Literal
 
-from pacact_engine.analysis.figures.description import Figure
+import numpy as np
+
+from pacact_engine.analysis.figures.description import Axis, Figure, Panel
+from pacact_engine.analysis.spreadsheet import csv_bytes
 
 MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf", "png": "image/png", "csv": "text/csv"}
+Size = Literal["one-column", "two-column", "slide"]
 
 
-def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+def edited(figure: Figure, labels: dict[str, str], panels: Collection[int] = ()) -> Figure:
+    """With any title, axis, tick or legend entry renamed by its text, and with only `panels` if any are given."""
+
+    def text(old: str) -> str:
+        return labels.get(old, old)
+
+    def axis(old: Axis) -> Axis:
+        return replace(old, label=text(old.label), ticks=tuple((at, text(name)) for at, name in old.ticks))
+
+    def panel(old: Panel) -> Panel:
+        series = [replace(one, label=text(one.label)) for one in old.series]
+        return replace(old, title=text(old.title), x=axis(old.x), y=axis(old.y), series=series)
+
+    kept = [panel(one) for index, one in enumerate(figure.panels) if not panels or index in panels]
+    return replace(figure, title=text(figure.title), panels=kept)
+
+
+def _rows(panel: Panel) -> Iterator[list[Any]]:
+    for (_, name), values in zip(panel.y.ticks, panel.heat.values, strict=True) if panel.heat else ():
+        for (_, column), value in zip(panel.x.ticks, values, strict=True):
+            yield [panel.title, column, "", "Condition", name, panel.title, value, None, None]
+    for series in panel.series:
+        x = series.x.tolist()
+        if series.style == "bars":
+            x = [dict(panel.x.ticks)[round(place)] for place in x]
+        spread = [np.full(len(x), None) if one is None else one for one in (series.low, series.high)]
+        for at, *values in zip(x, series.y.tolist(), *(one.tolist() for one in spread), strict=True):
+            yield [panel.title, series.label, series.part, panel.x.label, at, panel.y.label, *values]
 
 
 def _csv(figure: Figure) -> bytes:
-    """Every point, not thinned. The byte-order mark tells Excel that the text is UTF-8."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["panel", "series", "part", "x_label", "x", "y_label", "y"])
-    for panel in figure.panels:
-        for series in panel.series:
-            names = _inert(panel.title), _inert(series.label), series.part
-            points = zip(series.x.tolist(), series.y.tolist(), strict=True)
-            writer.writerows((*names, panel.x.label, x, panel.y.label, y) for x, y in points)
-    return text.getvalue().encode("utf-8-sig")
+    """Every point, not thinned."""
+    header = ["panel", "series", "part", "x_label", "x", "y_label", "y", "low", "high"]
+    return csv_bytes([header, *(row for panel in figure.panels for row in _rows(panel))])
 
 
-def export_all(figure: Figure, extensions: Collection[str]) -> dict[str, bytes]:
+def export_all(figure: Figure, extensions: Collection[str], size: Size = "two-column") -> dict[str, bytes]:
     files = {"csv": _csv(figure)} if "csv" in extensions else {}
     if drawn := set(extensions) - {"csv"}:
         from pacact_engine.analysis.figures.printing import draw  # matplotlib is slow to load
 
-        files |= draw(figure, drawn)
+        files |= draw(figure, drawn, size)
     return files
 
 
-def export(figure: Figure, extension: str) -> bytes:
-    return export_all(figure, [extension])[extension]
+def export(figure: Figure, extension: str, size: Size = "two-column") -> bytes:
+    return export_all(figure, [extension], size)[extension]

@@ -5,10 +5,11 @@ from pydantic import Field
 from pacact_engine.spec.fields import Settings
 from pacact_engine.spec.settings.policy import Act, Pretrain
 from pacact_engine.spec.settings.posttraining import Pace, Plus, Posttrain, Reward
+from pacact_engine.spec.settings.teaching import Teaching
 from pacact_engine.spec.settings.testing import Condition, Evaluation, Validation
 from pacact_engine.spec.settings.world import Demos, Disturbances, Scene
 
-__all__ = ["Condition", "Demos", "Disturbances", "Plus", "Posttrain", "Recipe", "Scene"]
+__all__ = ["Condition", "Demos", "Disturbances", "Plus", "Posttrain", "Recipe", "Scene", "Teaching"]
 
 
 class Recipe(Settings):
@@ -20,6 +21,7 @@ class Recipe(Settings):
     pretrain: Pretrain = Field(Pretrain(), title="Pretraining")
     posttrain: Posttrain = Field(Posttrain(), title="Post-training")
     pace: Pace = Field(Pace(), title="Fixed pace")
+    teaching: Teaching = Field(Teaching(), title="Teaching")
     plus: Plus = Field(Plus(), title="PAC-ACT+")
     reward: Reward = Field(Reward(), title="Reward")
     randomise: Disturbances = Field(Disturbances(), title="Randomisation")

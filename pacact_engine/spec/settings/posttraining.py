@@ -1,5 +1,6 @@
 """Settings of the methods that improve a pretrained policy."""
 
+import math
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -98,6 +99,10 @@ class Posttrain(Settings):
         6, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
     )
 
+    @property
+    def warmup_steps(self) -> int:
+        return self.critic_warmup * self.environments * self.rollout_chunks * self.chunk_steps
+
 
 class Pace(Settings):
     """Playing ACT's chunks faster: the whole of Fast ACT, and where PAC-ACT+ starts."""
@@ -114,12 +119,8 @@ class Pace(Settings):
 class Plus(Settings):
     """What PAC-ACT+ does differently. It takes the rest from the post-training settings."""
 
-    start_success: Number = setting(
-        0.95,
-        "Starting success",
-        "Training starts at the fastest fixed speed that keeps this share of the best one's force-safe successes.",
-        ge=0,
-        le=1,
+    budget_share: Number = setting(
+        0.4, "Budget share", "Of the post-training budget. Teaching has spent steps already.", gt=0, le=1
     )
     noise_factor: Number = setting(
         0.6,
@@ -140,6 +141,12 @@ class Plus(Settings):
     )
     pace_sigma: Number = setting(0.05, "Pace exploration", "Starting SD of the log of the speed.", gt=0, le=2)
     pace_learning_rate: Number = setting(3e-4, "Pace learning rate", "Adam's rate.", gt=0, le=1e6)
+
+    def shortened(self, whole: Posttrain) -> Posttrain:
+        """The share of the budget and its validations, but never so little that only the critic would learn."""
+        steps = min(whole.steps, max(round(self.budget_share * whole.steps), 2 * whole.warmup_steps))
+        validations = math.ceil(whole.validations * steps / whole.steps)
+        return whole.model_copy(update={"steps": max(steps, 1), "validations": max(validations, 1)})
 
 
 def _weight(default: float, title: str, help: str, unit: str) -> float:

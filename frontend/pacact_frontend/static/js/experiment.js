@@ -1,4 +1,5 @@
 // The page of one experiment: ties the figures, the replay and the logs to the live status.
+import { commentOn } from "./comments.js";
 import { FigureCard } from "./figure.js";
 import { live, status } from "./live.js";
 import { Replay } from "./replay.js";
@@ -9,14 +10,14 @@ const views = () => JSON.parse(status().views);
 
 /** The training seed and condition whose test episodes are shown: those in the address, else the first. */
 function selection() {
-  const [seed, condition] = views().find(([s, c]) => `${s}` === query("seed") && c === query("condition")) ?? views()[0] ?? [];
+  const [seed, condition] = views().find(([s, c]) => `${s}` === (query("seed") ?? `${s}`) && c === (query("condition") ?? c)) ?? views()[0] ?? [];
   return { seed, condition };
 }
 
 const cards = [...document.querySelectorAll(".figure")].map(
-  (card) => new FigureCard(card, live.dataset.api, card.dataset.source === "tests" ? selection : () => ({})),
+  (card) => new FigureCard(card, [Number(live.dataset.experiment)], card.dataset.source === "tests" ? selection : () => ({})),
 );
-const replay = new Replay(live.dataset.api, selection);
+const replay = new Replay(`/api/v1/experiments/${live.dataset.experiment}`, selection);
 const refreshCards = (source) => cards.filter((card) => card.source === source).forEach((card) => card.refresh());
 
 function refreshTests() {
@@ -47,6 +48,7 @@ function update() {
     live.querySelectorAll(".stage[open]").forEach(refreshLog);
   }
   if (now.tested !== seen.tested) refreshTests();
+  else if (now.active || seen.active) replay.follow();
   seen = now;
 }
 
@@ -56,5 +58,19 @@ viewPicker.addEventListener("change", () => {
   refreshTests();
 });
 live.addEventListener("toggle", ({ target }) => target.matches(".stage[open]") && refreshLog(target), true);
+for (const button of document.querySelectorAll(".discuss")) {
+  const figure = button.closest(".figure").id;
+  button.addEventListener("click", () => commentOn({ figure, ...selection() }, figure));
+}
+document.getElementById("moment")?.addEventListener("click", () => {
+  const moment = replay.moment();
+  commentOn(moment, `episode ${moment.episode}, step ${moment.step}`);
+});
 live.addEventListener("updated", update);
 update();
+
+// Charts grow as they load, which would push a linked figure, moment or comment out of view.
+const holding = new ResizeObserver(() => document.getElementById(location.hash.slice(1))?.scrollIntoView());
+holding.observe(document.body);
+for (const name of ["wheel", "pointerdown", "keydown"]) addEventListener(name, () => holding.disconnect(), { once: true });
+setTimeout(() => holding.disconnect(), 10000);

@@ -1,20 +1,24 @@
 // A figure's card: fetches its description while it is open, and keeps its panels and downloads current.
 import { cssColour, html, legendItem } from "./dom.js";
+import { figureAddress, openExport, pointDownloads } from "./exporting.js";
 import { drawPanel } from "./plot.js";
 import { address, getJson } from "./requests.js";
 
 export class FigureCard {
   #card;
-  #path;
+  #experiments;
   #selection;
+  #description;
   #panels = new Map();
   #latest = 0;
 
-  /** `selection` gives the query that picks a seed and condition. */
-  constructor(card, api, selection) {
+  /** `experiments` are ids, and `selection` gives the query that picks a seed and condition. */
+  constructor(card, experiments, selection) {
     this.#card = card;
-    this.#path = `${api}/figures/${card.id}.json`;
+    this.#experiments = experiments;
     this.#selection = selection;
+    card.querySelector(".export").addEventListener("click", () => openExport(this.#block(), this.#description));
+    card.open ||= location.hash === `#${card.id}`;
     this.source = card.dataset.source;
     let wasOpen = card.open;
     card.addEventListener("toggle", () => {
@@ -24,12 +28,33 @@ export class FigureCard {
     addEventListener("themechange", () => this.#panels.forEach(({ plot, data }) => drawPanel(plot, data)));
   }
 
+  #block() {
+    return { kind: "figure", name: this.#card.id, experiments: this.#experiments, ...this.#selection() };
+  }
+
+  #fetch(range) {
+    return getJson(figureAddress({ ...this.#block(), ...range }, "json"));
+  }
+
+  /** Where the episodes behind a panel are listed, from a force of `from` on. */
+  #episodesAddress({ from_x: threshold, ...filters }, from) {
+    return address(`/experiments/${this.#experiments[0]}/episodes`, { ...filters, seed: this.#selection().seed, [threshold]: from });
+  }
+
+  #frame({ title, episodes, guides }) {
+    const frame = html("div", { class: "panel" }, html("h3", {}, title), this.#panels.get(title).plot);
+    if (!episodes || this.#experiments.length > 1) return frame;
+    const href = this.#episodesAddress(episodes, guides[0].value);
+    frame.append(html("a", { class: "to-episodes", href }, `Episodes over ${guides[0].label}, or click the chart for another force`));
+    return frame;
+  }
+
   async refresh() {
     if (!this.#card.open) return;
     const placeholder = this.#card.querySelector(".placeholder");
     const request = ++this.#latest;
     try {
-      const figure = await getJson(this.#path, this.#selection());
+      const figure = await this.#fetch();
       if (request !== this.#latest) return;
       placeholder.textContent = placeholder.dataset.empty;
       await this.#show(figure);
@@ -43,15 +68,16 @@ export class FigureCard {
     const grid = this.#card.querySelector(".panels");
     grid.style.setProperty("--columns", figure.columns);
     this.#card.querySelector(".caption").textContent = figure.title.split(": ").slice(1).join(": ");
-    this.#card.querySelector(".downloads").hidden = !figure.panels.length;
-    for (const link of this.#card.querySelectorAll(".downloads a")) link.href = address(link.pathname, this.#selection());
+    this.#card.querySelector(".tools").hidden = !figure.panels.length;
+    this.#description = figure;
+    pointDownloads(this.#card, this.#block());
 
-    const layout = JSON.stringify([figure.columns, figure.panels.map((panel) => panel.title)]);
+    const layout = JSON.stringify([figure.columns, this.#selection(), figure.panels.map((panel) => panel.title)]);
     if (layout !== grid.dataset.layout) {
       grid.dataset.layout = layout;
       this.#panels.forEach(({ plot }) => Plotly.purge(plot));
       this.#panels = new Map(figure.panels.map((panel) => [panel.title, { plot: html("div", { class: panel.shapes.length ? "plot square" : "plot" }) }]));
-      grid.replaceChildren(...[...this.#panels].map(([title, { plot }]) => html("div", { class: "panel" }, html("h3", {}, title), plot)));
+      grid.replaceChildren(...figure.panels.map((panel) => this.#frame(panel)));
     }
     this.#showLegend(figure.panels.flatMap((panel) => panel.series));
     for (const panel of figure.panels) {
@@ -72,6 +98,9 @@ export class FigureCard {
     const first = !panel.data;
     panel.data = data;
     await drawPanel(panel.plot, data);
+    if (first && data.episodes && this.#experiments.length === 1) {
+      panel.plot.on("plotly_click", ({ points: [{ data: trace, pointIndex }] }) => location.assign(this.#episodesAddress(data.episodes, trace.x[pointIndex])));
+    }
     if (!first || this.source !== "training") return;
     panel.plot.on("plotly_relayout", (change) => {
       if (!("xaxis.range[0]" in change || "xaxis.autorange" in change)) return;
@@ -82,7 +111,7 @@ export class FigureCard {
 
   /** The server thins long curves, so a zoomed panel asks again for just its range. */
   async #zoom(title) {
-    const figure = await getJson(this.#path, this.#panels.get(title).range ?? {});
+    const figure = await this.#fetch(this.#panels.get(title).range);
     await this.#draw(figure.panels.find((panel) => panel.title === title));
   }
 }

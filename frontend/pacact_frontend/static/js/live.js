@@ -1,14 +1,11 @@
 // Keeps the page's #live region current, and fires "updated" on it after each refresh.
+import { localiseTimes } from "./dom.js";
+
 const ACTIVE_MS = 2000;
 const IDLE_MS = 15000;
-const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export const live = document.getElementById("live");
 export const status = () => document.getElementById("status").dataset;
-
-function localiseTimes() {
-  for (const time of live.querySelectorAll("time")) time.textContent = dateFormat.format(new Date(time.dateTime));
-}
 
 function showOffline(offline) {
   document.getElementById("offline").hidden = !offline;
@@ -28,5 +25,4 @@ live.addEventListener("htmx:after:settle", () => {
   live.dispatchEvent(new Event("updated"));
 });
 document.addEventListener("visibilitychange", () => live.dispatchEvent(new Event("refresh")));
-localiseTimes();
 poll();

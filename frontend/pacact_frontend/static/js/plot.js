@@ -6,28 +6,53 @@ const STYLES = {
   thin: { mode: "lines", line: { width: 1 }, opacity: 0.6 },
   dotted: { mode: "lines", line: { width: 1.6, dash: "2px,3px" } },
   points: { mode: "lines+markers", line: { width: 2 } },
+  dots: { mode: "markers", marker: { size: 8 } },
+  crosses: { mode: "markers", marker: { size: 9, symbol: "x" } },
+  rings: { mode: "markers", marker: { size: 15, symbol: "circle-open" } },
 };
 
 // plotly reads tags and entities in any text that it is given.
 const inert = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+const banded = (series) => series.low && ["line", "dotted"].includes(series.style);
+
+function band({ x, low, high, colour }) {
+  const edge = { x, mode: "lines", line: { width: 0 }, hoverinfo: "skip" };
+  return [{ ...edge, y: low }, { ...edge, y: high, fill: "tonexty", fillcolor: `${colour}30` }];
+}
+
+function heatMap({ values, scale: [light, dark], colours }) {
+  const ordered = light < dark ? colours : colours.toReversed();
+  const colorscale = ordered.map((colour, i) => [i / (colours.length - 1), colour]);
+  const range = { zmin: Math.min(light, dark), zmax: Math.max(light, dark) };
+  return { type: "heatmap", z: values, ...range, colorscale, showscale: false, xgap: 2, ygap: 2, texttemplate: "%{z:.0f}", textfont: { size: 12 }, hoverinfo: "skip" };
+}
+
 function trace(series) {
   const name = inert([series.label, series.part].filter(Boolean).join(", "));
   const common = { x: series.x, y: series.y, name, hovertemplate: "%{x:,.6~r}: <b>%{y:,.4~r}</b><br>%{fullData.name}<extra></extra>" };
+  if (series.low && !banded(series)) {
+    const [array, arrayminus] = [series.high, series.low].map((ends) => ends.map((end, i) => (end === null ? 0 : Math.abs(end - series.y[i]))));
+    common.error_y = { array, arrayminus, width: 0, thickness: 1.2, color: series.style === "bars" ? cssColour("text") : series.colour };
+  }
+  if (series.style === "bars") {
+    return { ...common, type: "bar", width: series.width, marker: { color: series.colour }, hovertemplate: "<b>%{y:.1f}</b><br>%{fullData.name}<extra></extra>" };
+  }
   if (series.style === "bins") {
     const marker = { color: `${series.colour}55`, line: { color: series.colour, width: 1 } };
     return { ...common, type: "bar", offset: 0, width: series.x[1] - series.x[0], marker };
   }
   const style = STYLES[series.style];
   const mode = series.x.length === 1 ? "markers" : style.mode;
-  return { ...common, ...style, mode, line: { ...style.line, color: series.colour }, marker: { size: 5, color: series.colour } };
+  return { ...common, ...style, mode, line: { ...style.line, color: series.colour }, marker: { size: 5, ...style.marker, color: series.colour } };
 }
 
 function axis(description, grid) {
   return {
     title: { text: inert(description.label), standoff: 8, font: { size: 11 } },
-    ...(description.log ? { type: "log", dtick: 1, autorangeoptions: { minallowed: Math.log10(0.6) } } : { type: "linear" }),
-    ...(description.limits ? { range: [...description.limits] } : { autorange: true }),
+    ...(description.log ? { type: "log", dtick: 1 } : { type: "linear" }),
+    ...(description.limits ? { range: description.limits.map(description.log ? Math.log10 : Number) } : { autorange: true }),
+    ...(description.ticks.length && { tickmode: "array", tickvals: description.ticks.map(([at]) => at), ticktext: description.ticks.map(([, name]) => inert(name)) }),
     showgrid: grid,
     gridcolor: cssColour("line"),
     linecolor: cssColour("border"),
@@ -35,7 +60,7 @@ function axis(description, grid) {
     zeroline: false,
     ticklabelstandoff: 4,
     automargin: true,
-    exponentformat: "SI",
+    exponentformat: description.log ? "none" : "SI",
   };
 }
 
@@ -54,8 +79,10 @@ function partShape(shape) {
   const { role, x, y, radius } = shape;
   const line = { color: cssColour("text"), width: 1 };
   if (role === "reference") return { type: "path", path: `M${shape.points.join("L")}`, line: { ...line, dash: "3px,3px" } };
-  const circle = { type: "circle", x0: x - radius, x1: x + radius, y0: y - radius, y1: y + radius };
-  return role === "region" ? { ...circle, line } : { ...circle, layer: "below", fillcolor: cssColour(role), line: { width: 0 } };
+  const outline = shape.points
+    ? { type: "path", path: `M${shape.points.join("L")}Z` }
+    : { type: "circle", x0: x - radius, x1: x + radius, y0: y - radius, y1: y + radius };
+  return role === "region" ? { ...outline, line } : { ...outline, layer: "below", fillcolor: cssColour(role), line: { width: 0 } };
 }
 
 function brokenMarks(series) {
@@ -70,16 +97,18 @@ export function drawPanel(element, panel) {
     margin: { t: 8, r: 10, b: 40, l: 48 },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
-    font: { family: "Inter, system-ui, sans-serif", size: 11, color: cssColour("muted") },
+    font: { family: "Inter, CJK, system-ui, sans-serif", size: 11, color: cssColour("muted") },
     hoverlabel: { bgcolor: cssColour("card"), bordercolor: cssColour("border"), font: { color: cssColour("text") } },
     showlegend: false,
     barmode: "overlay",
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     uirevision: panel.title, // Keeps the user's zoom while new points arrive.
-    xaxis: { ...axis(panel.x, false), rangemode: "tozero", ...(topDown && { constrain: "domain" }) },
-    yaxis: { ...axis(panel.y, !topDown), ...(topDown && { scaleanchor: "x", constrain: "domain" }) },
+    xaxis: { ...axis(panel.x, false), rangemode: panel.heat ? "normal" : "tozero", ...(topDown && { constrain: "domain" }) },
+    yaxis: { ...axis(panel.y, !topDown && !panel.heat), ...(panel.heat && { autorange: "reversed" }), ...(topDown && { scaleanchor: "x", constrain: "domain" }) },
     shapes: [...panel.shapes.map(partShape), ...panel.guides.map(guideLine)],
     annotations: [...panel.guides.map(guideLabel), ...panel.series.flatMap(brokenMarks)],
   };
-  return Plotly.react(element, panel.series.map(trace), layout, { displayModeBar: false, responsive: true });
+  if (panel.heat) element.style.height = `${90 + 28 * panel.y.ticks.length}px`;
+  const traces = panel.heat ? [heatMap(panel.heat)] : [...panel.series.filter(banded).flatMap(band), ...panel.series.map(trace)];
+  return Plotly.react(element, traces, layout, { displayModeBar: false, responsive: true });
 }

@@ -1,5 +1,6 @@
 // The replay's controls. The episode, the two policies and the paused step are kept in the page's address.
-import { drawTopView, drawTrace, forceScale } from "./replay_drawing.js";
+import { downloadMovie, drawCameras } from "./cameras.js";
+import { drawTopView, drawTrace, forceScale, viewOf } from "./replay_drawing.js";
 import { getJson, query, setQuery } from "./requests.js";
 
 const NO_PATH = { step: [], x_mm: [], y_mm: [], z_mm: [], force_n: [], peak_force_n: [], regions: [], coverage: [] };
@@ -11,16 +12,21 @@ function outcome(track, episode) {
   return `${track.episodes.end_reason[index]} after ${track.path.step.length} steps · peak ${track.episodes.max_peak_force_n[index].toFixed(1)} N`;
 }
 
-function readout(path, i) {
+function readout(path, i, { milestones }) {
   if (i < 0) return "";
   const [force, peak, height] = [path.force_n[i], path.peak_force_n[i], path.z_mm[i]].map((value) => value.toFixed(1));
-  return `${force} N (peak ${peak}) · height ${height} mm · ${path.regions[i]} regions · ${Math.round(100 * path.coverage[i])}% covered`;
+  const progress = milestones.length
+    ? (milestones[path.regions[i] - 1] ?? "approaching")
+    : `${path.regions[i]} regions · ${Math.round(100 * path.coverage[i])}% covered`;
+  return `${force} N (peak ${peak}) · height ${height} mm · ${progress}`;
 }
 
 export class Replay {
   #path;
   #selection;
   #data;
+  #tested = false;
+  #shown = [];
   #showers = [];
   #step = Number(query("step")) || Infinity;
   #steps = 1;
@@ -33,6 +39,17 @@ export class Replay {
     this.#selection = selection;
     byId("play").addEventListener("click", () => (this.#frame ? this.#pause() : this.#play()));
     byId("scrub").addEventListener("input", (event) => this.#seek(Number(event.target.value)));
+    byId("cameras").checked = Boolean(query("cameras"));
+    byId("cameras").addEventListener("change", ({ target }) => {
+      setQuery({ cameras: target.checked ? 1 : null });
+      this.#build();
+    });
+    byId("protocol").addEventListener("change", ({ target }) => {
+      this.#step = Infinity;
+      setQuery({ protocol: target.value, episode: null, step: null, left: null, right: null });
+      this.refresh();
+    });
+    addEventListener("keydown", (event) => this.#onKey(event));
     byId("episode").addEventListener("change", (event) => {
       this.#pause();
       this.#step = Infinity;
@@ -44,21 +61,39 @@ export class Replay {
         setQuery({ [side.dataset.side]: event.target.value });
         this.#build();
       });
+      side.querySelector(".movie").addEventListener("click", ({ target }) => downloadMovie(target, this.#shown.find((track) => track.side === side), this.#data.episode));
     }
     new ResizeObserver(() => this.#data && this.#build()).observe(byId("trace"));
   }
 
-  async refresh(available = true) {
+  /** What a link needs to open this very view. */
+  moment() {
+    this.#pause();
+    const [left, right] = this.#shown.map((track) => track.variant);
+    return { ...this.#selection(), protocol: byId("protocol").value, episode: this.#data.episode, step: Number(byId("scrub").value), left, right };
+  }
+
+  /** While training runs, validations keep arriving. */
+  follow() {
+    if (byId("protocol").value === "validation" && !this.#frame && !byId("replay").contains(document.activeElement)) this.refresh();
+  }
+
+  /** Until there are test episodes it shows those of validation. */
+  async refresh(tested = this.#tested) {
+    this.#tested = tested;
+    const protocol = (byId("protocol").value = query("protocol") ?? (tested ? "completion" : "validation"));
     const placeholder = document.querySelector("#replay .placeholder");
     placeholder.textContent = placeholder.dataset.empty;
     const request = ++this.#latest;
     let data = null;
     try {
-      if (available) data = await getJson(this.#path, { ...this.#selection(), episode: query("episode") });
+      const available = protocol === "validation" ? document.querySelector("#status[data-validated=yes]") : tested;
+      if (available) data = await getJson(this.#path, { ...this.#selection(), protocol, episode: query("episode") });
     } catch (error) {
-      placeholder.textContent = `The replay could not be loaded. ${error.message}`;
+      if (error.status !== 404) placeholder.textContent = `The replay could not be loaded. ${error.message}`;
     }
     if (request !== this.#latest) return;
+    if (data && JSON.stringify(data) === JSON.stringify(this.#data)) return;
     this.#data = data;
     placeholder.hidden = Boolean(data);
     document.querySelector(".player").hidden = !data;
@@ -69,11 +104,11 @@ export class Replay {
     const data = this.#data;
     const sides = [...document.querySelectorAll(".track")];
     sides[1].hidden = data.tracks.length < 2;
-    const shown = sides.slice(0, data.tracks.length).map((side, index) => {
+    const shown = (this.#shown = sides.slice(0, data.tracks.length).map((side, index) => {
       const track = data.tracks.find((one) => one.variant === query(side.dataset.side)) ?? data.tracks.at(-index);
       return { ...track, side, path: track.path ?? NO_PATH };
-    });
-    const reachMm = 2 + Math.max(32, ...shown.flatMap(({ path }) => [...path.x_mm, ...path.y_mm].map(Math.abs)));
+    }));
+    const view = viewOf(data.drawing, shown.map(({ path }) => path));
     this.#steps = Math.max(1, ...shown.map(({ path }) => path.step.length));
     Object.assign(byId("scrub"), { min: 1, max: this.#steps });
     this.#listEpisodes(shown);
@@ -83,15 +118,48 @@ export class Replay {
       side.querySelector(".swatch").style.background = track.colour;
       side.querySelector("select").replaceChildren(...data.tracks.map(({ variant }) => new Option(variant, variant, false, variant === track.variant)));
       side.querySelector(".outcome").textContent = outcome(track, data.episode);
-      const showView = drawTopView(side.querySelector("svg"), data, path, reachMm);
+      const showView = drawTopView(side.querySelector("svg"), data, path, view);
+      const views = side.querySelector(".views");
+      side.querySelector(".movie").hidden = !path.step.length;
+      views.hidden = !byId("cameras").checked || !path.step.length;
+      const showCameras = views.hidden ? null : drawCameras(views, track, data.episode);
       return (step) => {
         const index = Math.min(step, path.step.length) - 1;
         showView(index);
-        side.querySelector(".readout").textContent = readout(path, index);
+        showCameras?.(index);
+        side.querySelector(".readout").textContent = readout(path, index, data.drawing);
       };
     });
     this.#showers.push(drawTrace(byId("trace"), data.limits_n, shown, this.#steps, (step) => this.#seek(step)));
     this.#show(Math.min(this.#step, this.#steps));
+  }
+
+  /** The keys work while the replay is on screen, and nothing that needs them has the focus. */
+  #onKey(event) {
+    const { top, bottom } = byId("replay").getBoundingClientRect();
+    const typing = event.target.closest("textarea, select, dialog, input:not([type=range], [type=checkbox])");
+    const pressing = event.key === " " && event.target.closest("button, summary, [type=checkbox]");
+    if (!this.#data || bottom < 0 || top > innerHeight || typing || pressing || event.ctrlKey || event.metaKey || event.altKey) return;
+    const [now, stride] = [Number(byId("scrub").value), event.shiftKey ? 10 : 1];
+    const turn = (id, by) => {
+      byId(id).selectedIndex = Math.max(0, Math.min(byId(id).selectedIndex + by, byId(id).length - 1));
+      byId(id).dispatchEvent(new Event("change"));
+    };
+    const peaks = this.#shown.at(-1).path.peak_force_n;
+    const action = {
+      " ": () => byId("play").click(),
+      arrowleft: () => this.#seek(now - stride),
+      arrowright: () => this.#seek(now + stride),
+      "[": () => turn("episode", -1),
+      "]": () => turn("episode", 1),
+      "-": () => turn("speed", -1),
+      "+": () => turn("speed", 1),
+      "=": () => turn("speed", 1),
+      p: () => this.#seek(peaks.indexOf(Math.max(...peaks)) + 1),
+      c: () => byId("cameras").click(),
+    }[event.key.toLowerCase()];
+    if (action) event.preventDefault();
+    action?.();
   }
 
   #listEpisodes(shown) {

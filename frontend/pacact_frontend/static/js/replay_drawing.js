@@ -18,23 +18,36 @@ export const forceScale = (limits) => bands(limits).map(([, label, colour]) => l
 
 function partShape(shape) {
   const role = { class: `shape-${shape.role}` };
-  if (shape.role === "reference") return svg("polyline", { ...role, points: shape.points.join(" ") });
+  if (shape.points) return svg("polyline", { ...role, points: shape.points.join(" ") });
   return svg("circle", { ...role, cx: shape.x, cy: shape.y, r: shape.radius });
 }
 
-export function drawTopView(element, { shapes, limits_n: limits }, path, reachMm) {
+/** The drawing's own view as [left, bottom, width, height], widened to hold every path. */
+export function viewOf(drawing, paths) {
+  const [xs, ys] = ["x_mm", "y_mm"].map((axis) => [...drawing[axis], ...paths.flatMap((path) => path[axis])]);
+  const [left, bottom] = [Math.min(...xs) - 1, Math.min(...ys) - 1];
+  return [left, bottom, Math.max(...xs) + 1 - left, Math.max(...ys) + 1 - bottom];
+}
+
+export function drawTopView(element, { drawing, limits_n: limits }, path, [left, bottom, width, height]) {
   const colour = (force) => bands(limits).find(([bound]) => force <= bound)[2];
   const segments = path.step.map((i) => {
     const from = Math.max(0, i - 1);
     return svg("line", { x1: path.x_mm[from], y1: path.y_mm[from], x2: path.x_mm[i], y2: path.y_mm[i], stroke: colour(path.peak_force_n[i]) });
   });
-  const tip = svg("circle", { class: "tip", r: segments.length ? 1.2 : 0 });
-  element.setAttribute("viewBox", `${-reachMm} ${-reachMm} ${2 * reachMm} ${2 * reachMm}`);
-  element.replaceChildren(svg("g", { transform: "scale(1 -1)" }, ...shapes.map(partShape), svg("g", { class: "path" }, ...segments), tip));
+  const tip = svg("circle", { class: "tip", r: segments.length ? width / 60 : 0 });
+  const loose = svg("g", {}, ...(segments.length ? drawing.moving : []).map(partShape));
+  element.setAttribute("viewBox", `${left} ${-bottom - height} ${width} ${height}`);
+  element.style.setProperty("--unit", width / 72);
+  element.replaceChildren(svg("g", { transform: "scale(1 -1)" }, loose, ...drawing.shapes.map(partShape), svg("g", { class: "path" }, ...segments), tip));
   const regions = element.querySelectorAll(".shape-region");
   return (index) => {
     segments.forEach((segment, i) => segment.classList.toggle("ahead", i > index));
     regions.forEach((region, i) => region.classList.toggle("touched", i < path.regions[index]));
+    if (path.loose_x_mm) {
+      const degrees = (path.loose_yaw_rad[index] * 180) / Math.PI;
+      loose.setAttribute("transform", `translate(${path.loose_x_mm[index]} ${path.loose_y_mm[index]}) rotate(${degrees})`);
+    }
     tip.setAttribute("cx", path.x_mm[index] ?? 0);
     tip.setAttribute("cy", path.y_mm[index] ?? 0);
   };

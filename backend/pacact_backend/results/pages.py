@@ -1,0 +1,35 @@
+"""The page that compares any selection of experiments."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from pacact_backend.db.models import Experiment
+from pacact_backend.experiments.views import items
+from pacact_backend.results.schemas import Selection
+from pacact_backend.results.service import load_selection
+from pacact_backend.web.dependencies import Services, found
+from pacact_backend.web.templates import render
+from pacact_engine.analysis.tables.catalog import TABLES
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/compare")
+def compare(
+    request: Request,
+    services: Services,
+    experiments: Annotated[Selection, Query()],
+    baseline: str | None = None,
+) -> Response:
+    outputs = load_selection(services, experiments)
+    with services.database.read() as session:
+        chosen = items(session, [found(session, Experiment, number) for number in dict.fromkeys(experiments)])
+    shown: dict[str, Any] = {
+        "tables": {name: make(outputs, baseline) for name, make in TABLES.items()},
+        "choices": {
+            key: list(dict.fromkeys(row[key] for row in outputs.rows))
+            for key in ("variant", "seed", "condition")
+        },
+    }
+    return render(request, "compare.html", experiments=chosen, baseline=baseline, **shown)

@@ -1,0 +1,1 @@
+"""People: accounts, roles, invitations, tokens and notices."""

@@ -1,0 +1,142 @@
+"""Figures of test results over all training seeds."""
+
+import json
+import re
+
+import numpy as np
+
+from pacact_engine.analysis.figures.description import SUCCESS_AXIS, Axis, Figure, Heat, Panel, Series
+from pacact_engine.analysis.groups import Group, groups, under
+from pacact_engine.analysis.merging import settings_of
+from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.analysis.palette import variant_colours
+from pacact_engine.analysis.statistics import Estimate
+from pacact_engine.spec.touch_geometry import MAX_FORCE_N
+
+_DEMONSTRATIONS = "demos.episodes"
+_BAR_SPAN = 0.8
+
+
+def _title(subject: str, found: list[Group]) -> str:
+    return f"{subject}: {found[0].condition} condition, with 95% intervals" if found else subject
+
+
+def _estimates(
+    label: str, colour: str, x: list[float], y: list[Estimate], style: str, **more: object
+) -> Series:
+    value, low, high = np.array([(one.value, one.low, one.high) for one in y], float).T
+    return Series(label, colour, np.array(x, float), value, style, low=low, high=high, **more)  # type: ignore[arg-type]
+
+
+def _by_task(found: list[Group]) -> dict[str, list[Group]]:
+    return {
+        task: [one for one in found if one.task == task] for task in dict.fromkeys(one.task for one in found)
+    }
+
+
+def _unnumbered(label: str) -> str:
+    return re.sub(r" #\d+$", "", label)
+
+
+def success(outputs: Outputs, _: int | None, condition: str | None) -> Figure:
+    found, colours = under(groups(outputs, "completion"), condition), variant_colours(outputs.plan)
+    tasks, bars = _by_task(found), dict[str, list[tuple[int, Group]]]()
+    for place, own in enumerate(tasks.values()):
+        plain = [_unnumbered(group.variant) for group in own]
+        for label, group in zip(plain, own, strict=True):
+            bars.setdefault(label if plain.count(label) == 1 else group.variant, []).append((place, group))
+    width = _BAR_SPAN / max(len(bars), 1)
+    panels = [
+        Panel(
+            title,
+            Axis("Task", limits=(-0.5, len(tasks) - 0.5), ticks=tuple(enumerate(tasks))),
+            Axis(f"{title} (%)", limits=(0, 104)),
+            [
+                _estimates(
+                    label,
+                    colours[own[0][1].variant],
+                    [place + (index + 0.5) * width - _BAR_SPAN / 2 for place, _ in own],
+                    [getattr(group, field) for _, group in own],
+                    "bars",
+                    width=0.9 * width,
+                )
+                for index, (label, own) in enumerate(bars.items())
+            ],
+        )
+        for title, field in (("Success", "success"), ("Force-safe success", "force_safe"))
+        if found
+    ]
+    return Figure(_title("Success by method and task", found), panels, columns=2)
+
+
+def force_safe(outputs: Outputs, _: int | None, condition: str | None) -> Figure:
+    found, colours = under(groups(outputs, "completion"), condition), variant_colours(outputs.plan)
+    panels = [
+        Panel(
+            task,
+            Axis("Mean steps", limits=(0, 1.1 * max(one.steps.value for one in own))),
+            Axis("Force-safe success (%)", limits=SUCCESS_AXIS.limits),
+            [
+                _estimates(one.variant, colours[one.variant], [one.steps.value], [one.force_safe], "dots")
+                for one in own
+            ],
+        )
+        for task, own in _by_task(found).items()
+    ]
+    return Figure(_title("Force-safe success against steps", found), panels, columns=2)
+
+
+def data_scaling(outputs: Outputs, _: int | None, condition: str | None) -> Figure:
+    """One line for each set of variants that differ in the number of demonstrations alone."""
+    found, colours = under(groups(outputs, "completion"), condition), variant_colours(outputs.plan)
+    runs = {run.variant: run for run in outputs.plan.runs}
+    families: dict[str, dict[int, Group]] = {}
+    for group in found:
+        settings = settings_of(outputs.plan, runs[group.variant])
+        if count := settings.pop(_DEMONSTRATIONS, None):
+            families.setdefault(json.dumps(settings), {}).setdefault(count, group)
+    lines = [dict(sorted(family.items())) for family in families.values() if len(family) > 1]
+    firsts = [next(iter(line.values())).variant for line in lines]
+    plain = [_unnumbered(re.sub(rf" {_DEMONSTRATIONS}=\d+", "", label)) for label in firsts]
+    labels = [label if plain.count(label) == 1 else first for label, first in zip(plain, firsts, strict=True)]
+    counts = sorted({count for line in lines for count in line})
+    x = Axis("Demonstrations", log=True, ticks=tuple((count, f"{count:,}") for count in counts))
+    panels = [
+        Panel(
+            title,
+            x,
+            y,
+            [
+                _estimates(
+                    label,
+                    colours[first],
+                    list(line),
+                    [getattr(one, field) for one in line.values()],
+                    "points",
+                )
+                for label, first, line in zip(labels, firsts, lines, strict=True)
+            ],
+        )
+        for title, y, field in (("Success", SUCCESS_AXIS, "success"), ("Steps", Axis("Mean steps"), "steps"))
+        if lines
+    ]
+    return Figure(_title("Data scaling", found), panels, columns=2)
+
+
+def disturbances(outputs: Outputs, _seed: int | None, _condition: str | None) -> Figure:
+    cells = {(one.condition, one.variant): one for one in groups(outputs, outputs.main_protocol)}
+    conditions, variants = (list(dict.fromkeys(key[part] for key in cells)) for part in (0, 1))
+    if len(conditions) < 2:
+        return Figure("Disturbances", [], columns=2)
+    grid = [[cells.get((condition, variant)) for variant in variants] for condition in conditions]
+    x, y = Axis("", ticks=tuple(enumerate(variants))), Axis("", ticks=tuple(enumerate(conditions)))
+    heats = {
+        "Success (%)": Heat([[one.success.value if one else None for one in row] for row in grid], (100, 0)),
+        "Largest peak (N)": Heat(
+            [[one.max_peak_force_n if one else None for one in row] for row in grid], (0, 2 * MAX_FORCE_N)
+        ),
+    }
+    panels = [Panel(title, x, y, [], heat=heat) for title, heat in heats.items()]
+    return Figure(
+        f"Disturbances: {outputs.main_protocol} protocol, over all seeds; darker is worse", panels, columns=2
+    )

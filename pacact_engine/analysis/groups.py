@@ -1,0 +1,68 @@
+"""A variant's test results over its training seeds. Episodes are never pooled across seeds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pacact_engine.analysis.outputs import Outputs, Row
+from pacact_engine.analysis.statistics import Estimate, mean, rate, within
+
+
+@dataclass(frozen=True)
+class Group:
+    """With one seed the intervals are over its episodes; with more, over the seeds' means."""
+
+    rows: list[Row]
+    success: Estimate
+    force_safe: Estimate
+    steps: Estimate
+
+    @property
+    def variant(self) -> str:
+        return self.rows[0]["variant"]
+
+    @property
+    def condition(self) -> str:
+        return self.rows[0]["condition"]
+
+    @property
+    def task(self) -> str:
+        return "{task} v{task_version}".format(**self.rows[0])
+
+    @property
+    def max_peak_force_n(self) -> float:
+        return max(row["max_peak_force_n"] for row in self.rows)
+
+    @property
+    def n(self) -> str:
+        episodes = self.rows[0]["episodes"]
+        return f"{len(self.rows)} seeds × {episodes}" if len(self.rows) > 1 else f"{episodes} episodes"
+
+
+def group_of(outputs: Outputs, rows: list[Row]) -> Group:
+    def share(column: str) -> Estimate:
+        if len(rows) == 1:
+            return rate(rows[0][column], rows[0]["episodes"])
+        return within(mean(np.array([100 * row[column] / row["episodes"] for row in rows])), 0, 100)
+
+    steps = (
+        [row["mean_steps"] for row in rows]
+        if rows[1:]
+        else outputs.table(rows[0], "episodes")["counted_steps"]
+    )
+    return Group(rows, share("successes"), share("force_safe_successes"), within(mean(np.array(steps)), 0))
+
+
+def groups(outputs: Outputs, protocol: str) -> list[Group]:
+    """One for each variant and condition."""
+    found: dict[tuple[str, str], dict[str, Row]] = {}
+    for row in outputs.rows:
+        if row["protocol"] == protocol:
+            # A stored checkpoint is one policy, however many seeds the spec lists.
+            found.setdefault((row["variant"], row["condition"]), {}).setdefault(row["checkpoint"], row)
+    return [group_of(outputs, list(rows.values())) for rows in found.values()]
+
+
+def under(found: list[Group], condition: str | None) -> list[Group]:
+    """Those of one condition; by default the first."""
+    return [group for group in found if group.condition == (condition or found[0].condition)]

@@ -1,0 +1,52 @@
+"""The neutral description of a table."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pacact_engine.analysis.statistics import Estimate
+
+Cell = str | int | float | Estimate | None
+
+
+class Column(NamedTuple):
+    title: str
+    format: str = ".1f"
+    """Of its numbers."""
+
+
+def _text(cell: Cell, format: str) -> str:
+    if isinstance(cell, Estimate):
+        interval = "" if cell.low is None else f" ({_text(cell.low, format)} to {_text(cell.high, format)})"
+        return _text(cell.value, format) + interval
+    if isinstance(cell, float):
+        return f"{cell:{format.replace('.', 'z.')}}".replace("-", "−")
+    return "–" if cell is None else str(cell)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: list[Column]
+    rows: list[list[Cell]]
+    note: str = ""
+
+    @property
+    def titles(self) -> list[str]:
+        return [column.title for column in self.columns]
+
+    @property
+    def texts(self) -> list[list[str]]:
+        return [
+            [_text(cell, one.format) for cell, one in zip(row, self.columns, strict=True)]
+            for row in self.rows
+        ]
+
+    def json(self) -> dict[str, Any]:
+        values = [[vars(cell) if isinstance(cell, Estimate) else cell for cell in row] for row in self.rows]
+        return {
+            "title": self.title,
+            "columns": self.titles,
+            "texts": self.texts,
+            "values": values,
+            "note": self.note,
+        }

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from pacact_engine import selection
+from pacact_engine.algorithms.teaching import fit_teacher
+from pacact_engine.context import Context
+from pacact_engine.features import STATE, TRUE_STATE
+from pacact_engine.snapshot import read_snapshot
+from pacact_engine.spec.settings import Teaching
+from tests.moves import ONE, started
+from tests.samples import make_policy
+
+
+@pytest.mark.parametrize("relative", [True, False])
+def test_a_teacher_fitted_to_two_demonstrations_solves_an_episode_that_it_never_saw(tiny_run, relative):
+    shown = read_snapshot(
+        tiny_run.folder / "jobs" / tiny_run.plan.runs[0].checkpoint_job / "demonstrated.safetensors"
+    )
+    student = make_policy(relative=relative, chunk_size=16)
+    teacher = fit_teacher(student, shown, Teaching(teacher_updates=1000), 0, lambda: None)
+    task, regions = started([500_001]), 0
+    assert np.abs(task.part_m(ONE)[0, :2]).max() > 0.005
+    for _ in range(80):
+        seen = {STATE: task.physics.batch.qpos[ONE], TRUE_STATE: task.true_state(ONE)}
+        for action in student.physical(teacher.advise(seen), seen)[0, :4]:
+            regions = task.step(ONE, action[None]).regions[0]
+    assert regions == 4
+
+
+@pytest.mark.parametrize(
+    ("safe", "plain", "with_margin", "tried"),
+    [
+        ([50, 50, 50, 49, 50, 40], 2.0, 1.2, 6),
+        ([50, 49, 50, 50, 30, 20], 1.6, 1.4, 6),
+        ([50, 40, 30, 50, 50, 50], 2.2, 1.0, 3),
+        ([0, 0, 0, 0, 0, 0], 2.2, 2.2, 6),
+    ],
+)
+def test_a_speed_with_a_margin_is_one_whose_faster_neighbour_holds_too(
+    tiny_run, tmp_path, monkeypatch, safe, plain, with_margin, tried
+):
+    job = tiny_run.plan.jobs[tiny_run.plan.runs[0].checkpoint_job]
+    row, speeds = tiny_run.outputs().results[job.id]["validation"], [1.0, 1.2, 1.4, 1.6, 2.0, 2.2]
+    monkeypatch.setattr(
+        selection, "summarise", lambda raw: row | {"force_safe_successes": safe[raw.episodes["n"][0]]}
+    )
+    for margin, expected in ((False, plain), (True, with_margin)):
+        runs = []
+
+        def run(_label, runs=runs):
+            runs.append(selection.Episodes({"n": np.array([len(runs)])}, {}))
+            return runs[-1]
+
+        quiet = Context(tmp_path, None, tmp_path, lambda event: None, lambda: False)
+        selector = selection.Selector(job, quiet, make_policy().without_cvae(4, paced=True))
+        monkeypatch.setattr(selector, "_run", run)
+        assert selector.choose_speed(speeds, margin) == expected
+        assert selector.best["weights"]["pace_head.2.bias"].exp().item() == pytest.approx(expected)
+    assert len(runs) == tried
