@@ -2,13 +2,16 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo test install lint wheel gpu-check
+.PHONY: demo test test-faults install lint wheel gpu-check
 
 demo: install
 	$(BIN)/pacact serve --demo --port $(PORT)
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+test-faults: install
+	$(BIN)/pytest tests/faults tests/service/test_limits.py -m 'slow or not slow' -n 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

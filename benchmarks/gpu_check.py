@@ -22,10 +22,13 @@ from pacact_engine.tasks.base import make_task
 TOLERANCE_M = 1e-5
 SHORT_PAPER = {
     "preset": "paper",
+    "methods": ["act", "pac-act-plus", "pac-act"],
+    "teaching": {"steps": 100, "environments": 2, "teacher_updates": 50},
+    "pace": {"speeds": [2]},
     "demos": {"episodes": 2},
     "pretrain": {"updates": 30, "validations": 1},
     "posttrain": {"steps": 512, "rollout_chunks": 2, "validations": 1},
-    "validation": {"episodes": 2},
+    "validation": {"episodes": 2, "horizon": 100},
     "evaluation": {"episodes": 2},
 }
 

@@ -1,6 +1,8 @@
 """Prints docs/settings.md from the spec's models: `python docs/make_settings.py > docs/settings.md`."""
 
 from pacact_backend.experiments.form import groups
+from pacact_engine.spec.catalog import TASKS
+from pacact_engine.spec.fields import shown
 from pacact_engine.spec.presets import PRESETS
 
 print("# Settings\n")
@@ -27,3 +29,17 @@ for group in groups():
             meaning,
         ]
         print("|", " | ".join(cells), "|")
+
+print(
+    "\n## By task\n\nThese take the place of `quick`'s values above. `smoke` and `paper` then make their own changes.\n"
+)
+print("| Task | Values | Only under `paper` | Not read |\n|---|---|---|---|")
+for name, task in TASKS.items():
+    cells = [
+        ", ".join(
+            f"`{group}.{key}` {shown(value)}" for group in changes for key, value in changes[group].items()
+        )
+        for changes in (task.settings, task.paper_settings)
+    ]
+    if task.settings:
+        print(f"| `{name}` |", " | ".join([*cells, ", ".join(f"`{path}`" for path in task.unused)]), "|")

@@ -1,5 +1,6 @@
-# Square Assembly from images. Finding the handle at 48 px takes longer training.
+# Square Assembly from images. Threading the nut at 48 px takes longer training.
 name: square
 task: square
 pretrain: {updates: 8000}
-teaching: {steps: 500000, validations: 4}
+teaching: {steps: 600000, epochs: 3, validations: 3}
+plus: {budget_share: 1}

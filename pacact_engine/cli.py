@@ -68,13 +68,17 @@ def run(
     ] = None,
 ) -> None:
     """Run an experiment here, with no server. Run it again to resume."""
+    from pacact_engine.hardware import memory_bytes
     from pacact_engine.local import LocalRun
+    from pacact_engine.spec.memory import check_memory
     from pacact_engine.spec.reading import read_file
     from pacact_engine.spec.resolve import resolve
     from pacact_engine.terminal import run_in_terminal
 
     with plain_errors():
-        status = run_in_terminal(LocalRun(resolve(read_file(spec)), out, reuse or ()))
+        local = LocalRun(resolve(read_file(spec)), out, reuse or ())
+        check_memory(local.plan, memory_bytes(), "this machine")
+        status = run_in_terminal(local)
     raise typer.Exit(status)
 
 

@@ -15,7 +15,6 @@ from pacact_engine.files import atomic
 from pacact_engine.layout import METRICS, RESUME
 from pacact_engine.snapshot import read_snapshot, write_snapshot
 
-CHECKPOINT_INTERVAL_S = 15.0
 DEFAULT_CACHE_BUDGET_GB = 20.0
 
 Event = dict[str, Any]
@@ -43,6 +42,7 @@ class Context:
     cache: Path
     emit: Callable[[Event], None]
     stop_requested: Callable[[], bool]
+    checkpoint_interval_s: float = 15.0
 
     def __post_init__(self) -> None:
         self._started = self._saved = self._ticked = time.monotonic()
@@ -77,6 +77,7 @@ class Context:
                 saved = read_snapshot(path)
             except SafetensorError:
                 self.log(f"{path.name} is damaged, and is skipped")
+                path.unlink()  # Or the next save would put it in the place of the good one.
             else:
                 self.log("Resuming from the last saved state")
                 break
@@ -92,7 +93,7 @@ class Context:
         """Call between iterations. Saves `state()` now and then, and before it raises `StoppedError`."""
         self.emit({"type": "progress", "done": min(done, total), "total": total, "seconds": self.seconds})
         stopping = done < total and self.stop_requested()
-        if stopping or time.monotonic() - self._saved >= CHECKPOINT_INTERVAL_S:
+        if stopping or time.monotonic() - self._saved >= self.checkpoint_interval_s:
             latest, previous = (self.folder / name for name in RESUME)
             if latest.exists():
                 latest.replace(previous)

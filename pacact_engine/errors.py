@@ -24,6 +24,14 @@ class SpecError(PacactError):
         self.problems = problems
 
 
+class UnstableError(PacactError):
+    def __init__(self, faults: int, episodes: int) -> None:
+        super().__init__(
+            f"The simulator went unstable in {faults} of {episodes} episodes. "
+            "Lower randomise.stiffness_scale or randomise.friction_scale, if they are raised."
+        )
+
+
 class DivergedError(PacactError):
     """Training cannot go on."""
 

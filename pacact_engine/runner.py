@@ -1,6 +1,7 @@
 """Running one stage job in its folder."""
 
 import os
+import re
 import shutil
 from importlib import import_module
 from typing import Any
@@ -24,7 +25,17 @@ def run_job(job: StageJob, context: Context) -> dict[str, Any]:
     # Read when torch loads. By default its idle threads spin so long that any other load slows it severalfold.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     write_json(context.folder / JOB, job.model_dump(mode="json"))
-    result = import_module(STAGES[job.stage].implementation).run(job, context)
+    try:
+        result = import_module(STAGES[job.stage].implementation).run(job, context)
+    except (MemoryError, RuntimeError) as error:
+        # torch reports a failed allocation as a RuntimeError, on the CPU and on CUDA.
+        if isinstance(error, RuntimeError) and not re.search(
+            "allocate memory|out of memory|bad_alloc", str(error)
+        ):
+            raise
+        raise PacactError(
+            "The job ran out of memory. Lower the batch size, the environments or the image size, or free some memory."
+        ) from error
     result |= {"seconds": round(context.seconds, 1), "software": software()}
     write_json(context.folder / RESULT, result)
     for name in RESUME:

@@ -9,10 +9,11 @@ import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
+import psutil
 import psycopg
 import pytest
 import redis
@@ -57,26 +58,74 @@ def running(command, stop=signal.SIGTERM, **options):
             process.send_signal(stop)
 
 
-@pytest.fixture(scope="session")
-def postgres_server():
-    initdb, postgres, port = program("initdb"), program("postgres"), free_port()
+class Process:
+    """A program that a test can stop and start again."""
+
+    def __init__(self, command, ready=None, stop=signal.SIGTERM, **options):
+        self._command, self._ready, self._stop, self._options = command, ready, stop, options
+        self.process = None
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, **self._options)
+        if self._ready:
+            wait_for(
+                self._ready,
+                self._command[0],
+                60,
+                (OSError, psycopg.Error, redis.RedisError, httpx2.HTTPError),
+            )
+        return self
+
+    def stop(self, how=None):
+        self.process.send_signal(signal.SIGCONT)
+        self.process.send_signal(how or self._stop)
+        return self.process.wait(90)
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+@contextmanager
+def postgres(port, password=None):
+    """Yields the process and its URL. The user is `pacact`."""
+    url = f"postgresql://pacact@127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as folder:
         options = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         if os.geteuid() == 0:  # Postgres refuses to run as root.
             shutil.chown(folder, "nobody")
             options["user"] = "nobody"
+        Path(folder, "password").write_text(password or "unused")
+        access = ["-U", "pacact", "-A", "scram-sha-256" if password else "trust", "--pwfile", "password"]
         subprocess.run(
-            [initdb, "-D", "data", "-U", "pacact", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"],
+            [program("initdb"), "-D", "data", *access, "-E", "UTF8", "--no-locale", "-N"],
             check=True,
             **options,
         )
-        command = [postgres, "-D", "data", "-F", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
-        with running(command, signal.SIGINT, **options):
-            url = f"postgresql://pacact@127.0.0.1:{port}"
-            with wait_for(
-                lambda: psycopg.connect(f"{url}/postgres", autocommit=True), "Postgres", 60, psycopg.Error
-            ) as admin:
-                yield url, admin
+        command = [program("postgres"), "-D", "data", "-F", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
+
+        def ready():
+            with psycopg.connect(f"{url}/postgres", password=password):
+                return True
+
+        with Process(command, ready, signal.SIGINT, **options) as process:
+            yield process, url
+
+
+def redis_process(port, folder, arguments=("--save", ""), password=None):
+    def ready():
+        with redis.Redis("127.0.0.1", port, password=password) as client:
+            return client.ping()
+
+    command = [program("redis-server"), *arguments, "--bind", "127.0.0.1", "--port", str(port)]
+    return Process(command, ready, cwd=folder, stdout=subprocess.DEVNULL)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres(free_port()) as (_, url), psycopg.connect(f"{url}/postgres", autocommit=True) as admin:
+        yield url, admin
 
 
 @pytest.fixture
@@ -90,9 +139,7 @@ def postgres_url(postgres_server):
 @pytest.fixture
 def redis_url(tmp_path):
     port = free_port()
-    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with running(command, cwd=tmp_path, stdout=subprocess.DEVNULL), redis.Redis("127.0.0.1", port) as client:
-        wait_for(client.ping, "Redis", 30, redis.ConnectionError)
+    with redis_process(port, tmp_path):
         yield f"redis://127.0.0.1:{port}/0"
 
 
@@ -114,6 +161,11 @@ class Server:
         return self.show(experiment)
 
 
+def client(url, token):
+    headers = {"Authorization": f"Bearer {token}"}
+    return httpx2.Client(base_url=f"{url}/api/v1", headers=headers, timeout=120, trust_env=False)
+
+
 @contextmanager
 def serving(home, *arguments, **settings):
     environment = os.environ | {f"PACACT_{name.upper()}": str(value) for name, value in settings.items()}
@@ -123,8 +175,13 @@ def serving(home, *arguments, **settings):
     ) as process:
         link = next(found[0] for line in process.stdout if (found := re.search(r"http://\S+", line)))
         token = pacact("token", "create", "--home", home, env=environment).stdout.strip()
-        base_url = link.split("/sign-in")[0] + "/api/v1"
-        with httpx2.Client(
-            base_url=base_url, headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False
-        ) as api:
+        with client(link.split("/sign-in")[0], token) as api:
             yield Server(process, Path(home), link, api)
+
+
+def alive(processes):
+    def is_alive(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    return list(filter(is_alive, processes))

@@ -32,6 +32,7 @@ from pacact_backend.team import pages as team_pages
 from pacact_backend.web.dependencies import Parts
 from pacact_backend.web.errors import handle_errors
 from pacact_backend.web.guards import BrowserGuard
+from pacact_backend.web.request_log import RequestLog
 from pacact_backend.web.templates import FRONTEND
 from pacact_engine import __version__
 from pacact_engine.spec.experiment import Spec
@@ -87,4 +88,5 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     app.add_middleware(
         TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", *settings.allowed_hosts]
     )
+    app.add_middleware(RequestLog)
     return app

@@ -8,11 +8,13 @@ import typer
 
 from pacact_backend.options import DEFAULT_PORT, Home
 from pacact_backend.team import cli as team
+from pacact_backend.upkeep import cli as upkeep
 from pacact_engine.cli import app, plain_errors
 
 __all__ = ["app"]
 
 app.add_typer(team.app)
+app.add_typer(upkeep.app)
 
 
 @app.command()

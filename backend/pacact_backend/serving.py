@@ -13,11 +13,12 @@ from contextlib import contextmanager, nullcontext, suppress
 import uvicorn
 from sqlalchemy import select
 
+from pacact_backend import logs
 from pacact_backend.app import create_app
 from pacact_backend.auth import service as auth
 from pacact_backend.db.database import Database
 from pacact_backend.db.migrate import open_database
-from pacact_backend.db.models import Experiment
+from pacact_backend.db.models import Experiment, User
 from pacact_backend.experiments.service import submit
 from pacact_backend.settings import Settings
 from pacact_engine.errors import PacactError
@@ -62,8 +63,25 @@ def _queue_demo(database: Database) -> None:
         submit(database, resolve(spec), auth.OWNER_ID)
 
 
+def _greet(settings: Settings, database: Database, port: int) -> None:
+    """Logs are kept and passed around, so they get a sign-in link only while the owner has no other way in."""
+    url = f"http://{next((name for name in settings.allowed_hosts if '*' not in name), '127.0.0.1')}:{port}"
+    with database.write() as session:
+        has_password = session.get_one(User, auth.OWNER_ID).password_hash
+        way_in = (
+            f"Open {url}"
+            if has_password
+            else f"Sign in with this link, which works once:\n\n  {auth.sign_in_link(session, url)}"
+        )
+    greeting = f"pacact keeps its data in {settings.home}\n{way_in}\n"
+    if settings.log_format == "json":
+        log.info(" ".join(greeting.split()))
+    else:
+        print(greeting, flush=True)
+
+
 def serve(settings: Settings, host: str, port: int, with_worker: bool, demo: bool) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logs.configure(settings.log_format)
     try:
         listener = socket.create_server((host, port))
     except OSError as error:
@@ -76,16 +94,10 @@ def serve(settings: Settings, host: str, port: int, with_worker: bool, demo: boo
     app = create_app(settings, database)
     if demo:
         _queue_demo(database)
-    name = next((name for name in settings.allowed_hosts if "*" not in name), "127.0.0.1")
-    with database.write() as session:
-        link = auth.sign_in_link(session, f"http://{name}:{listener.getsockname()[1]}")
-    print(
-        f"pacact keeps its data in {settings.home}\nSign in with this link, which works once:\n\n  {link}\n",
-        flush=True,
-    )
+    _greet(settings, database, listener.getsockname()[1])
     # uvicorn raises a signal again once it has shut down. By default that would end us before the worker.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # No access log: it would record sign-in links.
-    config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=5)
+    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
     with suppress(KeyboardInterrupt), _own_worker(settings) if with_worker else nullcontext():
         uvicorn.Server(config).run([listener])

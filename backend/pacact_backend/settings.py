@@ -1,7 +1,7 @@
 """Settings of the service, from `PACACT_*` environment variables."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -22,6 +22,12 @@ class Settings(BaseSettings):
     """A job whose worker is silent for this long is given to another."""
     stall_timeout_s: float = Field(1800, ge=1, le=86_400)
     """A job that shows no progress for this long fails."""
+    checkpoint_interval_s: float = Field(15, ge=0, le=3600)
+    visibility_timeout_s: float = Field(3600, ge=1, le=10**6)
+    """Redis delivers a message again if its worker has held it for this long. That does no harm."""
+    memory_limit_gb: float | None = Field(None, gt=0, le=10**6)
+    """What a job may need. By default, as much as the largest worker has."""
+    log_format: Literal["text", "json"] = "text"
 
     @field_validator("home")
     @classmethod

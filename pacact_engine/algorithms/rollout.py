@@ -9,12 +9,15 @@ import torch
 
 from pacact_engine.algorithms.exploration import Decisions, decide
 from pacact_engine.algorithms.optimisation import DivergenceError
+from pacact_engine.errors import UnstableError
 from pacact_engine.features import TRUE_STATE, Array, Observation
 from pacact_engine.policies.actor_critic import Actor
 from pacact_engine.tasks.base import Task
 
 FIRST_TRAINING_SEED = 2**40
 """Far above any seed that a spec can give to demonstrations, validation or tests."""
+_MAX_FAULTS = 20
+"""Training fails once this many episodes, and half of all, have ended in a simulator fault."""
 
 
 class Outcomes(NamedTuple):
@@ -46,6 +49,8 @@ class Collector:
         self._all = np.arange(count)
         self._steps, self._limit, self._regions, self._idle = np.zeros((4, count), np.int64)
         self._peak_n = np.zeros(count)
+        self._episodes = np.zeros(2, np.int64)
+        """Those that ended in a simulator fault, and all that ended."""
         self._reset(self._all)
         # First episodes are cut short at staggered times, or every rollout would show one phase of the task.
         self._limit[:] = 1 + self._all * horizon // (2 * count)
@@ -75,7 +80,7 @@ class Collector:
     def arrays(self) -> dict[str, Array]:
         """Live views of all the state, the simulator's included."""
         own = {"steps": self._steps, "peak": self._peak_n, "limit": self._limit, "idle": self._idle}
-        return {**self._task.arrays(), **own, "regions_seen": self._regions}
+        return {**self._task.arrays(), **own, "regions_seen": self._regions, "episodes": self._episodes}
 
     def _execute(self, chunks: Array, terms: dict[str, float]) -> Outcomes:
         """Run (environments, c, d) actions. Whatever follows an episode's end is not executed."""
@@ -98,6 +103,9 @@ class Collector:
             ids = ids[~step.success & ~step.fault & in_time]
             if not len(ids):
                 break
+        self._episodes += [fault.sum(), count - len(ids)]
+        if self._episodes[0] >= max(_MAX_FAULTS, self._episodes[1] / 2):
+            raise UnstableError(*self._episodes)
         return Outcomes(rewards, executed, success, success | fault, ~np.isin(self._all, ids))
 
     def _metrics(self, terms: dict[str, float], chunks: int, episodes: list[Any]) -> dict[str, float]:

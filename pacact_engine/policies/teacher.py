@@ -22,6 +22,10 @@ class Teacher(nn.Module):
         self._relative = student.config.model_copy(update={"relative_actions": not student.config.increments})
         offsets = actions - action_origin(self._relative, seen)
         self._scale = Scale(offsets.mean(axis=0), np.maximum(offsets.std(axis=0), _SCALE_FLOOR))
+        # Far from the demonstrations the network extrapolates, and increments beyond theirs are never right.
+        self._limits = (
+            (actions.min(axis=(0, 1)), actions.max(axis=(0, 1))) if student.config.increments else None
+        )
         self.layers = nn.Sequential(
             nn.Linear(seen[TRUE_STATE].shape[1], width),
             nn.SiLU(),
@@ -44,4 +48,4 @@ class Teacher(nn.Module):
         """(n, K, d), on the student's scale."""
         mean, std = self._scale
         actions = self(seen).cpu().numpy() * std + mean + action_origin(self._relative, seen)
-        return self._student.normalised(actions, seen)
+        return self._student.normalised(actions.clip(*self._limits) if self._limits else actions, seen)

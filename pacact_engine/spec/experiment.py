@@ -5,7 +5,15 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer
 
 from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS, TASKS
-from pacact_engine.spec.fields import MAX_SEED, AnyCase, Count, Distinct, Label, Listed, Settings, StoredId
+from pacact_engine.spec.fields import (
+    AnyCase,
+    Distinct,
+    Label,
+    Listed,
+    Seed,
+    Settings,
+    StoredId,
+)
 from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.settings import Recipe
 
@@ -60,9 +68,7 @@ class Heading(Settings):
     methods: Annotated[tuple[Annotated[Method, BeforeValidator(_method)], ...], Listed] = Field(
         tuple(Method(method=name) for name in DEFAULT_METHODS), min_length=1, max_length=32
     )
-    seeds: Annotated[tuple[Annotated[Count, Field(ge=0, le=MAX_SEED)], ...], Listed, Distinct] = Field(
-        (22,), min_length=1, max_length=32
-    )
+    seeds: Annotated[tuple[Seed, ...], Listed, Distinct] = Field((22,), min_length=1, max_length=32)
     dataset: StoredId | None = None
     """The id of a finished collect job, to use instead of collecting."""
     sweep: dict[str, Annotated[tuple[Any, ...], Listed, Field(min_length=1, max_length=64)]] = Field(

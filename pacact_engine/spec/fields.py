@@ -71,10 +71,13 @@ Distinct = AfterValidator(_distinct)
 
 Number = Annotated[float, BeforeValidator(_number)]
 NumberOrNone = Annotated[
-    Number | None, BeforeValidator(lambda value: None if _fold_name(value) == "none" else value)
+    float | None,
+    BeforeValidator(lambda value: None if _fold_name(value) in (None, "none") else _number(value)),
 ]
 """A form has no other way to say null."""
 Count = Annotated[int, BeforeValidator(_count)]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED), BeforeValidator(_count)]
+Speed = Annotated[float, Field(ge=1, le=50), BeforeValidator(_number)]
 Label = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_printable)
 ]

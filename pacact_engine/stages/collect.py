@@ -8,7 +8,7 @@ import numpy as np
 
 from pacact_engine.context import Context
 from pacact_engine.data.writer import DatasetWriter, Episode, Written
-from pacact_engine.errors import PacactError
+from pacact_engine.errors import PacactError, UnstableError
 from pacact_engine.features import ACTION, STATE, TRUE_STATE, WRENCH, Array
 from pacact_engine.layout import DATASET
 from pacact_engine.spec.catalog import TASKS
@@ -26,7 +26,7 @@ def _demonstrate(task: Task, seeds: Array, demos: Demos, horizon: int, context: 
     task.reset(ids, seeds)
     script = task.demonstrator(seeds, demos)
     frames: list[dict[str, list[Array]]] = [defaultdict(list) for _ in seeds]
-    succeeded: list[int] = []
+    succeeded, faults = list[int](), 0
     for now in range(horizon):
         unseen = {WRENCH: task.wrench[ids].astype(np.float32), TRUE_STATE: task.true_state(ids)}
         observation = task.observe(ids) | unseen
@@ -38,9 +38,12 @@ def _demonstrate(task: Task, seeds: Array, demos: Demos, horizon: int, context: 
             for index, value in zip(ids, values, strict=True):
                 frames[index][key].append(value)
         succeeded += list(ids[step.success & ~step.fault])
+        faults += int(step.fault.sum())
         context.tick()
         if not len(ids := ids[~(step.success | step.fault | finished)]):
             break
+    if faults == len(seeds) > 1:
+        raise UnstableError(faults, len(seeds))
     return [{key: np.stack(values) for key, values in frames[index].items()} for index in sorted(succeeded)]
 
 

@@ -27,7 +27,7 @@ _LONGEST_SCRIPT = 300
 
 
 class Square(Task):
-    """An action adds to the commanded pose (m; rad about the table's axes), and sets the grip (-1 open, 1 shut)."""
+    """An action adds to the commanded pose (m; rad about the table's axes), and shuts the gripper if positive."""
 
     arm = geometry.ARM
     joint_names = (*JOINTS, *FINGERS)
@@ -49,7 +49,7 @@ class Square(Task):
         return Situation(self.physics.batch.qpos[ids], top_mm + raised_mm)
 
     def _servo_targets(self, command: Array, near: Array) -> Array:
-        finger = FINGER_TRAVEL_M * (1 - command[:, 6:]) / 2
+        finger = FINGER_TRAVEL_M * (command[:, 6:] <= 0)
         return np.hstack([self.arm.joints_for_pose(command[:, :6], near), finger, finger])
 
     def _start(self, ids: Array, seeds: Array) -> Array:

@@ -74,16 +74,10 @@ def test_review_tags_and_archive_show_in_the_list(page, colleague, experiment):
 def test_the_histograms_tail_leads_to_its_episodes_their_cameras_and_a_video(page, experiment, signed_in):
     page.goto(experiment)
     plot = page.locator("#force-histogram .js-plotly-plot").last
-    plot.scroll_into_view_if_needed()
-    bars = [
-        box for bar in plot.locator(".point path").all() if (box := bar.bounding_box()) and box["height"] > 2
-    ]
-    last = max(bars, key=lambda box: box["x"])
-    page.mouse.move(last["x"] + last["width"] / 2, last["y"] + last["height"] / 2, steps=3)
-    expect(plot.locator(".hovertext")).to_be_visible()
-    page.mouse.down()
-    page.mouse.up()
-    expect(page).to_have_url(re.compile("/episodes.*min_peak_n"))
+    expect(plot.locator(".point path").first).to_be_attached()
+    area = plot.locator(".nsewdrag")
+    area.click(position={"x": 0.5 * area.bounding_box()["width"], "y": 60}, force=True)
+    expect(page).to_have_url(re.compile("/episodes.*min_peak_n=3[2-9]"))
     rows = signed_in[1].api.get("/experiments/1/summary").json()["results"]
     largest = max(
         row["max_peak_force_n"] for row in rows if (row["protocol"], row["condition"]) == ("force", "nominal")
@@ -236,4 +230,6 @@ def test_no_page_scrolls_sideways_or_has_a_serious_accessibility_finding(
         problems[address] = serious_findings(page) + ["sideways"] * (
             page.evaluate("document.documentElement.scrollWidth") > width
         )
-    assert {address: found for address, found in problems.items() if found} == {}
+    assert not any(problems.values()), "\n".join(
+        f"{address}: {found}" for address, found in problems.items() if found
+    )

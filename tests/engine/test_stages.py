@@ -1,11 +1,12 @@
 import json
+from functools import partial
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file
 
-from pacact_engine import context, selection
+from pacact_engine import context, local, selection
 from pacact_engine.context import StoppedError
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.errors import DivergedError, PacactError
@@ -71,7 +72,7 @@ def test_stages_stopped_after_every_iteration_equal_those_never_stopped(tmp_path
 
 def test_a_crash_and_a_cut_off_checkpoint_fall_back_to_the_one_before(tmp_path, monkeypatch, unbroken):
     one_episode_at_a_time(monkeypatch)
-    monkeypatch.setattr(context, "CHECKPOINT_INTERVAL_S", 0)
+    monkeypatch.setattr(local, "Context", partial(context.Context, checkpoint_interval_s=0))
     run = LocalRun(resolve(EVERY_KIND_OF_STATE), tmp_path)
     for job_id, job in run.plan.jobs.items():
         if job.stage in ("pretrain", "teach", "posttrain"):

@@ -7,43 +7,17 @@ import signal
 import subprocess
 import sys
 import zipfile
-from contextlib import suppress
 
 import psutil
-import pytest
 
 from pacact_engine.analysis.figures.export import MEDIA_TYPES
 from pacact_worker import guard
 from tests.samples import TINY, tiny, without_timings
-from tests.servers import serving, wait_for
+from tests.servers import alive, serving, wait_for
 
 
-def job_processes(server):
-    found = []
-    for child in psutil.Process(server.process.pid).children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            if child.cmdline()[3:4] == ["pacact_worker.job_process"]:
-                found.append(child)
-    return found
-
-
-def alive(processes):
-    def is_alive(process):
-        with suppress(psutil.NoSuchProcess):
-            return process.status() != psutil.STATUS_ZOMBIE
-
-    return list(filter(is_alive, processes))
-
-
-@pytest.mark.parametrize("stack", ["embedded", "postgres and redis"])
-def test_the_server_gives_the_results_of_a_local_run(request, tmp_path, tiny_run, stack):
-    urls = {}
-    if stack != "embedded":
-        urls = {
-            "database_url": request.getfixturevalue("postgres_url"),
-            "broker_url": request.getfixturevalue("redis_url"),
-        }
-    with serving(tmp_path / "home", **urls) as server:
+def test_the_server_gives_the_results_of_a_local_run(tmp_path, tiny_run):
+    with serving(tmp_path / "home") as server:
         experiment = server.submit(TINY)
         ended = server.ended(experiment)
         assert (ended["state"], [job["attempt"] for job in ended["jobs"]]) == ("succeeded", [1] * 5)
@@ -67,42 +41,6 @@ def test_the_server_gives_the_results_of_a_local_run(request, tmp_path, tiny_run
                 )
         family = psutil.Process(server.process.pid).children(recursive=True)
     assert (server.process.returncode, alive(family)) == (0, [])
-    assert (server.home / "pacact.db").exists() == (stack == "embedded")
-
-
-def test_a_job_survives_a_cancel_two_kills_and_a_restart_with_a_clean_curve(tmp_path):
-    def pretrain(server):
-        return server.show(1)["jobs"][1]
-
-    def training(server, attempt):
-        """Waits until this attempt has made progress of its own."""
-        before = wait_for(
-            lambda: (job := pretrain(server))["attempt"] == attempt and job, f"attempt {attempt}"
-        )
-        wait_for(lambda: pretrain(server)["done"] not in (0, before["done"]), "progress")
-
-    with serving(tmp_path / "home", lease_s=9) as server:
-        server.submit(tiny(methods=["act"], pretrain={"updates": 1000, "validations": 1}))
-        training(server, 1)
-        server.api.post("/experiments/1/cancel")
-        wait_for(lambda: pretrain(server)["state"] == "cancelled", "the job to stop")
-        assert not alive(job_processes(server))
-        server.api.post("/experiments/1/resume")
-        training(server, 2)
-        job_processes(server)[0].kill()
-        training(server, 3)
-        orphans = job_processes(server)
-        psutil.Process(server.process.pid).children()[0].kill()
-        wait_for(lambda: not alive(orphans), "the guard to end the job", 5)
-        training(server, 4)
-    with serving(tmp_path / "home") as server:
-        assert server.ended(1)["state"] == "succeeded"
-        job = pretrain(server)
-        assert job["attempt"] == 5
-        assert server.api.get(f"/jobs/{job['id']}/log").text.count("Resuming") == 4
-        assert server.api.get(f"/jobs/{job['id']}/metrics").json()["imitation/l1"]["steps"] == list(
-            range(5, 1001, 5)
-        )
 
 
 def test_a_diverging_job_fails_once_with_its_reason_curve_and_checkpoint(tmp_path):

@@ -1,6 +1,5 @@
 """`python -m pacact_worker`, which `pacact worker` and `pacact serve` start."""
 
-import logging
 import os
 import signal
 import sys
@@ -9,6 +8,7 @@ import warnings
 
 from celery.exceptions import SecurityWarning
 
+from pacact_backend import logs
 from pacact_backend.settings import load_settings
 from pacact_engine.errors import PacactError
 from pacact_worker.worker import Worker
@@ -19,13 +19,15 @@ def _stop_when_input_closes() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-logging.getLogger("pacact_worker").setLevel(logging.INFO)
+# Celery announces its shutdown on standard output, past the log and its format.
+os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 # Celery warns root users because of pickled messages. We accept JSON only.
 warnings.filterwarnings("ignore", category=SecurityWarning)
 if "--until-input-closes" in sys.argv:
     threading.Thread(target=_stop_when_input_closes, daemon=True).start()
 try:
-    Worker(load_settings(None)).run()
+    settings = load_settings(None)
+    logs.configure(settings.log_format)
+    Worker(settings).run()
 except PacactError as error:
     sys.exit(str(error))

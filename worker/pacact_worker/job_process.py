@@ -67,7 +67,9 @@ def main(order: dict[str, Any]) -> None:
             events.write(json.dumps(event) + "\n")
 
     source = Path(order["input"]) if order["input"] else None
-    context = Context(Path(order["folder"]), source, Path(order["cache"]), emit, stop.is_set)
+    context = Context(
+        Path(order["folder"]), source, Path(order["cache"]), emit, stop.is_set, order["checkpoint_interval_s"]
+    )
     context.log(f"Attempt {context.folder.name} started")
     emit({"type": "outcome", **_attempt(order, context)})
 

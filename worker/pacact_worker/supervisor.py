@@ -48,6 +48,7 @@ class Supervisor:
             "folder": str(files.attempt_folder(home, claim.job_id, claim.attempt)),
             "input": source and str(source),
             "cache": str(home / "cache"),
+            "checkpoint_interval_s": self._settings.checkpoint_interval_s,
         }
         job = [sys.executable, "-P", "-m", "pacact_worker.job_process", json.dumps(order)]
         command = [sys.executable, "-I", "-S", guard.__file__, str(self._settings.lease_s * 2 / 3), *job]
@@ -148,6 +149,10 @@ class Supervisor:
             outcome = self._execute()
         except OSError as error:
             outcome = Outcome("failed", error=f"The job could not be started: {error}")
+        if outcome.kind in ("failed", "lost") and files.disk_is_full(self._settings.home):
+            outcome = Outcome(
+                "lost", error="The disk is full. Free some space, for instance with `pacact clean`."
+            )
         # If the database stays away, the lease runs out and the job is queued again.
         give_up_at = time.monotonic() + self._settings.lease_s
         while time.monotonic() < give_up_at:

@@ -2,10 +2,7 @@
 
 import logging
 import os
-import shutil
 import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,13 +14,15 @@ from sqlalchemy.exc import DBAPIError
 
 from pacact_backend.db.migrate import open_database
 from pacact_backend.db.models import ERRANDS, Job, State
-from pacact_backend.jobs import lifecycle, workers
+from pacact_backend.jobs import files, lifecycle, workers
 from pacact_backend.jobs.broker import CPU, GPU, WAKE_TASK, Broker
 from pacact_backend.jobs.dispatch import dispatch
 from pacact_backend.settings import Settings
+from pacact_engine import hardware
 from pacact_worker.supervisor import Supervisor
 
 _ERRAND_POLL_S = 0.5
+_RETRY_S = 2.0
 
 log = logging.getLogger(__name__)
 
@@ -36,41 +35,60 @@ def _outlasting_outages() -> Iterator[None]:
         log.warning("The database did not answer: %s", error.orig)
 
 
-def _device() -> str:
-    """Torch decides, as it will in each job. It is asked in a child, and only where there is a driver."""
-    probe = [sys.executable, "-c", "import torch; print(torch.cuda.get_device_name())"]
-    gpu = shutil.which("nvidia-smi") and subprocess.run(probe, capture_output=True, text=True).stdout.strip()
-    return gpu or f"{workers.CPU_DEVICE}, {os.cpu_count()} cores"
-
-
 class Worker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._database, self._broker = settings, open_database(settings), Broker(settings)
         self._name = f"{os.getpid()}@{socket.gethostname()}"
-        self._device = _device()
-        self._queues = [CPU] if self._device.startswith(workers.CPU_DEVICE) else [GPU, CPU]
+        gpu = hardware.gpu()
+        self._device = gpu[0] if gpu else f"{workers.CPU_DEVICE}, {os.cpu_count()} cores"
+        self._queues = [GPU, CPU] if gpu else [CPU]
         self._shutdown = threading.Event()
 
     def _announce(self) -> None:
         with _outlasting_outages(), self._database.write() as session:
-            workers.announce(session, self._name, self._device, self._settings.lease_s)
+            workers.announce(
+                session, self._name, self._device, self._settings.lease_s, hardware.memory_bytes()
+            )
 
     def _keep_announcing(self) -> None:
         while not self._shutdown.wait(self._settings.lease_s / 3):
             self._announce()
 
+    def _has_room(self) -> bool:
+        """Waits while the disk is full, so that jobs carry on by themselves once it is not. False on shutdown."""
+        if files.disk_is_full(self._settings.home):
+            log.warning(
+                "The disk that holds %s is full. No job starts until there is room.", self._settings.home
+            )
+        while files.disk_is_full(self._settings.home) and not self._shutdown.wait(_RETRY_S):
+            pass
+        return not self._shutdown.is_set()
+
     def _work(self, queues: list[str]) -> None:
         """The database picks the job, so a late or repeated message does no harm, and the order is fair."""
-        while not self._shutdown.is_set():
-            with self._database.write() as session:
-                claim = lifecycle.claim(session, self._name, queues, self._settings.lease_s)
+        while self._has_room():
+            try:
+                with self._database.write() as session:
+                    claim = lifecycle.claim(session, self._name, queues, self._settings.lease_s)
+            except DBAPIError as error:
+                log.warning("Could not ask for a job: %s", error.orig)
+                self._shutdown.wait(_RETRY_S)
+                continue
             if claim is None:
                 return
             title = f"{claim.description['stage']} job {claim.job_id}"
-            log.info("Started %s, attempt %d", title, claim.attempt)
+            about = {"worker": self._name, "job": claim.job_id, "attempt": claim.attempt}
+            log.info("Started %s, attempt %d", title, claim.attempt, extra=about)
             outcome = Supervisor(self._settings, self._database, claim, self._shutdown).run()
-            log.info("Ended %s: %s %s", title, outcome.kind, outcome.error or "")
-            dispatch(self._database, self._broker)
+            log.info(
+                "Ended %s: %s %s",
+                title,
+                outcome.kind,
+                outcome.error or "",
+                extra=about | {"outcome": outcome.kind},
+            )
+            with _outlasting_outages():
+                dispatch(self._database, self._broker)
 
     def _run_errands(self) -> None:
         """Someone is waiting at a page for these, and a busy worker takes no messages. So it looks for them."""
@@ -99,7 +117,13 @@ class Worker:
         errands.start()
         threading.Thread(target=self._keep_announcing, daemon=True).start()
         log.info("Worker %s is ready, on the %s", self._name, self._queues[0].upper())
-        quiet = {"quiet": True, "without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+        quiet = {
+            "quiet": True,
+            "without_gossip": True,
+            "without_mingle": True,
+            "without_heartbeat": True,
+            "redirect_stdouts": False,
+        }
         try:
             app.Worker(
                 hostname=self._name, pool="threads", concurrency=1, queues=self._queues, **quiet

@@ -46,7 +46,13 @@ def _sqlite(url: URL) -> Engine:
 def _postgres(url: URL) -> Engine:
     # A frozen process must not keep the writers' lock.
     connect = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=15s"}
-    engine = create_engine(url.set(drivername="postgresql+psycopg"), connect_args=connect, pool_pre_ping=True)
+    engine = create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        connect_args=connect,
+        pool_pre_ping=True,
+        pool_size=10,
+        max_overflow=35,
+    )
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
@@ -58,6 +64,7 @@ def _postgres(url: URL) -> Engine:
 
 class Database:
     def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         try:
             url = make_url(
                 settings.database_url or URL.create("sqlite", database=str(settings.home / "pacact.db"))

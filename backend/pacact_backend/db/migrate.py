@@ -1,30 +1,80 @@
-"""Bringing a database to this release's schema."""
+"""Bringing a database to this release's schema, and checking that it belongs with the home folder."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
+from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import Database
+from pacact_backend.db.models import Installation
 from pacact_backend.settings import Settings
 from pacact_engine.errors import PacactError
+from pacact_engine.files import atomic
+
+MARK = "installation-id"
+
+
+def upgrade(session: Session, revision: str = "head") -> None:
+    config = Config()
+    config.set_main_option("script_location", "pacact_migrations:.")
+    config.attributes["connection"] = session.connection()
+    command.upgrade(config, revision)
+
+
+def pair_with_home(session: Session, settings: Settings) -> None:
+    """A worker without the shared folder would lose its results, and a clean-up with the wrong database everyone's."""
+    path, known = settings.home / MARK, session.scalar(select(Installation.id))
+    marked = path.read_text().strip() if path.exists() else None
+    if known is None and marked is None:
+        session.add(Installation(id=(known := secrets.token_hex(8))))
+        session.flush()
+        with atomic(path) as scratch:
+            scratch.write_text(known + "\n")
+    elif marked is None:
+        raise PacactError(
+            f"{settings.home} is not this database's home folder: it has no {MARK}. Give --home or PACACT_HOME the "
+            f"folder that the server uses. If that folder is lost for good, write {known} into {path}."
+        )
+    elif marked != known:
+        raise PacactError(
+            f"{settings.home} belongs to another database. Set PACACT_DATABASE_URL as the server does, or choose "
+            "another --home. To change the database, use `pacact backup` and `pacact restore`."
+        )
+
+
+@contextmanager
+def setting_up(settings: Settings) -> Iterator[tuple[Database, Session]]:
+    """One transaction that may change the schema, with errors that name the database."""
+    settings.make_home()
+    database = Database(settings)
+    where = database.engine.url.render_as_string(hide_password=True)
+    try:
+        with database.write() as session:
+            yield database, session
+    except DBAPIError as error:
+        raise PacactError(f"Cannot open the database {where}: {error.orig}") from None
+    except CommandError as error:
+        raise PacactError(f"The data for {where} is from a newer release of pacact. {error}") from None
+    finally:
+        database.engine.dispose()
 
 
 def open_database(settings: Settings) -> Database:
     """Create the home folder and the tables if need be. Several processes may do so at once."""
-    settings.make_home()
-    database = Database(settings)
-    config = Config()
-    config.set_main_option("script_location", "pacact_migrations:.")
-    where = database.engine.url.render_as_string(hide_password=True)
-    try:
-        with database.write() as session:
-            config.attributes["connection"] = session.connection()
-            command.upgrade(config, "head")
-    except DBAPIError as error:
-        raise PacactError(f"Cannot open the database {where}: {error.orig}") from None
-    except CommandError as error:
-        raise PacactError(f"The database {where} is from a newer release of pacact. {error}") from None
-    finally:
-        database.engine.dispose()
+    with setting_up(settings) as (database, session):
+        upgrade(session)
+        pair_with_home(session, settings)
     return database
+
+
+def open_existing(settings: Settings) -> Database:
+    """A mistyped --home must not yield an empty backup."""
+    if not any((settings.home / name).exists() for name in (MARK, "pacact.db", "jobs")):
+        raise PacactError(f"{settings.home} is not a pacact home. Give --home or PACACT_HOME.")
+    return open_database(settings)

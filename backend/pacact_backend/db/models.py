@@ -60,6 +60,18 @@ class Base(DeclarativeBase):
     }
 
 
+_IDS_NEVER_RETURN = {"sqlite_autoincrement": True}
+"""The link to something deleted must never open something else."""
+
+
+class Installation(Base):
+    """One row. The home folder holds the same id."""
+
+    __tablename__ = "installation"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+
+
 class User(Base):
     __tablename__ = "users"
 
@@ -104,7 +116,7 @@ class Credential(Base):
 
 class Experiment(Base):
     __tablename__ = "experiments"
-    __table_args__ = (Index(None, "archived", "id"),)
+    __table_args__ = (Index(None, "archived", "id"), _IDS_NEVER_RETURN)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
@@ -157,8 +169,7 @@ class Comment(Base):
 
 class Report(Base):
     __tablename__ = "reports"
-    __table_args__: ClassVar[Any] = {"sqlite_autoincrement": True}  # type: ignore[misc]
-    """A deleted report's link must never open another."""
+    __table_args__ = (_IDS_NEVER_RETURN,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     title: Mapped[str]
@@ -222,5 +233,7 @@ class Worker(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     has_gpu: Mapped[bool]
     device: Mapped[str]
+    memory_bytes: Mapped[float]
+    """With its GPU's."""
     seen_at: Mapped[float]
     alive_until: Mapped[float]

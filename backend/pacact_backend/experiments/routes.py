@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 
-from pacact_backend.auth.access import Me
+from pacact_backend.auth.access import Me, admins_only
 from pacact_backend.db.models import Experiment
 from pacact_backend.experiments import lineage, listing, service, views
 from pacact_backend.experiments.schemas import (
@@ -83,6 +83,12 @@ def change(services: Services, experiment_id: Id, given: ExperimentChange) -> Ex
     """Set the review status, the tags or the priority; archive or restore."""
     service.change(services.database, experiment_id, given)
     return show(services, experiment_id)
+
+
+@router.delete("/experiments/{experiment_id}", status_code=204, dependencies=[Depends(admins_only)])
+def remove(services: Services, experiment_id: Id) -> None:
+    """For admins: delete an archived experiment, with its comments. `pacact clean` then frees its files."""
+    service.remove(services.database, experiment_id)
 
 
 @router.post("/experiments/{experiment_id}/cancel")

@@ -5,19 +5,31 @@ import secrets
 from typing import Any
 
 from fastapi import HTTPException
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import Database, now
-from pacact_backend.db.models import ACTIVE, PRIORITIES, Experiment, ExperimentJob, Job, State, Tag
+from pacact_backend.db.models import (
+    ACTIVE,
+    PRIORITIES,
+    Comment,
+    Experiment,
+    ExperimentJob,
+    Job,
+    Report,
+    State,
+    Tag,
+)
 from pacact_backend.experiments.schemas import ExperimentChange, PlannedJob, Preview
-from pacact_backend.jobs import lifecycle
+from pacact_backend.jobs import lifecycle, workers
 from pacact_backend.web.dependencies import found
 from pacact_backend.web.schemas import folded
+from pacact_engine.hardware import memory_bytes
 from pacact_engine.spec import derive
 from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.cost import nominal_seconds
 from pacact_engine.spec.experiment import Spec
+from pacact_engine.spec.memory import check_memory
 from pacact_engine.spec.plan import Plan, StageJob, make_plan
 from pacact_engine.spec.resolve import resolve
 
@@ -28,7 +40,14 @@ def _plan(database: Database, spec: Spec, salt: str) -> Plan:
             job = session.get(Job, job_id)
             return StageJob.model_validate(job.description) if job and job.state == State.SUCCEEDED else None
 
-    return make_plan(spec, stored, salt)
+    plan = make_plan(spec, stored, salt)
+    with database.read() as session:
+        largest = workers.most_memory(session)
+    if limit_gb := database.settings.memory_limit_gb:
+        check_memory(plan, 1e9 * limit_gb, "PACACT_MEMORY_LIMIT_GB")
+    else:
+        check_memory(plan, largest or memory_bytes(), "the largest worker" if largest else "the server")
+    return plan
 
 
 def _salt(spec: Spec) -> str:
@@ -97,6 +116,20 @@ def change(database: Database, experiment_id: int, given: ExperimentChange) -> N
             experiment.tags = [kept.get(name) or Tag(name=name) for name in sorted(set(given.tags))]
         if given.priority:
             lifecycle.prioritise(session, experiment, PRIORITIES[given.priority])
+
+
+def remove(database: Database, experiment_id: int) -> None:
+    """Its jobs and their files stay, for other experiments, until `pacact clean`."""
+    with database.write() as session:
+        experiment = found(session, Experiment, experiment_id)
+        if not experiment.archived:
+            raise HTTPException(409, "Only an archived experiment can be deleted.")
+        for report in session.scalars(select(Report)):
+            if any(experiment_id in block.get("experiments", ()) for block in report.blocks):
+                raise HTTPException(409, f"The report {report.title} uses this experiment.")
+        for table in (Comment, ExperimentJob):
+            session.execute(delete(table).where(table.experiment_id == experiment_id))
+        session.delete(experiment)
 
 
 def cancel(database: Database, experiment_id: int) -> None:

@@ -28,6 +28,7 @@ class Broker:
             broker_transport_options={
                 "socket_timeout": _SOCKET_TIMEOUT_S,
                 "socket_connect_timeout": _SOCKET_TIMEOUT_S,
+                "visibility_timeout": settings.visibility_timeout_s,
             },
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,

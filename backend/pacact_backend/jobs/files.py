@@ -1,10 +1,16 @@
 """Where jobs keep their files. Each attempt has its own folder, since fencing does not cover files."""
 
+import shutil
 from pathlib import Path
 
 from pacact_engine.analysis.outputs import JOBS
 
 _LOG_TAIL_BYTES = 32_000
+MIN_FREE_BYTES = 100e6
+
+
+def disk_is_full(home: Path) -> bool:
+    return shutil.disk_usage(home).free < MIN_FREE_BYTES
 
 
 def attempt_folder(home: Path, job_id: str, attempt: int) -> Path:

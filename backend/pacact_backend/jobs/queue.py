@@ -52,8 +52,10 @@ class Queue(BaseModel):
     total_waiting: int
 
 
-def _reason(job: Job, workers: list[Worker], busy: set[str | None], input_title: str) -> str:
+def _reason(job: Job, workers: list[Worker], busy: set[str | None], input_title: str, disk_full: bool) -> str:
     able = [worker for worker in workers if worker.has_gpu or not (job.needs_gpu or job.queue == GPU)]
+    if disk_full:
+        return "The disk is full"
     if not able:
         return "No GPU worker is running" if workers else "No worker is running"
     if job.state == State.WAITING:
@@ -63,7 +65,7 @@ def _reason(job: Job, workers: list[Worker], busy: set[str | None], input_title:
     return "About to start"
 
 
-def snapshot(session: Session) -> Queue:
+def snapshot(session: Session, disk_full: bool) -> Queue:
     time, workers = now(session), session.scalars(select(Worker).order_by(Worker.name)).all()
     running = session.scalars(select(Job).where(Job.state == State.RUNNING)).all()
     unstarted = Job.state.in_((State.WAITING, State.QUEUED))
@@ -92,7 +94,7 @@ def snapshot(session: Session) -> Queue:
             priority=next(name for name, level in PRIORITIES.items() if level == job.priority),
             done=job.done,
             total=job.total,
-            reason=None if job.state == State.RUNNING else _reason(job, alive, busy, input_title),
+            reason=None if job.state == State.RUNNING else _reason(job, alive, busy, input_title, disk_full),
         )
 
     return Queue(

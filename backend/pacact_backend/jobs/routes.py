@@ -22,7 +22,7 @@ router = APIRouter(tags=["jobs"])
 def queue(services: Services) -> Queue:
     """The workers with their jobs, and the waiting jobs with the reason why they wait."""
     with services.database.read() as session:
-        return snapshot(session)
+        return snapshot(session, files.disk_is_full(services.settings.home))
 
 
 def _job(services: Services, job_id: JobId) -> Job:

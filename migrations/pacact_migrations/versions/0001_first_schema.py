@@ -77,6 +77,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_experiments_user_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_experiments")),
         sa.UniqueConstraint("submission", name=op.f("uq_experiments_submission")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_experiments_state"), "experiments", ["state"], unique=False)
     op.create_table(

@@ -3,8 +3,6 @@
 import math
 from typing import Annotated, Literal
 
-from pydantic import Field
-
 from pacact_engine.spec.fields import (
     AnyCase,
     Count,
@@ -13,6 +11,7 @@ from pacact_engine.spec.fields import (
     Number,
     NumberOrNone,
     Settings,
+    Speed,
     setting,
 )
 
@@ -107,7 +106,7 @@ class Posttrain(Settings):
 class Pace(Settings):
     """Playing ACT's chunks faster: the whole of Fast ACT, and where PAC-ACT+ starts."""
 
-    speeds: Annotated[tuple[Annotated[Number, Field(ge=1, le=50)], ...], Listed, Distinct] = setting(
+    speeds: Annotated[tuple[Speed, ...], Listed, Distinct] = setting(
         (1.0, 2.0, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0),
         "Speeds",
         "Fixed speed-ups to try on validation. Past K / c the chunk is extrapolated, up to 1.5 K / c.",

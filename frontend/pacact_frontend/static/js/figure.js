@@ -41,11 +41,20 @@ export class FigureCard {
     return address(`/experiments/${this.#experiments[0]}/episodes`, { ...filters, seed: this.#selection().seed, [threshold]: from });
   }
 
-  #frame({ title, episodes, guides }) {
+  #frame({ title, episodes, guides, series }) {
     const frame = html("div", { class: "panel" }, html("h3", {}, title), this.#panels.get(title).plot);
     if (!episodes || this.#experiments.length > 1) return frame;
     const href = this.#episodesAddress(episodes, guides[0].value);
     frame.append(html("a", { class: "to-episodes", href }, `Episodes over ${guides[0].label}, or click the chart for another force`));
+    const { plot } = this.#panels.get(title);
+    plot.addEventListener("click", ({ clientX }) => {
+      const { left, width } = plot.querySelector(".nsewdrag").getBoundingClientRect();
+      const [from, to] = plot.layout.xaxis.range;
+      const [first] = series;
+      const stride = first.style === "bins" ? first.x[1] - first.x[0] : 1;
+      const force = from + ((to - from) * Math.max(0, clientX - left)) / width;
+      location.assign(this.#episodesAddress(episodes, stride * Math.floor(force / stride)));
+    });
     return frame;
   }
 
@@ -98,9 +107,6 @@ export class FigureCard {
     const first = !panel.data;
     panel.data = data;
     await drawPanel(panel.plot, data);
-    if (first && data.episodes && this.#experiments.length === 1) {
-      panel.plot.on("plotly_click", ({ points: [{ data: trace, pointIndex }] }) => location.assign(this.#episodesAddress(data.episodes, trace.x[pointIndex])));
-    }
     if (!first || this.source !== "training") return;
     panel.plot.on("plotly_relayout", (change) => {
       if (!("xaxis.range[0]" in change || "xaxis.autorange" in change)) return;

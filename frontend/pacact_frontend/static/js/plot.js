@@ -101,7 +101,7 @@ export function drawPanel(element, panel) {
     hoverlabel: { bgcolor: cssColour("card"), bordercolor: cssColour("border"), font: { color: cssColour("text") } },
     showlegend: false,
     barmode: "overlay",
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+    dragmode: panel.episodes || matchMedia("(pointer: coarse)").matches ? false : "zoom",
     uirevision: panel.title, // Keeps the user's zoom while new points arrive.
     xaxis: { ...axis(panel.x, false), rangemode: panel.heat ? "normal" : "tozero", ...(topDown && { constrain: "domain" }) },
     yaxis: { ...axis(panel.y, !topDown && !panel.heat), ...(panel.heat && { autorange: "reversed" }), ...(topDown && { scaleanchor: "x", constrain: "domain" }) },

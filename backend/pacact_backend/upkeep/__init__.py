@@ -1,0 +1,1 @@
+"""Keeping an installation well: checks, backups and clean-up."""

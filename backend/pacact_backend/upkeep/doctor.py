@@ -1,0 +1,114 @@
+"""Checks of all that a server or worker needs. Each returns what it found, or raises."""
+
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+
+from redis import Redis, ResponseError
+
+from pacact_backend.db.migrate import open_database
+from pacact_backend.jobs import files, workers
+from pacact_backend.jobs.broker import CPU, GPU, Broker
+from pacact_backend.settings import Settings
+from pacact_engine.errors import PacactError
+
+_LOW_DISK_BYTES = 5e9
+
+
+class AdviceError(Exception):
+    """Something to know, which does not stop pacact from working."""
+
+
+def database(settings: Settings) -> str:
+    opened = open_database(settings)
+    return f"{opened.engine.url.render_as_string(hide_password=True)} is up to date, and belongs with the home folder"
+
+
+def broker(settings: Settings) -> str:
+    waiting = sum(map(Broker(settings).waiting, (CPU, GPU)))
+    if settings.broker_url:
+        with Redis.from_url(settings.broker_url.replace("redis+socket:", "unix:"), socket_timeout=5) as redis:
+            try:
+                policy = redis.info("memory")["maxmemory_policy"]
+            except ResponseError:
+                raise AdviceError("Redis answers, but does not show its maxmemory-policy") from None
+        if policy != "noeviction":
+            raise AdviceError(
+                f"Redis may drop messages, which delays jobs: set maxmemory-policy to noeviction, not {policy}"
+            )
+    return (
+        f"{'Redis' if settings.broker_url else 'the embedded broker'} answers; {waiting} messages are waiting"
+    )
+
+
+def disk(settings: Settings) -> str:
+    with tempfile.TemporaryFile(dir=settings.home) as file:
+        file.write(b"pacact")
+    free = shutil.disk_usage(settings.home).free
+    found = f"{settings.home} is writable, with {free / 1e9:,.1f} GB free"
+    if files.disk_is_full(settings.home):
+        raise PacactError(f"{found}: workers take no jobs")
+    if free < _LOW_DISK_BYTES:
+        raise AdviceError(f"{found}; see `pacact clean`")
+    return found
+
+
+def live_workers(settings: Settings) -> str:
+    with open_database(settings).read() as session:
+        if not (alive := workers.alive(session)):
+            raise AdviceError("none is running")
+    return "; ".join(f"{worker.name} ({worker.device})" for worker in alive)
+
+
+def own_worker(settings: Settings) -> str:
+    """A container's health check."""
+    with open_database(settings).read() as session:
+        if not any(worker.name.endswith(f"@{socket.gethostname()}") for worker in workers.alive(session)):
+            raise PacactError("no worker on this machine is answering")
+    return "a worker on this machine is answering"
+
+
+def _in_child(name: str, _: Settings) -> str:
+    if name == "device" and not find_spec("torch"):
+        raise AdviceError("torch is not installed, so this machine can serve pages but run no jobs")
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "pacact_engine.checks", name],
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    if done.returncode:
+        reason = done.stderr.strip().rpartition("\n")[2] or f"the check crashed with status {done.returncode}"
+        raise (
+            AdviceError(f"only the paper preset needs it. {reason}")
+            if name == "opengl"
+            else PacactError(reason)
+        )
+    return done.stdout.strip()
+
+
+CHECKS: dict[str, Callable[[Settings], str]] = {
+    "database": database,
+    "broker": broker,
+    "disk": disk,
+    "workers": live_workers,
+    "device": partial(_in_child, "device"),
+    "renderer": partial(_in_child, "rays"),
+    "opengl": partial(_in_child, "opengl"),
+}
+
+
+def examine(settings: Settings, check: Callable[[Settings], str]) -> tuple[str, str]:
+    """`ok`, `note` or `FAIL`, and the finding."""
+    try:
+        settings.make_home()
+        return "ok", check(settings)
+    except AdviceError as advice:
+        return "note", str(advice)
+    except Exception as error:
+        return "FAIL", " ".join(str(error).split())

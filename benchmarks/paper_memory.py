@@ -1,0 +1,61 @@
+"""Peak memory of pretraining the `paper` preset on 800 demonstrations at 512 px: python benchmarks/paper_memory.py
+
+Rendering 800 takes hours without a GPU, so two are collected and listed 400 times. Training reads them as it would
+any 800. It runs three updates, and one step of validation with all its episodes.
+"""
+
+import os
+import resource
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+
+from pacact_engine.data.dataset import Dataset
+from pacact_engine.files import write_json, write_table
+from pacact_engine.local import LocalRun
+from pacact_engine.spec.memory import least_bytes
+from pacact_engine.spec.resolve import resolve
+
+COPIES = 400
+SPEC = {
+    "task": "contour",
+    "preset": "paper",
+    "methods": ["act"],
+    "demos": {"episodes": 2},
+    "pretrain": {"updates": 3, "validations": 1},
+    "validation": {"horizon": 1},
+}
+
+
+def multiply(dataset: Dataset) -> None:
+    rows = []
+    for copy in range(COPIES):
+        for episode in dataset.episodes:
+            source, target = (
+                dataset.root
+                / dataset.info["data_path"].format(chunk_index=chunk, file_index=episode["data/file_index"])
+                for chunk in (0, copy + 1)
+            )
+            target.parent.mkdir(exist_ok=True)
+            os.link(source, target)
+            rows.append(episode | {"episode_index": len(rows), "data/chunk_index": copy + 1})
+    first, *others = sorted(dataset.root.glob("meta/episodes/*/*.parquet"))
+    for path in others:
+        path.unlink()
+    write_table(first, pa.Table.from_pylist(rows))
+    write_json(dataset.root / "meta/info.json", dataset.info | {"total_episodes": len(rows)})
+
+
+with tempfile.TemporaryDirectory() as folder:
+    run = LocalRun(resolve(SPEC), Path(folder))
+    collect, pretrain, _ = run.plan.jobs
+    run.run(collect, lambda _: None, lambda: False)
+    multiply(Dataset(Path(folder, "jobs", collect, "dataset")))
+    run.run(
+        pretrain, lambda event: print(event["message"]) if event["type"] == "log" else None, lambda: False
+    )
+    estimate = sum(least_bytes(run.plan, run.plan.jobs[pretrain]).values())
+print(
+    f"Peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB. Estimated at least {estimate / 1e9:.1f} GB."
+)

@@ -1,0 +1,112 @@
+"""A web process and a worker, on either stack, with real jobs to break things under."""
+
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+
+from tests.samples import PACACT, pacact, without_timings
+from tests.servers import Process, Server, alive, client, free_port, postgres, redis_process, wait_for
+
+LEASE_S = 9
+SPEC = {
+    "task": "contour",
+    "preset": "smoke",
+    "methods": ["act"],
+    "pretrain": {"updates": 400, "validations": 1},
+    "posttrain": {"steps": 6000, "validations": 1},
+    "evaluation": {"episodes": 1, "protocols": ["force"]},
+}
+
+
+class Lab(Server):
+    def __init__(self, stack: ExitStack, folder: Path, with_servers: bool):
+        port, self.home = free_port(), folder / "home"
+        settings = {
+            "home": self.home,
+            "lease_s": LEASE_S,
+            "checkpoint_interval_s": 0.5,
+            "visibility_timeout_s": 2,
+        }
+        if with_servers:
+            self.postgres, url = stack.enter_context(postgres(free_port()))
+            self.redis = stack.enter_context(redis_process(redis_port := free_port(), folder))
+            settings |= {"database_url": f"{url}/postgres", "broker_url": f"redis://127.0.0.1:{redis_port}/0"}
+        self.settings = settings
+        self.environment = os.environ | {
+            f"PACACT_{name.upper()}": str(value) for name, value in settings.items()
+        }
+        token = pacact("token", "create", env=self.environment).stdout.strip()
+        self.api = stack.enter_context(client(f"http://127.0.0.1:{port}", token))
+        options = {"env": self.environment, "cwd": folder, "stdout": sys.stderr}
+        serve = [PACACT, "serve", "--no-worker", "--port", str(port)]
+        self.worker = stack.enter_context(Process([PACACT, "worker"], **options))
+        self.web = stack.enter_context(Process(serve, lambda: self.api.get("/me"), **options))
+        self.dataset = None
+        self.references = {}
+
+    def start(self, method="act", **changes):
+        """A new run of the one spec: its stages are done again, and must come out the same."""
+        if not self.dataset:
+            self.dataset = self.ended(self.submit(SPEC))["jobs"][0]["id"]
+            self.references["act"] = self.outcome(self.api.get("/experiments").json()["items"][0]["id"])
+        if method not in self.references:
+            self.references[method] = self.outcome(self.submit(SPEC | {"methods": [method]}))
+        return self.submit(SPEC | {"methods": [method], "dataset": self.dataset, "reuse": False} | changes)
+
+    def job(self, experiment, stage="pretrain"):
+        return next(job for job in self.show(experiment)["jobs"] if job["stage"] == stage)
+
+    def job_processes(self):
+        """Of this home, whoever their parent is now."""
+        found = [
+            one
+            for one in psutil.process_iter(["cmdline"])
+            if "pacact_worker.job_process" in (one.info["cmdline"] or ())
+        ]
+        return alive(one for one in found if str(self.home) in one.info["cmdline"][-1])
+
+    def training(self, experiment, stage="pretrain", attempt=1):
+        """Waits until this attempt has saved its state twice. Returns its process and folder."""
+        folder = self.home / "jobs" / self.job(experiment, stage)["id"] / str(attempt)
+
+        def saved_twice():
+            return (folder / "resume-previous.safetensors").stat().st_mtime > process.create_time() + 1
+
+        def own_process():
+            mine = [one for one in self.job_processes() if f'"folder": "{folder}"' in one.info["cmdline"][-1]]
+            return next((one for one in mine if one.info["cmdline"][1] == "-P"), None)
+
+        process = wait_for(own_process, f"attempt {attempt}")
+        wait_for(saved_twice, "two saved states", errors=FileNotFoundError)
+        return process, folder
+
+    def outcome(self, experiment):
+        """Once it has succeeded: its curves, weights and results."""
+        ended = self.ended(experiment)
+        assert ended["state"] == "succeeded", ended["error"]
+        rows = without_timings(self.api.get(f"/experiments/{experiment}/summary").json()["results"])
+        return {
+            "curves": [self.api.get(f"/jobs/{job['id']}/metrics").json() for job in ended["jobs"]],
+            "weights": [
+                path.read_bytes()
+                for job in ended["jobs"]
+                for path in self.home.glob(f"jobs/{job['id']}/{job['attempt']}/policy/*.safetensors")
+            ],
+            "rows": [
+                {key: value for key, value in row.items() if not str(value).startswith("jobs/")}
+                for row in rows
+            ],
+        }
+
+    def check(self, experiment, attempts, method="act"):
+        """Every job finished exactly once, as if nothing had happened, and no process is left."""
+        assert self.outcome(experiment) == self.references[method]
+        jobs = self.show(experiment)["jobs"]
+        assert max(job["attempt"] for job in jobs) in attempts
+        logs = [self.api.get(f"/jobs/{job['id']}/log").text for job in jobs]
+        assert [log.count("Finished") for log in logs] == [1] * len(jobs)
+        wait_for(lambda: not self.job_processes(), "the last process to end", 10)
+        return "\n".join(logs)
