@@ -57,5 +57,5 @@ with tempfile.TemporaryDirectory() as folder:
     )
     estimate = sum(least_bytes(run.plan, run.plan.jobs[pretrain]).values())
 print(
-    f"Peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB. Estimated at least {estimate / 1e9:.1f} GB."
+    f"Peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB. Estimate: {estimate / 1e9:.1f} GB."
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pacact_engine.analysis.statistics import mean, rate
+from pacact_engine.analysis.statistics import mean, rate_over_seeds
 from pacact_engine.files import read_json
 
 groups = defaultdict(list)
@@ -19,14 +19,13 @@ for folder in sys.argv[1:]:
 print("| Spec | Variant | Successes by seed | Success, % | Mean steps | Largest peak, N | Training, s |")
 print("|---|---|---|---|---|---|---|")
 for (name, variant), rows in groups.items():
-    percents = np.array([100 * row["successes"] / row["episodes"] for row in rows])
-    success = mean(percents) if len(rows) > 1 else rate(rows[0]["successes"], rows[0]["episodes"])
+    success = rate_over_seeds([row["successes"] for row in rows], rows[0]["episodes"])
     steps = mean(np.array([row["mean_steps"] for row in rows]))
     cells = [
         name,
         variant,
         ", ".join(str(row["successes"]) for row in rows),
-        f"{success.value:.1f} ({max(success.low, 0):.0f}–{min(success.high, 100):.0f})",
+        f"{success.value:.1f} ({success.low:.0f}–{success.high:.0f})",
         f"{steps.value:.1f}" + (f" ({max(steps.low, 0):.0f}–{steps.high:.0f})" if len(rows) > 1 else ""),
         f"{max(row['max_peak_force_n'] for row in rows):.1f}",
         f"{max(row['compute_s'] for row in rows):.0f}",

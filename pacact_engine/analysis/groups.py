@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pacact_engine.analysis.outputs import Outputs, Row
-from pacact_engine.analysis.statistics import Estimate, mean, rate, within
+from pacact_engine.analysis.statistics import Estimate, mean, rate_over_seeds, within
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,7 @@ class Group:
 
 def group_of(outputs: Outputs, rows: list[Row]) -> Group:
     def share(column: str) -> Estimate:
-        if len(rows) == 1:
-            return rate(rows[0][column], rows[0]["episodes"])
-        return within(mean(np.array([100 * row[column] / row["episodes"] for row in rows])), 0, 100)
+        return rate_over_seeds([row[column] for row in rows], rows[0]["episodes"])
 
     steps = (
         [row["mean_steps"] for row in rows]

@@ -1,6 +1,6 @@
 """One variant against another on the same episodes, and what the data support, in a sentence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,10 @@ def difference(outputs: Outputs, baseline: list[Row], variant: list[Row]) -> Dif
     changes = [(one[:, 1] - one[:, 0]).mean(axis=1) for one in values.values()]
     success, steps, peak = map(mean, changes)
     # Seeds that all gain the same one episode leave a t test nothing to go on.
-    p = paired_t_p(changes[0]) if np.ptp(changes[0]) > 1e-9 else exact_p
+    agree = np.ptp(changes[0]) < 1e-9
+    success, p = (
+        (replace(success, low=None, high=None), exact_p) if agree else (success, paired_t_p(changes[0]))
+    )
     return Difference(success, p, steps, peak, len(tables), values["success"].shape[-1])
 
 

@@ -45,6 +45,14 @@ def within(estimate: Estimate, low: float, high: float = np.inf) -> Estimate:
     return replace(estimate, low=float(max(estimate.low, low)), high=float(min(estimate.high, high)))
 
 
+def rate_over_seeds(counts: list[int], n: int) -> Estimate:
+    """The mean percentage, with its t interval. Seeds that agree would leave that no width, so they get Wilson's."""
+    if len(set(counts)) > 1:
+        return within(mean(100 * np.array(counts) / n), 0, 100)
+    alone = rate(counts[0], n)
+    return alone if len(counts) == 1 else replace(alone, n=len(counts), count=None)
+
+
 def paired_t_p(differences: Array) -> float:
     from scipy import stats
 

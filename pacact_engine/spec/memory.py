@@ -31,9 +31,9 @@ def _needs(job: StageJob, recipe: Recipe) -> dict[str, float]:
             "scene.image_size_px": min(recipe.evaluation.episodes, _EVALUATION_BATCH) * glance,
         }
     recorded = _RECORDED_BYTES_PER_STEP * min(recipe.validation.horizon, TASKS[job.task].horizon)
-    validation = {"validation.episodes": recipe.validation.episodes * (glance + recorded)}
+    validation: dict[str, float] = {"validation.episodes": recipe.validation.episodes * (glance + recorded)}
     ppo, teaching = recipe.posttrain, recipe.teaching
-    training = {
+    training: dict[str, float] = {
         "pretrain": {"pretrain.batch_size": recipe.pretrain.batch_size * sample},
         "teach": {
             "teaching.batch_size": min(teaching.batch_size, 8 * teaching.environments) * sample,

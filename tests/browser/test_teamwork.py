@@ -138,7 +138,7 @@ def test_a_figure_goes_into_a_report_and_two_editors_lose_nothing(page, colleagu
     assert (round(pdf.mediabox.width / 72, 1), NAME in pdf.extract_text()) == (3.4, True)
     page.get_by_role("button", name="Add to report").click()
     page.locator("#toasts").get_by_role("link", name="Added to").click()
-    expect(page.locator(".report img")).to_be_visible()
+    expect(page.locator(".report img")).not_to_have_js_property("naturalWidth", 0)
     for editor, text in ((page, "First words"), (colleague, NAME)):
         editor.goto("/reports/1/edit")
         editor.get_by_role("button", name="Add text").click()

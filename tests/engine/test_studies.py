@@ -81,7 +81,8 @@ def test_one_seed_supports_less_and_says_so(tmp_path):
 
 def test_seeds_that_all_gain_one_episode_prove_nothing_about_success(tmp_path):
     gain = made_up.outputs(tmp_path, lambda run: {"successes": 8 + (run.method != "act")}, seeds=[22, 32, 42])
-    assert TABLES["paired"](gain, None).rows[0][2] == 1
+    assert TABLES["paired"](gain, None).texts[0][1:3] == ["+10.0", "1"]
+    assert TABLES["results"](gain, None).texts[0][1] == "80.0 (49.0 to 94.3)"
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,9 @@ slow = pytest.mark.slow
 EMBEDDED = pytest.param("embedded", marks=pytest.mark.xdist_group("embedded"))
 SERVERS = pytest.param("postgres and redis", marks=pytest.mark.xdist_group("servers"))
 on_both = pytest.mark.parametrize("stack", [EMBEDDED, SERVERS])
+quick_on_servers = pytest.mark.parametrize(
+    "stack", [pytest.param("embedded", marks=[*EMBEDDED.marks, slow]), SERVERS]
+)
 on_servers = pytest.mark.parametrize("stack", [SERVERS])
 
 
@@ -44,7 +47,7 @@ def worker_states(lab):
     }
 
 
-@on_both
+@quick_on_servers
 def test_kill_of_the_job_and_then_of_the_worker(lab):
     experiment = lab.start()
     lab.training(experiment)[0].kill()
@@ -93,7 +96,7 @@ def test_a_worker_that_is_frozen_and_then_thawed(lab):
     lab.check(experiment, attempts=[2])
 
 
-@on_both
+@quick_on_servers
 def test_sigterm_to_every_process_in_a_deploy(lab):
     experiment = lab.start()
     lab.training(experiment)
@@ -264,6 +267,7 @@ def test_an_unstable_simulator_fails_once_with_a_plain_reason(lab, tmp_path):
             lab.worker.start()
 
 
+@slow
 @on_both
 def test_cancel_in_every_state_and_of_one_of_two_that_share_a_stage(lab):
     def cancel(experiment):
@@ -287,7 +291,7 @@ def test_cancel_in_every_state_and_of_one_of_two_that_share_a_stage(lab):
     lab.check(running, attempts=[2])
 
 
-@on_both
+@quick_on_servers
 def test_two_hundred_submissions_at_once_each_sent_twice(lab):
     before = lab.api.get("/experiments").json()["total"]
 

@@ -108,3 +108,4 @@ class ExperimentDetail(ExperimentItem):
     spec: dict[str, Any]
     jobs: list[JobItem]
     workers: int
+    """Those that are alive, and have a GPU if the spec asks for one."""

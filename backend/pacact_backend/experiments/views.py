@@ -105,4 +105,9 @@ def detail(session: Session, experiment: Experiment, home: Path) -> ExperimentDe
         for job in jobs
     ]
     fields = vars(items(session, [experiment])[0])
-    return ExperimentDetail(**fields, spec=experiment.spec, jobs=listed, workers=len(workers.alive(session)))
+    return ExperimentDetail(
+        **fields,
+        spec=experiment.spec,
+        jobs=listed,
+        workers=sum(one.has_gpu or not experiment.needs_gpu for one in workers.alive(session)),
+    )

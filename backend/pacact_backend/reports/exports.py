@@ -4,10 +4,11 @@ import base64
 import json
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import yaml
 from markdown_it.tree import SyntaxTreeNode
@@ -33,6 +34,7 @@ class Part:
     """Among the figures, or among the tables."""
     figure: Figure | None = None
     table: Table | None = None
+    _files: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def caption(self) -> str:
@@ -40,22 +42,26 @@ class Part:
         text = self.block.caption or (self.table.title if self.table else "")
         return f"{self.block.kind.title()} {self.number}. {text}".strip()
 
-    @cached_property
-    def files(self) -> dict[str, bytes]:
-        """By extension. Empty for text, and for a figure that has no data."""
-        if self.table:
-            return {extension: tables.export(self.table, extension) for extension in tables.MEDIA_TYPES}
-        if isinstance(self.block, FigureBlock) and self.figure and self.figure.panels:
-            return figures.export_all(self.figure, ("svg", "pdf", "csv"), self.block.size)
-        return {}
-
     @property
-    def image(self) -> str | None:
-        return (
-            f"data:image/svg+xml;base64,{base64.b64encode(self.files['svg']).decode()}"
-            if self.files
-            else None
-        )
+    def drawn(self) -> bool:
+        return bool(self.figure and self.figure.panels)
+
+    def files(self, *extensions: str) -> dict[str, bytes]:
+        """Of a figure that has data."""
+        assert self.figure and isinstance(self.block, FigureBlock)
+        self._files |= figures.export_all(self.figure, set(extensions) - set(self._files), self.block.size)
+        return self._files
+
+    def source(self, offline: bool) -> str:
+        """The figure's address. A page gets a link, so that it need not wait for the drawing."""
+        block = self.block
+        assert isinstance(block, FigureBlock)
+        if offline:
+            return f"data:image/svg+xml;base64,{base64.b64encode(self.files('svg')['svg']).decode()}"
+        view = block.model_dump(exclude={"kind", "name", "caption"}, exclude_none=True) | {
+            "labels": json.dumps(block.labels)
+        }
+        return f"/api/v1/compare/figures/{block.name}.svg?{urlencode(view, doseq=True)}"
 
 
 def resolved(services: Parts, report: ReportDetail) -> list[Part]:
@@ -77,7 +83,7 @@ def html(report: ReportDetail, parts: list[Part]) -> bytes:
     texts = [report.model_dump_json(), *(str(part.table.json()) for part in parts if part.table)]
     fonts = font_faces("".join(character for character in "".join(texts) if not character.isascii()))
     style = (FRONTEND / "static/css/report.css").read_text() + fonts
-    return fill("report_export.html", report=report, parts=parts, style=style).encode()
+    return fill("report_export.html", report=report, parts=parts, style=style, offline=True).encode()
 
 
 def _plain(node: SyntaxTreeNode) -> dict[str, Any]:
@@ -99,8 +105,9 @@ def pdf(report: ReportDetail, parts: list[Part]) -> bytes:
             elif part.table:
                 blocks.append({"table": part.table.json(), "caption": part.caption})
             else:
-                path = f"figure-{part.number}.pdf" if part.files else None
-                (folder / (path or "unused")).write_bytes(part.files.get("pdf", b""))
+                path = f"figure-{part.number}.pdf" if part.drawn else None
+                if path:
+                    (folder / path).write_bytes(part.files("pdf")["pdf"])
                 narrow = getattr(part.block, "size", "") == "one-column"
                 blocks.append({"figure": path, "narrow": narrow, "caption": part.caption})
         byline = f"{report.author}, {report.updated_at:%d %B %Y}"
@@ -114,15 +121,18 @@ def pdf(report: ReportDetail, parts: list[Part]) -> bytes:
 
 
 def entries(services: Parts, report: ReportDetail, parts: list[Part]) -> Iterator[Entry]:
-    yield "report.pdf", pdf(report, parts)
-    yield "report.html", html(report, parts)
-    yield "report.json", report.model_dump_json(indent=2).encode()
     numbers = set[int]()
     for part in parts:
         if not isinstance(block := part.block, TextBlock):
             numbers.update(block.experiments)
-            for extension, content in part.files.items():
+            files = part.files(*figures.MEDIA_TYPES) if part.drawn else {}
+            if part.table:
+                files = {extension: tables.export(part.table, extension) for extension in tables.MEDIA_TYPES}
+            for extension, content in files.items():
                 yield f"{block.kind}s/{part.number}-{block.name}.{extension}", content
+    yield "report.pdf", pdf(report, parts)
+    yield "report.html", html(report, parts)
+    yield "report.json", report.model_dump_json(indent=2).encode()
     for number in sorted(numbers):
         outputs = load_outputs(services, number)
         yield (

@@ -35,7 +35,7 @@
   else if kind == "bullet_list" { list(..parts) }
   else if kind == "ordered_list" { enum(start: node.attributes.at("start", default: 1), ..parts) }
   else if kind == "blockquote" { block(stroke: (left: 2pt + luma(200)), inset: (left: 8pt, y: 2pt), inner) }
-  else if kind == "link" and node.attributes.href != "" { link(node.attributes.href, inner) }
+  else if kind == "link" and node.attributes.href != "" and node.attributes.href.len() < 8000 { link(node.attributes.href, inner) }
   else if kind == "hr" { line(length: 100%, stroke: luma(200)) }
   else { inner }
 }

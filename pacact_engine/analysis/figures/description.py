@@ -31,7 +31,9 @@ class Series:
     colour: str
     x: Array
     y: Array
-    style: Literal["line", "thin", "dotted", "points", "bins", "bars", "dots", "crosses", "rings"] = "line"
+    style: Literal[
+        "line", "thin", "dotted", "points", "stairs", "bins", "bars", "dots", "crosses", "rings"
+    ] = "line"
     """`points` is a line with markers. For `bins`, x holds the left edges of bins of equal width."""
     part: str = ""
     low: Array | None = None
@@ -114,7 +116,7 @@ def reduced(panel: Panel, window: tuple[float, float] | None = None) -> Panel:
     """The panel with its curves cut to the x range `window`, and thinned for drawing. Paths stay whole."""
 
     def thin(series: Series) -> Series:
-        if panel.shapes or series.style not in ("line", "dotted", "points"):
+        if panel.shapes or series.style not in ("line", "dotted", "points", "stairs"):
             return series
         arrays: dict[str, Any] = {
             key: one for key, one in vars(series).items() if isinstance(one, np.ndarray)

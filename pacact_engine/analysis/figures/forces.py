@@ -64,7 +64,7 @@ def force_histogram(outputs: Outputs, seed: int | None, condition: str | None) -
 def force_tail(outputs: Outputs, seed: int | None, condition: str | None) -> Figure:
     def draw(label: str, colour: str, forces: Array) -> Series:
         levels, below = np.unique(np.sort(forces), return_index=True)
-        return Series(label, colour, levels, 100 * (1 - below / len(forces)))
+        return Series(label, colour, levels, 100 * (1 - below / len(forces)), "stairs")
 
     rows = outputs.select(seed, condition, prefer="force")
     return _figure(

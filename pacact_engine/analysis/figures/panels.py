@@ -19,6 +19,7 @@ _LINES: dict[str, dict[str, Any]] = {
     "thin": {"linewidth": 0.5, "alpha": 0.6},
     "dotted": {"linewidth": 1.0, "linestyle": ":"},
     "points": {"linewidth": 1.2, "marker": "o", "markersize": 2.8},
+    "stairs": {"linewidth": 1.1, "drawstyle": "steps-pre"},
     "dots": {"linestyle": "", "marker": "o", "markersize": 3.5},
     "crosses": {"linestyle": "", "marker": "x", "markersize": 4.5},
     "rings": {"linestyle": "", "marker": "o", "markersize": 7.5, "markerfacecolor": "none"},

@@ -36,7 +36,7 @@ def results(outputs: Outputs, _: str | None) -> Table:
     rows = [[one.variant, one.task, one.condition, *_outcomes(one)] for one in groups(outputs, "completion")]
     note = (
         "95% intervals: over the training seeds' means (t), or with one seed over its episodes (Wilson, t). "
-        "Seeds that agree leave no width. A failure counts as the whole horizon."
+        "Seeds that agree get one seed's Wilson interval. A failure counts as the whole horizon."
     )
     return _table("Test results", [_VARIANT, _TASK, _CONDITION, *_OUTCOMES, _N], rows, note)
 

@@ -6,6 +6,7 @@ const STYLES = {
   thin: { mode: "lines", line: { width: 1 }, opacity: 0.6 },
   dotted: { mode: "lines", line: { width: 1.6, dash: "2px,3px" } },
   points: { mode: "lines+markers", line: { width: 2 } },
+  stairs: { mode: "lines", line: { width: 1.6, shape: "vh" } },
   dots: { mode: "markers", marker: { size: 8 } },
   crosses: { mode: "markers", marker: { size: 9, symbol: "x" } },
   rings: { mode: "markers", marker: { size: 15, symbol: "circle-open" } },
