@@ -200,6 +200,6 @@ STAGES = {
         uses_gpu=True,
     ),
     "film": StageInfo(
-        "Film", "pacact_engine.stages.film", ("scene", "evaluation"), ("data",), "", uses_gpu=False
+        "Film", "pacact_engine.stages.film", ("scene", "evaluation"), ("data", "analysis"), "", uses_gpu=False
     ),
 }

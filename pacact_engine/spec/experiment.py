@@ -1,11 +1,13 @@
 """The spec of a whole experiment."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer
 
 from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS, TASKS
 from pacact_engine.spec.fields import (
+    JOB_ID,
     AnyCase,
     Distinct,
     Label,
@@ -30,10 +32,11 @@ def _one_of(choices: dict[str, Any]) -> AfterValidator:
 
 
 def _by_seed(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return {} if value is None else {EVERY_SEED: value}
-    if not all(str(seed).isdecimal() for seed in value):
-        raise ValueError("must be a job id, or a mapping from seeds to job ids")
+    if isinstance(value, str) and re.fullmatch(JOB_ID, value):
+        return {EVERY_SEED: value}
+    value = {} if value is None else value
+    if not isinstance(value, dict) or not all(str(seed).isdecimal() for seed in value):
+        raise ValueError("must be a job id of 20 hexadecimal digits, or a mapping from seeds to job ids")
     return {str(int(seed)): job_id for seed, job_id in value.items()}
 
 
@@ -43,7 +46,9 @@ class Method(Settings):
     method: Annotated[str, _one_of(METHODS), AnyCase]
     label: Label | None = None
     overrides: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    checkpoint: Annotated[dict[str, StoredId], BeforeValidator(_by_seed)] = Field(default_factory=dict)
+    checkpoint: Annotated[
+        dict[str, StoredId], BeforeValidator(_by_seed, StoredId | dict[str, StoredId] | None)
+    ] = Field(default_factory=dict)
     """The id of a finished training job, to start from instead of pretraining; or one id for each seed."""
 
     @model_serializer(mode="wrap")

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 MAX_SEED = 2**32 - 1
+JOB_ID = r"^[0-9a-f]{20}$"
 
 
 class Settings(BaseModel):
@@ -81,7 +82,7 @@ Speed = Annotated[float, Field(ge=1, le=50), BeforeValidator(_number)]
 Label = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_printable)
 ]
-StoredId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{20}$")]
+StoredId = Annotated[str, StringConstraints(pattern=JOB_ID)]
 
 
 def setting(default: Any, title: str, help: str, unit: str = "", **limits: Any) -> Any:

@@ -90,6 +90,6 @@ def test_the_replay_plays_scrubs_and_keeps_its_place_in_the_address(page, experi
             track["path"]["force_n"][99], abs=0.051
         )
     cursor = float(page.locator("#trace .cursor").get_attribute("x1"))
-    page.get_by_role("button", name="Play").click()
+    page.get_by_role("button", name="Play", exact=True).click()
     expect(page.locator("#clock")).not_to_contain_text("step 100 ")
     assert float(page.locator("#trace .cursor").get_attribute("x1")) > cursor

@@ -254,7 +254,7 @@ def test_the_pace_is_one_more_gaussian_coordinate():
 def test_plus_starts_at_a_ratio_of_one_learns_its_pace_and_deploys_without_the_true_state(training):
     _, collector, rng = training
     act = make_policy(size_px=32)
-    size = collector.collect(PacAct(act, SETTINGS).actor, 1).observations["true_state"].shape[1]
+    size = collector.collect(PacAct(act, SETTINGS).actor, 1).observations["sensor.true_state"].shape[1]
     method = PacAct(act, SETTINGS, Plus(), size)
     before = deepcopy(method.actor.state_dict())
     metrics = method.update(collector.collect(method.actor, 4), rng, 1.0, lambda: None)

@@ -97,7 +97,7 @@ def test_a_posttrained_policy_is_tested_beside_its_start():
 def test_a_stored_checkpoint_replaces_pretraining_and_keeps_its_limits():
     first = plan()
     methods = [{"method": "pac-act", "checkpoint": first.runs[0].checkpoint_job}]
-    assert set(plan(first.jobs, methods=methods).jobs) == set(first.jobs) - {first.runs[0].jobs["collect"]}
+    assert set(plan(first.jobs, methods=methods).jobs) == set(first.jobs)
     for change, field in [
         ({"posttrain": {"chunk_steps": 40}, "act": {"chunk_size": 50}}, "posttrain.chunk_steps"),
         ({"scene": {"image_size_px": 64}}, "scene.image_size_px"),

@@ -153,8 +153,8 @@ def test_what_is_printed_is_itself_the_same_spec():
     assert spec.dump()["methods"][1]["overrides"] == {"posttrain": {"steps": 100_000}}
     assert read(json.dumps(spec.dump())) == spec == read(yaml.safe_dump(spec.dump()))
     assert [(one.label, one.recipe.posttrain.beta1) for one in variants(spec)[1:]] == [
-        ("느린 posttrain.beta1=0.0", 0),
-        ("느린 posttrain.beta1=3.0", 3),
+        ("느린 posttrain.beta1=0", 0),
+        ("느린 posttrain.beta1=3", 3),
     ]
 
 

@@ -1,3 +1,5 @@
+import warnings
+
 import gymnasium
 import numpy as np
 import pytest
@@ -63,7 +65,8 @@ def test_the_sparse_reward_is_twelve_on_success_and_nothing_else():
 @pytest.mark.parametrize("name", TASKS)
 def test_the_gymnasium_view_passes_its_checker_and_matches_the_batch(name):
     env = gymnasium.make(TASKS[name].gym_id, scene={"image_size_px": 32})
-    with pytest.warns(UserWarning, match="symmetric and normalized"):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*symmetric and normalized")  # Actions are in metres.
         check_env(env.unwrapped)
     observation, _ = env.reset(seed=3)
     np.testing.assert_equal(

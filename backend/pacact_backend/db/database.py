@@ -1,8 +1,9 @@
 """Connections and transactions, alike on SQLite and Postgres."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
@@ -76,8 +77,11 @@ class Database:
         self.engine = _sqlite(url) if url.get_backend_name() == "sqlite" else _postgres(url)
         self._writer = self.engine.execution_options(writes=True)
         self._reader = self.engine
+        # SQLite's writers poll for its lock, so in a crowd some never get it. A process's threads queue here first.
+        self._turn: AbstractContextManager[Any] = threading.Lock()
         if self.engine.dialect.name == "postgresql":
             self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+            self._turn = nullcontext()
 
     def read(self) -> Session:
         return Session(self._reader)
@@ -85,5 +89,5 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """One transaction. Writers run one at a time, so what they read holds until they commit."""
-        with Session(self._writer, expire_on_commit=False) as session, session.begin():
+        with self._turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session

@@ -9,10 +9,11 @@ from starlette.datastructures import FormData
 
 from pacact_backend.auth.access import Me
 from pacact_backend.experiments import form, routes, service
-from pacact_backend.web.dependencies import JOB_ID, Services
+from pacact_backend.web.dependencies import Services
 from pacact_backend.web.schemas import Id
 from pacact_backend.web.templates import render
 from pacact_engine.errors import SpecError
+from pacact_engine.spec.fields import JOB_ID
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.templates import TEMPLATES
 

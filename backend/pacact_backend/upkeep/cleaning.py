@@ -13,6 +13,7 @@ from pacact_backend.db.database import Database
 from pacact_backend.db.models import ERRANDS, ExperimentJob, Job, MetricBlock, State
 from pacact_backend.jobs import files
 from pacact_engine.analysis.outputs import JOBS
+from pacact_engine.spec.fields import JOB_ID
 
 _TRASH = ".trash-"
 
@@ -39,7 +40,7 @@ def _kept(session: Session, jobs: dict[str, Job]) -> set[str]:
 
 def _leftovers(home: Path, jobs: dict[str, Job], kept: set[str]) -> dict[Path, str]:
     found = dict.fromkeys(home.glob(f"{_TRASH}*"), "an earlier clean-up was cut short")
-    for folder in (one for one in sorted(home.glob(f"{JOBS}/*")) if re.fullmatch("[0-9a-f]{20}", one.name)):
+    for folder in (one for one in sorted(home.glob(f"{JOBS}/*")) if re.fullmatch(JOB_ID, one.name)):
         if folder.name not in kept:
             found[folder] = "no experiment has this job"
         elif (job := jobs[folder.name]).state == State.SUCCEEDED:

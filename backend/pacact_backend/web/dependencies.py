@@ -10,6 +10,7 @@ from pacact_backend.db.database import Database
 from pacact_backend.db.models import Base
 from pacact_backend.jobs.reconciler import Reconciler
 from pacact_backend.settings import Settings
+from pacact_engine.spec.fields import JOB_ID
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,6 @@ async def _parts(request: Request) -> Parts:
 
 
 Services = Annotated[Parts, Depends(_parts)]
-JOB_ID = r"^[0-9a-f]{20}$"
 JobId = Annotated[str, Path(pattern=JOB_ID)]
 Model = TypeVar("Model", bound=Base)
 
