@@ -79,12 +79,16 @@ class Database:
         self._reader = self.engine
         # SQLite's writers poll for its lock, so in a crowd some never get it. A process's threads queue here first.
         self._turn: AbstractContextManager[Any] = threading.Lock()
+        # A process's readers share one lock on the file. While they overlap it is never free, and no worker can commit.
+        self._read_turn: AbstractContextManager[Any] = threading.RLock()
         if self.engine.dialect.name == "postgresql":
             self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
-            self._turn = nullcontext()
+            self._turn = self._read_turn = nullcontext()
 
-    def read(self) -> Session:
-        return Session(self._reader)
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        with self._read_turn, Session(self._reader) as session:
+            yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
