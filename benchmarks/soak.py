@@ -1,6 +1,6 @@
 """Holds many live pages open while two jobs run, and prints failures, latency and the web process's memory.
 
-Usage: python benchmarks/soak.py SPEC [--pages 50] [--minutes 10] [--home DIR]. One page is in Chromium. The others
+Usage: python benchmarks/soak.py [--pages 50] [--minutes 10]. One page is in Chromium. The others
 are clients that repeat a live page's requests at its intervals, since fifty browsers would starve the server.
 """
 
@@ -18,13 +18,13 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import sync_playwright
 
-from pacact_engine.spec.reading import read_file
-
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.samples import PACACT
 from tests.servers import Process, Server, client, serving, wait_for
 
 POLL_S = 2
+SPEC = {"task": "contour", "preset": "smoke", "seeds": list(range(12)), "pretrain": {"updates": 6000}}
+"""Enough to keep two workers busy, with curves, validations and results arriving all along."""
 
 
 def watch(server: Server, until: float, answers: list[tuple[object, float]]) -> None:
@@ -47,17 +47,17 @@ def watch(server: Server, until: float, answers: list[tuple[object, float]]) -> 
 
 
 def running(server: Server) -> int:
-    return sum(job["state"] == "running" for job in server.show(1)["jobs"])
+    return sum(len(worker["jobs"]) for worker in server.api.get("/queue").json()["workers"])
 
 
-def soak(spec: Path, pages: int, minutes: int, home: Path) -> None:
+def soak(pages: int, minutes: int, home: Path) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     with (
         serving(home) as server,
         Process([PACACT, "worker", "--home", home]),
         sync_playwright() as playwright,
     ):
-        server.submit(read_file(spec))
+        server.submit(SPEC)
         wait_for(lambda: running(server) == 2, "two jobs", 900)
         answers: list[tuple[object, float]] = []
         page = playwright.chromium.launch(
@@ -96,15 +96,8 @@ def soak(spec: Path, pages: int, minutes: int, home: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("spec", type=Path, help="with enough seeds to keep two workers busy")
     parser.add_argument("--pages", type=int, default=50)
     parser.add_argument("--minutes", type=int, default=10)
-    parser.add_argument("--home", type=Path, help="a new folder to keep")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        soak(
-            arguments.spec,
-            arguments.pages,
-            arguments.minutes,
-            (arguments.home or Path(scratch, "home")).resolve(),
-        )
+        soak(arguments.pages, arguments.minutes, Path(scratch, "home"))

@@ -1,5 +1,6 @@
 """`pacact serve`: the web app, and a worker that is kept running beside it."""
 
+import ctypes
 import logging
 import os
 import signal
@@ -26,6 +27,7 @@ from pacact_engine.spec.resolve import resolve
 
 DEMOS = ({"task": "contour"}, {"name": "contour-few-demos", "task": "contour", "demos": {"episodes": 10}})
 _RESTART_DELAY_S = 2
+_M_ARENA_MAX = -8
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +82,15 @@ def _greet(settings: Settings, database: Database, port: int) -> None:
         print(greeting, flush=True)
 
 
+def _share_heaps() -> None:
+    """Arrow and glibc each keep a heap for every thread, and forty request threads would come to hold 400 MB."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 2)
+
+
 def serve(settings: Settings, host: str, port: int, with_worker: bool, demo: bool) -> None:
+    _share_heaps()
     logs.configure(settings.log_format)
     try:
         listener = socket.create_server((host, port))
