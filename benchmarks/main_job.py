@@ -17,7 +17,7 @@ from pacact_engine.spec.reading import read_file
 from pacact_engine.spec.resolve import resolve
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from tests.servers import serving
+from tests.servers import Server, serving
 
 
 def resident_bytes(pid: int) -> int:
@@ -29,12 +29,22 @@ def resident_bytes(pid: int) -> int:
     return total
 
 
+def unsaved_s(server: Server) -> float:
+    """The work that a kill would lose now: since the running job last saved its state, or started."""
+    with suppress(FileNotFoundError):
+        for job in server.home.glob("jobs/*/*/job.json"):
+            if not job.with_name("result.json").exists():
+                return time.time() - max(path.stat().st_mtime for path in (job, *job.parent.glob("resume*")))
+    return 0.0
+
+
 def measure(spec: dict[str, object], home: Path) -> None:
     with serving(home) as server:
-        started, peak = time.monotonic(), 0
+        started, peak, oldest_s = time.monotonic(), 0, 0.0
         experiment = server.submit(spec)
         while server.show(experiment)["state"] in ("queued", "running"):
             peak = max(peak, resident_bytes(server.process.pid))
+            oldest_s = max(oldest_s, unsaved_s(server))
             time.sleep(1)
         rows = server.api.get(f"/experiments/{experiment}/summary").json()["results"]
         seconds = time.monotonic() - started
@@ -50,6 +60,7 @@ def measure(spec: dict[str, object], home: Path) -> None:
             f"{row['max_peak_force_n']:.1f}",
             f"{seconds:.0f} s",
             f"{peak / 1e9:.2f} GB",
+            f"{oldest_s:.0f} s",
         ]
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
@@ -61,9 +72,9 @@ def main() -> None:
     arguments = parser.parse_args()
     spec = resolve(read_file(arguments.spec))
     print(
-        "| Seed | Variant | Success (95% CI) | Mean steps | Largest peak (N) | Experiment's time | Memory |"
+        "| Seed | Variant | Success (95% CI) | Mean steps | Largest peak (N) | Experiment's time | Memory | Unsaved |"
     )
-    print("|---|---|---|---|---|---|---|")
+    print("|---|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.keep:
             arguments.keep.mkdir(parents=True)
