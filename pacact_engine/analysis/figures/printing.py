@@ -66,9 +66,12 @@ def draw(figure: Figure, extensions: Iterable[str], size: str) -> dict[str, byte
     height_in = (
         rows * _panel_height_in(figure, width_in / columns) + 0.4 + 0.16 * -(-len(labels) // legend_columns)
     )
+    dpi = 200 if size == "slide" else 300  # Of the layout too: text is measured in whole pixels.
     layout = ConstrainedLayoutEngine()
     with _rc_lock, matplotlib.rc_context({**STYLE, "font.size": font_pt}):
-        canvas = Canvas(figsize=(width_in, _SLIDE_HEIGHT_IN if size == "slide" else height_in), layout=layout)
+        canvas = Canvas(
+            figsize=(width_in, _SLIDE_HEIGHT_IN if size == "slide" else height_in), dpi=dpi, layout=layout
+        )
         entries: dict[str, Artist] = {}
         for index, panel in enumerate(figure.panels, start=1):
             axes = canvas.add_subplot(rows, columns, index)
@@ -88,7 +91,7 @@ def draw(figure: Figure, extensions: Iterable[str], size: str) -> dict[str, byte
         canvas.set_layout_engine(None)
         files = {extension: io.BytesIO() for extension in extensions}
         for extension, file in files.items():
-            canvas.savefig(file, format=extension, dpi=200 if size == "slide" else 300)
+            canvas.savefig(file, format=extension, dpi=dpi)
         return {
             name: _with_fonts(file.getvalue()) if name == "svg" else file.getvalue()
             for name, file in files.items()

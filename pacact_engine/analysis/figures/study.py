@@ -96,7 +96,7 @@ def data_scaling(outputs: Outputs, _: int | None, condition: str | None) -> Figu
         if count := settings.pop(_DEMONSTRATIONS, None):
             families.setdefault(json.dumps(settings), {}).setdefault(count, group)
     lines = [dict(sorted(family.items())) for family in families.values() if len(family) > 1]
-    firsts = [next(iter(line.values())).variant for line in lines]
+    firsts = [next(iter(line.values())).variant for line in families.values() if len(line) > 1]
     plain = [_unnumbered(re.sub(rf" {_DEMONSTRATIONS}=\d+", "", label)) for label in firsts]
     labels = [label if plain.count(label) == 1 else first for label, first in zip(plain, firsts, strict=True)]
     counts = sorted({count for line in lines for count in line})
