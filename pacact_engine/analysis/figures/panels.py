@@ -87,7 +87,6 @@ def _draw_guide(axes: Axes, guide: Guide) -> None:
 
 def _set_axis(axes: Axes, name: str, axis: Axis, tick_width: int) -> None:
     scale = getattr(axes, f"{name}axis")
-    axes.set(**{f"{name}label": axis.label})
     if axis.log:
         axes.set(**{f"{name}scale": "log"})
         scale.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
@@ -122,7 +121,9 @@ def draw_panel(axes: Axes, panel: Panel, characters: int) -> dict[str, Artist]:
         axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
         axes.locator_params(axis="x", nbins=5)
     _set_axis(axes, "x", panel.x, max(8, int(0.7 * characters / max(len(panel.x.ticks), 1))))
+    axes.set_xlabel(textwrap.fill(panel.x.label, characters + 3))
     _set_axis(axes, "y", panel.y, 26)
+    axes.set_ylabel(panel.y.label)
     if panel.shapes:
         axes.set_aspect("equal")
     elif not panel.heat:
