@@ -1,8 +1,9 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+export PEERS ?= .peers
 
-.PHONY: demo test test-faults install lint wheel gpu-check
+.PHONY: demo test test-faults test-peers bench peers install lint wheel gpu-check
 
 demo: install
 	$(BIN)/pacact serve --demo --port $(PORT)
@@ -12,6 +13,24 @@ test: lint
 
 test-faults: install
 	$(BIN)/pytest tests/faults tests/service/test_limits.py -m 'slow or not slow' -n 2 --dist loadgroup
+
+test-peers: install peers
+	$(BIN)/pytest tests/peers -m peers -n 2 -rP
+
+bench: install peers
+	$(BIN)/python -m benchmarks $(SUITES)
+
+peers: $(PEERS)/lerobot/.installed $(PEERS)/mlflow/.installed $(PEERS)/openpi/.installed
+
+lerobot := 'lerobot[dataset,training]==0.7.1' torch==2.14.1 torchvision==0.29.1
+mlflow := 'mlflow==3.19.*'
+openpi := openpi-client==0.1.2 typing-extensions
+
+# Each peer gets its own Python 3.12, which uv finds or fetches. Together they take 7 GB.
+$(PEERS)/%/.installed: | install
+	$(BIN)/uv venv --quiet --allow-existing --python 3.12 $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) $($*)
+	touch $@
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """Times the main job as a user meets it: a new server and home for each seed, from submission to results.
 
-Usage: python benchmarks/main_job.py SPEC [--keep FOLDER]. Prints one table row for each seed and variant.
+Usage: python -m benchmarks.main_job SPEC [--keep FOLDER]. Prints one table row for each seed and variant.
 """
 
 import argparse
@@ -9,14 +9,13 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from pacact_engine.analysis.statistics import rate
 from pacact_engine.spec.reading import read_file
 from pacact_engine.spec.resolve import resolve
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.servers import Server, serving
 
 
@@ -38,7 +37,8 @@ def unsaved_s(server: Server) -> float:
     return 0.0
 
 
-def measure(spec: dict[str, object], home: Path) -> None:
+def measure(spec: dict[str, object], home: Path) -> tuple[list[dict[str, Any]], float, int, float]:
+    """The completion rows, the seconds, the most memory, and the most seconds of work that were ever unsaved."""
     with serving(home) as server:
         started, peak, oldest_s = time.monotonic(), 0, 0.0
         experiment = server.submit(spec)
@@ -50,7 +50,11 @@ def measure(spec: dict[str, object], home: Path) -> None:
         seconds = time.monotonic() - started
         if error := server.show(experiment)["error"]:
             sys.exit(error)
-    for row in (row for row in rows if row["protocol"] == "completion"):
+    return [row for row in rows if row["protocol"] == "completion"], seconds, peak, oldest_s
+
+
+def report(rows: list[dict[str, Any]], seconds: float, peak: int, oldest_s: float) -> None:
+    for row in rows:
         success = rate(row["successes"], row["episodes"])
         cells = [
             row["seed"],
@@ -79,7 +83,8 @@ def main() -> None:
         if arguments.keep:
             arguments.keep.mkdir(parents=True)
         for seed in spec.seeds:
-            measure(spec.dump() | {"seeds": [seed]}, (arguments.keep or Path(scratch)).resolve() / str(seed))
+            home = (arguments.keep or Path(scratch)).resolve() / str(seed)
+            report(*measure(spec.dump() | {"seeds": [seed]}, home))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 """Prints docs/settings.md from the spec's models: `python docs/make_settings.py > docs/settings.md`."""
 
 from pacact_backend.experiments.form import groups
-from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.fields import shown
 from pacact_engine.spec.presets import PRESETS
+from pacact_engine.spec.tasks import TASKS
 
 print("# Settings\n")
 print(

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,8 @@ def cache_budget_bytes() -> int:
 class Context:
     folder: Path
     """For output. It may hold the work of an earlier attempt."""
-    input: Path | None
+    inputs: Sequence[Path]
+    """The folders of all that the job is made from, oldest first."""
     cache: Path
     emit: Callable[[Event], None]
     stop_requested: Callable[[], bool]
@@ -47,6 +48,10 @@ class Context:
     def __post_init__(self) -> None:
         self._started = self._saved = self._ticked = time.monotonic()
         self._rows = 0
+
+    @property
+    def input(self) -> Path:
+        return self.inputs[-1]
 
     @property
     def seconds(self) -> float:

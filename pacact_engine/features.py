@@ -8,6 +8,9 @@ Array = NDArray[Any]
 Observation = dict[str, Array]
 """Images are uint8, height x width x 3. A batch adds a leading axis."""
 
+Shapes = dict[str, tuple[int, ...]]
+"""Of one observation's parts. Whatever has three axes is a camera."""
+
 STATE = "observation.state"
 ENVIRONMENT_STATE = "observation.environment_state"
 FORCE = "observation.force"
@@ -17,3 +20,5 @@ ACTION = "action"
 WRENCH = "sensor.wrench"
 TRUE_STATE = "sensor.true_state"
 """Both stay outside `observation.`, where LeRobot would take them for policy inputs."""
+FAILING = "next.failing"
+"""In a dataset of failed episodes: whether a frame's action is in the failing part."""

@@ -1,11 +1,46 @@
-"""Atomic file writes: a reader, or a job that is killed, sees the old file or the whole new one."""
+"""Reading and writing files. Writes are atomic: a reader, or a killed job, sees the old file or the whole new one."""
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from pacact_engine.errors import PacactError
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Path]:
+    """Name the file in any error from reading it."""
+    try:
+        yield path
+    except FileNotFoundError:
+        raise PacactError(f"{path} is missing") from None
+    except KeyError as error:
+        raise PacactError(f"{path} has no {error}") from None
+    except (OSError, ValueError, TypeError, IndexError, AttributeError, RuntimeError) as error:
+        raise PacactError(f"{path} cannot be read: {error}") from None
+
+
+@contextmanager
+def named_from(folder: Path) -> Iterator[None]:
+    """Errors name files from inside `folder`, whose own place means nothing to whoever uploaded it."""
+    try:
+        yield
+    except PacactError as error:
+        raise PacactError(str(error).replace(f"{folder}{os.sep}", "")) from None
+
+
+def is_litter(parts: Iterable[str]) -> bool:
+    """Whether a path is hidden, or is something that macOS adds to a folder or zip."""
+    return any(part.startswith(".") or part == "__MACOSX" for part in parts)
+
+
+def visible_files(folder: Path) -> list[Path]:
+    return sorted(
+        one for one in folder.rglob("*") if not is_litter(one.relative_to(folder).parts) and one.is_file()
+    )
 
 
 @contextmanager

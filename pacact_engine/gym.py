@@ -1,15 +1,16 @@
 """Importing this module registers each task with Gymnasium, as a view of a batch of one."""
 
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
 from pacact_engine.features import ENVIRONMENT_STATE, FORCE, IMAGE_PREFIX, STATE, Array, Observation
-from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.checking import validated
 from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.tasks import BUNDLED
+from pacact_engine.tasks.arm_task import ArmTask
 from pacact_engine.tasks.base import make_task
 
 _ONLY = np.zeros(1, np.int64)
@@ -23,9 +24,9 @@ class TaskEnv(gymnasium.Env[Observation, Array]):
 
     def __init__(self, task: str, render_mode: str | None = None, **settings: Any) -> None:
         """`settings` are groups of a spec, such as `scene={"image_size_px": 96}`."""
-        self.metadata = {**self.metadata, "render_fps": TASKS[task].control_hz}
+        self.metadata = {**self.metadata, "render_fps": BUNDLED[task].control_hz}
         self.render_mode = render_mode
-        self._task = make_task(task, 1, validated(Recipe, settings), training=True)
+        self._task = cast(ArmTask, make_task(task, 1, validated(Recipe, settings), training=True))
         self._task.reset(_ONLY, _ONLY)
         self.observation_space = spaces.Dict(  # type: ignore[assignment]
             {
@@ -63,7 +64,7 @@ class TaskEnv(gymnasium.Env[Observation, Array]):
         return np.hstack(images) if self.render_mode and images else None
 
 
-for _name, _info in TASKS.items():
+for _name, _info in BUNDLED.items():
     gymnasium.register(
-        _info.gym_id, f"{__name__}:TaskEnv", max_episode_steps=_info.horizon, kwargs={"task": _name}
+        str(_info.gym_id), f"{__name__}:TaskEnv", max_episode_steps=_info.horizon, kwargs={"task": _name}
     )

@@ -1,4 +1,4 @@
-"""This machine's memory and GPU, found without loading torch here."""
+"""This machine's cores, memory and GPU, found without loading torch here."""
 
 import os
 import shutil
@@ -25,3 +25,9 @@ def memory_bytes() -> float:
     limit = _CGROUP_LIMIT.read_text().strip() if _CGROUP_LIMIT.exists() else "max"
     main = min(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), float(limit.replace("max", "inf")))
     return main + (gpu() or ("", 0))[1]
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or OMP_NUM_THREADS, which torch obeys too."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("OMP_NUM_THREADS") or cores or 1)

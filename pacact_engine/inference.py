@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pacact_engine.features import IMAGE_PREFIX, STATE, TIP_HISTORY, Array, Observation
+from pacact_engine.features import STATE, TIP_HISTORY, Array, Observation
 from pacact_engine.history import TipHistory
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.controller import Controller
@@ -23,21 +23,25 @@ class LoadedPolicy:
         """`inputs` gives each input's name and shape; `arm` the kinematics behind relative actions."""
 
     def _batch(self, observation: Observation) -> Observation:
-        """Check the observation, and add the tip's history, which moves on with each call."""
+        """Check the observation, and unless it has the tip's history add ours, which moves on with each call."""
         batch = {}
-        given = {key: shape for key, shape in self.config.inputs.items() if key != TIP_HISTORY}
+        given = {
+            key: shape
+            for key, shape in self.config.inputs.items()
+            if key != TIP_HISTORY or key in observation
+        }
         for key, shape in given.items():
             if key not in observation:
                 raise ValueError(f"The observation has no {key!r}. It needs: {', '.join(given)}")
             values = np.array(observation[key], order="C")
             if values.shape != shape:
                 raise ValueError(f"{key!r} has the shape {values.shape}; the policy was trained on {shape}")
-            if key.startswith(IMAGE_PREFIX) and values.dtype != np.uint8:
+            if key in self.config.cameras and values.dtype != np.uint8:
                 raise ValueError(f"{key!r} is {values.dtype}; images must be uint8, from 0 to 255")
             if not np.isfinite(values).all():
                 raise ValueError(f"{key!r} holds NaN or infinity")
             batch[key] = values[None]
-        if self.config.arm and self.config.tip_history:
+        if self.config.arm and self.config.tip_history and TIP_HISTORY not in batch:
             tip = self.config.arm.tip(batch[STATE])
             self._history.update(_ONLY, tip)
             batch[TIP_HISTORY] = self._history.seen_from(_ONLY, tip)
@@ -45,14 +49,15 @@ class LoadedPolicy:
 
     def predict_chunk(self, observation: Observation) -> Array:
         """The actions to execute before looking again, (steps, action size), in physical units."""
-        return self._policy.predict(self._batch(observation), self.config.executed_steps)[0].astype(
-            np.float32
+        batch = self._batch(observation)
+        return np.concatenate(
+            [self._controller.act(_ONLY, lambda _: batch) for _ in range(self.config.executed_steps)]
         )
 
     def select_action(self, observation: Observation) -> Array:
         """The action for this control step. The network runs only when a new chunk is due."""
         batch = self._batch(observation)
-        return self._controller.act(_ONLY, lambda _: batch)[0].astype(np.float32)
+        return self._controller.act(_ONLY, lambda _: batch)[0]
 
     def reset(self) -> None:
         """Call at the start of each episode."""
@@ -62,4 +67,4 @@ class LoadedPolicy:
 
 def load_policy(path: str | PathLike[str], device: str | None = None) -> LoadedPolicy:
     """Load a checkpoint folder of ours, or a LeRobot ACT one. By default on CUDA if there is one."""
-    return LoadedPolicy(read_policy(Path(path), torch.device(device) if device else choose_device()))
+    return LoadedPolicy(read_policy(Path(path), torch.device(device) if device else choose_device()).freeze())

@@ -5,6 +5,7 @@ At zero the arm points along +x. Positions are in metres, in the scene's frame.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,18 +22,19 @@ class Arm:
     tool_m: float = 0.16
     """From the wrist's centre to the lowest point of the tool."""
 
-    def tip(self, joints: Array) -> Array:
-        """(..., joints) angles in radians, the arm's six first, to the (..., 3) tip position."""
-        yaw, shoulder, elbow, roll, pitch = np.moveaxis(np.asarray(joints, np.float64), -1, 0)[:5]
+    def tip(self, joints: Array, xp: Any = np) -> Array:
+        """(..., joints) angles in radians, the arm's six first, to the (..., 3) tip position. `xp` may be torch."""
+        joints = np.asarray(joints, np.float64) if xp is np else joints
+        yaw, shoulder, elbow, roll, pitch = (joints[..., index] for index in range(5))
         forearm = shoulder + elbow
-        along = self.forearm_m + self.tool_m * np.cos(pitch)
-        below = self.tool_m * np.sin(pitch) * np.cos(roll)
-        side = self.tool_m * np.sin(pitch) * np.sin(roll)
-        reach = self.upper_arm_m * np.cos(shoulder) + along * np.cos(forearm) - below * np.sin(forearm)
-        drop = self.upper_arm_m * np.sin(shoulder) + along * np.sin(forearm) + below * np.cos(forearm)
-        x = self.shoulder_x_m + reach * np.cos(yaw) - side * np.sin(yaw)
-        y = self.shoulder_y_m + reach * np.sin(yaw) + side * np.cos(yaw)
-        return np.stack([x, y, self.shoulder_z_m - drop], axis=-1)
+        along = self.forearm_m + self.tool_m * xp.cos(pitch)
+        below = self.tool_m * xp.sin(pitch) * xp.cos(roll)
+        side = self.tool_m * xp.sin(pitch) * xp.sin(roll)
+        reach = self.upper_arm_m * xp.cos(shoulder) + along * xp.cos(forearm) - below * xp.sin(forearm)
+        drop = self.upper_arm_m * xp.sin(shoulder) + along * xp.sin(forearm) + below * xp.cos(forearm)
+        x = self.shoulder_x_m + reach * xp.cos(yaw) - side * xp.sin(yaw)
+        y = self.shoulder_y_m + reach * xp.sin(yaw) + side * xp.cos(yaw)
+        return xp.stack([x, y, self.shoulder_z_m - drop], -1)
 
     def heading(self, joints: Array) -> Array:
         """The tool's turn about the vertical, (n,), from (n, joints) angles."""

@@ -1,5 +1,7 @@
-"""Names of the files in a job's output folder."""
+"""Names of the files in a run's folder, and in a job's."""
 
+SPEC, PLAN, SUMMARY = "spec.json", "plan.json", "summary.json"
+"""At the top of a run's folder."""
 JOB = "job.json"
 RESULT = "result.json"
 """Written last: a folder that has it is complete."""
@@ -11,6 +13,10 @@ DATASET = "dataset"
 POLICY = "policy"
 DEMONSTRATED = "demonstrated.safetensors"
 """Beside a pretrained policy: its demonstrations without their images, for a teacher."""
+SERVER = "server.json"
+"""In the place of a policy that runs elsewhere."""
+PREVIEW = "preview.mp4"
+EXPORTED = "exported"
 LATENCY = "latency.parquet"
 CAMERA_SHEET = "cameras.png"
 MOVIE = "replay.mp4"
@@ -20,6 +26,7 @@ VALIDATION = "validation"
 def table_name(recording: str, table: str) -> str:
     """`recording` is a protocol with its condition's index, or `validation` with its step, as in `force-0`.
 
-    A condition's name is user text, so it stays out of file names. `table` is `episodes`, `steps` or `poses`.
+    A condition's name is user text, so it stays out of file names.
+    `table` is `episodes`, `steps`, `poses` or `forecasts`.
     """
     return f"{recording}-{table}.parquet"

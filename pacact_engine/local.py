@@ -1,7 +1,10 @@
 """Running a whole experiment in one folder, with no server."""
 
+import hashlib
 import json
+import math
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,20 +17,27 @@ from pacact_engine.analysis.outputs import JOBS, Curve, Outputs, curves_of
 from pacact_engine.context import Context, Event
 from pacact_engine.errors import PacactError
 from pacact_engine.files import read_json, write_json
-from pacact_engine.layout import JOB, METRICS, RESULT
+from pacact_engine.importing.archives import unpack
+from pacact_engine.importing.finding import find, import_job
+from pacact_engine.layout import JOB, METRICS, PLAN, RESULT, SPEC, SUMMARY
 from pacact_engine.runner import run_job
 from pacact_engine.spec.experiment import Spec
-from pacact_engine.spec.plan import StageJob, make_plan
+from pacact_engine.spec.plan import StageJob
+from pacact_engine.spec.planner import Servers, make_plan
 from pacact_engine.spec.resolve import resolve
+from pacact_engine.spec.servers import Server
 
-SPEC, SUMMARY, FIGURES, CACHE = "spec.json", "summary.json", "figures", "cache"
+FIGURES, CACHE = "figures", "cache"
 
 
 class LocalRun:
-    def __init__(self, spec: Spec, folder: Path, reuse: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, spec: Spec, folder: Path, reuse: Sequence[Path] = (), servers: dict[str, Server] | None = None
+    ) -> None:
         """`reuse` lists other runs' folders, in which to look for finished jobs."""
         self.spec, self.folder, self._sources = spec, folder, [folder, *reuse]
-        self.plan = make_plan(spec, self._stored_job)
+        occasion = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
+        self.plan = make_plan(spec, self._stored_job, servers=Servers(servers or {}, occasion))
         self._folders = {job_id: folder / JOBS / job_id for job_id in self.plan.jobs}
 
     def _finished(self, job_id: str) -> Path | None:
@@ -47,7 +57,9 @@ class LocalRun:
                     f"{self.folder} holds the run of another spec (see its {SPEC}). Choose another folder; "
                     f"with --reuse {self.folder} the stages in common are not run again."
                 )
-        elif taken := [name for name in (SUMMARY, FIGURES, JOBS, CACHE) if (self.folder / name).exists()]:
+        elif taken := [
+            name for name in (SUMMARY, PLAN, FIGURES, JOBS, CACHE) if (self.folder / name).exists()
+        ]:
             raise PacactError(
                 f"{self.folder} already has a {taken[0]} that is not from a run. Choose another folder."
             )
@@ -55,6 +67,7 @@ class LocalRun:
         try:
             with FileLock(self.folder / ".lock", blocking=False):
                 write_json(self.folder / SPEC, self.spec.dump())
+                write_json(self.folder / PLAN, self.plan.model_dump(mode="json"))
                 yield
         except Timeout:
             raise PacactError(f"Another run is using {self.folder}.") from None
@@ -69,7 +82,7 @@ class LocalRun:
             write_json(folder / RESULT, read_json(found / RESULT))
             return False
         folder.mkdir(parents=True, exist_ok=True)
-        source = self._folders[job.input] if job.input else None
+        source = [self._folders[one.id] for one in self.plan.chain(job.input)]
         run_job(job, Context(folder, source, self.folder / CACHE, emit, stop_requested))
         return True
 
@@ -106,3 +119,24 @@ class LocalRun:
         if len(outputs.results) == len(self.plan.jobs):
             shutil.rmtree(self.folder / CACHE, ignore_errors=True)
         return outputs
+
+
+def import_into(store: Path, source: Path) -> StageJob:
+    """Import a dataset or checkpoint, from a folder or zip, into a folder that `pacact run --reuse` reads."""
+    store.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".import-", dir=store) as name:
+        unpacked, made = Path(name, "unpacked"), Path(name, "made")
+        if source.is_file():
+            unpacked.mkdir()
+            unpack(source, unpacked, math.inf)
+        found = find(unpacked if source.is_file() else source.resolve())
+        if found.kind == "run":
+            raise PacactError(
+                "A run's folder needs no import here: give it to --reuse. To share it, leave out --out."
+            )
+        job = import_job(found, source.resolve().name.removesuffix(".zip"))
+        if not (folder := store / JOBS / job.id).exists():
+            run_job(job, Context(made, [found.root], made, lambda _: None, lambda: False))
+            folder.parent.mkdir(exist_ok=True)
+            made.rename(folder)
+    return job

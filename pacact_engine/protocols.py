@@ -5,14 +5,12 @@ clear after a success. Up to success the two are the same episode, so one simula
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from pacact_engine.analysis.episodes import POLICY_FAULT, SIMULATOR_FAULT, SUCCESS, TIME_OUT, Episodes
-from pacact_engine.features import Array
-from pacact_engine.policies.controller import Controller
-from pacact_engine.policies.policy import Policy
+from pacact_engine.features import Array, Observation
 from pacact_engine.tasks.base import Task
 
 FORCE_STEPS = 300
@@ -21,12 +19,19 @@ _LOOSE_COLUMNS = ("loose_x_mm", "loose_y_mm", "loose_z_mm", "loose_yaw_rad")
 _NEVER = np.iinfo(np.int64).max
 
 
+class Driver(Protocol):
+    """A policy at the start of a batch of episodes."""
+
+    def act(self, ids: Array, observe: Callable[[Array], Observation], /) -> Array:
+        """The next (n, d) actions. One that is not finite ends its episode as a policy fault."""
+
+
 class _Recording:
     def __init__(self, task: Task, seeds: Array, longest: int) -> None:
         self.task, self.seeds = task, seeds
         self.columns = (*_COLUMNS, *(_LOOSE_COLUMNS if task.has_loose_part else ()))
         self.values = np.zeros((len(seeds), longest, len(self.columns)))
-        self.qpos = np.zeros((len(seeds), longest, task.physics.model.nq), np.float32)
+        self.qpos = np.zeros((len(seeds), longest, task.poses(np.arange(1)).shape[1]), np.float32)
         self.length = np.zeros(len(seeds), np.int64)
         self.success_at = np.full(len(seeds), _NEVER)
         self.fault = np.full(len(seeds), "", object)
@@ -67,7 +72,7 @@ class _Recording:
 
 def run_protocols(
     task: Task,
-    policy: Policy,
+    driver: Driver,
     seeds: Array,
     protocols: Sequence[str],
     horizon: int,
@@ -77,13 +82,12 @@ def run_protocols(
     horizons = {name: horizon if name == "completion" else FORCE_STEPS for name in protocols}
     ids = np.arange(len(seeds))
     task.reset(ids, seeds)
-    controller = Controller(policy, len(seeds))
     record = _Recording(task, seeds, max(horizons.values()))
     for now in range(max(horizons.values())):
         done = record.success_at[ids] <= now
-        actions = np.empty((len(ids), policy.config.action_size))
+        actions = np.empty((len(ids), len(task.action_names)))
         actions[done] = task.retreat(ids[done])
-        actions[~done] = controller.act(ids[~done], task.observe)
+        actions[~done] = driver.act(ids[~done], task.observe)
         finite = np.isfinite(actions).all(axis=1)
         record.fault[ids[~finite]] = POLICY_FAULT
         if not len(ids := ids[finite]):
@@ -93,7 +97,7 @@ def run_protocols(
         record.values[ids, now] = np.column_stack(
             [*columns, *([] if step.loose_part is None else [step.loose_part])]
         )
-        record.qpos[ids, now] = task.physics.batch.qpos[ids]
+        record.qpos[ids, now] = task.poses(ids)
         record.fault[ids[step.fault]] = SIMULATOR_FAULT
         ids, success = ids[~step.fault], step.success[~step.fault]
         record.length[ids] += 1

@@ -17,7 +17,7 @@ from pacact_engine.spec.plan import StageJob
 
 
 def run_job(job: StageJob, context: Context) -> dict[str, Any]:
-    if fingerprint(job.stage) | tools(job.stage, job.recipe) != job.made_with:
+    if fingerprint(job.stage, job.task) | tools(job.stage, job.recipe) != job.made_with:
         raise PacactError(
             "This job was planned with other code, MuJoCo or backbone weights than are installed where it ran. "
             "Resume the experiment to plan it again."

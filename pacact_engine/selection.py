@@ -14,11 +14,12 @@ from pacact_engine.errors import PacactError
 from pacact_engine.files import write_table
 from pacact_engine.layout import POLICY, VALIDATION, table_name
 from pacact_engine.policies.checkpoint import save_policy
+from pacact_engine.policies.controller import Controller
 from pacact_engine.policies.pace import top_speed
 from pacact_engine.policies.policy import Policy
 from pacact_engine.protocols import run_protocols
-from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.plan import StageJob
+from pacact_engine.spec.tasks import TASKS
 from pacact_engine.tasks.base import make_task
 
 
@@ -32,83 +33,20 @@ def validation_due(before: int, after: int, total: int, validations: int) -> boo
     return after * validations // total > before * validations // total
 
 
-class Selector:
+class Keeper:
     """Keeps the best policy so far in the output folder, so a run that fails still leaves a good one."""
 
-    def __init__(self, job: StageJob, context: Context, policy: Policy, steps_tolerance: float = 0.0) -> None:
-        """A later candidate wins even if it takes up to `steps_tolerance`, as a share, more steps."""
-        self._steps_tolerance = steps_tolerance
-        validation = job.recipe.validation
-        self._context, self._policy, self._horizon = (
-            context,
-            policy,
-            min(validation.horizon, TASKS[job.task].horizon),
-        )
-        self._seeds = validation.first_seed + np.arange(validation.episodes)
-        self._task = make_task(
-            job.task, validation.episodes, job.recipe, tip_history=policy.config.tip_history
-        )
+    def __init__(self, context: Context, policy: Policy) -> None:
+        self._context, self._policy = context, policy
         self.best: dict[str, Any] = {}
 
-    def _run(self, label: str) -> Episodes:
-        raw = run_protocols(
-            self._task, self._policy, self._seeds, ["completion"], self._horizon, self._context.tick
-        )["completion"]
-        self._context.log(
-            "Validation at {}: {successes}/{episodes} succeeded, {mean_steps:.0f} mean steps, "
-            "peak {max_peak_force_n:.1f} N".format(label, **summarise(raw))
-        )
-        return raw
-
-    def _consider(self, step: int, raw: Episodes) -> None:
-        """Keep the policy if it is the best so far, and store its point on the curves and its episodes."""
-        row = summarise(raw)
-        favoured = row | {"mean_steps": row["mean_steps"] / (1 + self._steps_tolerance)}
-        if not row["policy_faults"] and (not self.best or rank(favoured) >= rank(self.best["validation"])):
-            self.best = {
-                "step": step,
-                "validation": row,
-                "weights": deepcopy(self._policy.model.state_dict()),
-            }
-            save_policy(self._policy, self._context.folder / POLICY)
-        # The episodes' table comes last, so a reader who finds it finds the others.
-        for table in ("poses", "steps", "episodes"):
-            write_table(self._context.folder / table_name(f"{VALIDATION}-{step}", table), getattr(raw, table))
-        values = {
-            "validation/success": 100 * row["successes"] / row["episodes"],
-            "validation/steps": row["mean_steps"],
-            "validation/peak_force_n": row["max_peak_force_n"],
+    def keep(self, step: int, validation: dict[str, Any]) -> None:
+        self.best = {
+            "step": step,
+            "validation": validation,
+            "weights": deepcopy(self._policy.model.state_dict()),
         }
-        self._context.metrics(step, values)
-
-    def validate(self, step: int) -> None:
-        self._consider(step, self._run(f"{step:,}"))
-
-    def choose_speed(self, speeds: Iterable[float], with_margin: bool = False) -> float:
-        """Try each fixed speed, and make the best of them the candidate at step 0.
-
-        A few dozen episodes cannot tell 100% from 97%. So `with_margin` takes a speed only if the next one up
-        holds too, and stops trying once speeds begin to fail.
-        """
-        config, head = self._policy.config, self._policy.model.pace_head
-        top = top_speed(config.network.chunk_size, config.executed_steps)
-        tried, safe = {}, []
-        for speed in sorted({min(speed, top) for speed in speeds}):
-            head.fix(speed)
-            tried[speed] = self._run(f"speed {speed:g}")
-            safe.append(summarise(tried[speed])["force_safe_successes"])
-            if with_margin and max(safe[-2:]) < max(safe):
-                break
-        chosen = max(reversed(tried), key=lambda speed: rank(summarise(tried[speed])))
-        if with_margin and max(safe):
-            held = [speed for speed, count in zip(tried, safe, strict=True) if count == max(safe)]
-            chosen = max(
-                (speed for speed, faster in pairwise(tried) if {speed, faster} <= set(held)), default=held[0]
-            )
-        head.fix(chosen)
-        self._context.log(f"Chose speed {chosen:g}")
-        self._consider(0, tried[chosen])
-        return chosen
+        save_policy(self._policy, self._context.folder / POLICY)
 
     def save_provisional(self) -> None:
         """Until a validation has chosen one, the latest policy is the checkpoint to fall back on."""
@@ -131,3 +69,84 @@ class Selector:
             "validation": self.best["validation"],
             "device": self._policy.device.type,
         }
+
+
+class Selector(Keeper):
+    """Chooses by episodes in the simulator."""
+
+    def __init__(self, job: StageJob, context: Context, policy: Policy, steps_tolerance: float = 0.0) -> None:
+        """A later candidate wins even if it takes up to `steps_tolerance`, as a share, more steps."""
+        super().__init__(context, policy)
+        validation = job.recipe.validation
+        self._steps_tolerance, self._horizon = (
+            steps_tolerance,
+            min(validation.horizon, TASKS[job.task].horizon),
+        )
+        self._seeds = validation.first_seed + np.arange(validation.episodes)
+        self._task = make_task(
+            job.task, validation.episodes, job.recipe, tip_history=policy.config.tip_history
+        )
+
+    def _run(self, label: str) -> Episodes:
+        driver = Controller(self._policy, len(self._seeds))
+        raw = run_protocols(
+            self._task, driver, self._seeds, ["completion"], self._horizon, self._context.tick
+        )["completion"]
+        self._context.log(
+            "Validation at {}: {successes}/{episodes} succeeded, {mean_steps:.0f} mean steps, "
+            "peak {max_peak_force_n:.1f} N".format(label, **summarise(raw))
+        )
+        return raw
+
+    def _consider(self, step: int, raw: Episodes) -> None:
+        """Keep the policy if it is the best so far, and store its point on the curves and its episodes."""
+        row = summarise(raw)
+        favoured = row | {"mean_steps": row["mean_steps"] / (1 + self._steps_tolerance)}
+        if not row["policy_faults"] and (not self.best or rank(favoured) >= rank(self.best["validation"])):
+            self.keep(step, row)
+        # The episodes' table comes last, so a reader who finds it finds the others.
+        for table in ("poses", "steps", "episodes"):
+            write_table(self._context.folder / table_name(f"{VALIDATION}-{step}", table), getattr(raw, table))
+        self._plot(step, row)
+
+    def inherit(self, row: dict[str, Any]) -> None:
+        """Make the policy the candidate at step 0, with the figures of a validation that it has had."""
+        self.keep(0, row)
+        self._plot(0, row)
+
+    def _plot(self, step: int, row: dict[str, Any]) -> None:
+        values = {
+            "validation/success": 100 * row["successes"] / row["episodes"],
+            "validation/steps": row["mean_steps"],
+            "validation/peak_force_n": row["max_peak_force_n"],
+        }
+        self._context.metrics(step, values)
+
+    def validate(self, step: int) -> None:
+        self._consider(step, self._run(f"{step:,}"))
+
+    def choose_speed(self, speeds: Iterable[float], with_margin: bool = False) -> float:
+        """Try each fixed speed, and make the best of them the candidate at step 0.
+
+        A few dozen episodes cannot tell 100% from 97%. So `with_margin` takes a speed only if the next one up
+        holds too. It starts from the top, where episodes are shortest, and stops at two that never fail.
+        """
+        config, head = self._policy.config, self._policy.model.pace_head
+        top = top_speed(config.network.chunk_size, config.executed_steps)
+        tried, safe = dict[float, Episodes](), list[int]()
+        for speed in sorted({min(speed, top) for speed in speeds}, reverse=True):
+            head.fix(speed)
+            tried = {speed: self._run(f"speed {speed:g}"), **tried}
+            safe.insert(0, summarise(tried[speed])["force_safe_successes"])
+            if with_margin and safe[:2] == [len(self._seeds)] * 2:
+                break
+        chosen = max(reversed(tried), key=lambda speed: rank(summarise(tried[speed])))
+        if with_margin and max(safe):
+            held = [speed for speed, count in zip(tried, safe, strict=True) if count == max(safe)]
+            chosen = max(
+                (speed for speed, faster in pairwise(tried) if {speed, faster} <= set(held)), default=held[0]
+            )
+        head.fix(chosen)
+        self._context.log(f"Chose speed {chosen:g}")
+        self._consider(0, tried[chosen])
+        return chosen

@@ -22,7 +22,8 @@ from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.statistics import rate
 from pacact_engine.context import Event, StoppedError
 from pacact_engine.errors import PacactError
-from pacact_engine.local import SUMMARY, LocalRun
+from pacact_engine.layout import SUMMARY
+from pacact_engine.local import LocalRun
 
 INTERRUPTED = 130
 
@@ -92,6 +93,10 @@ def run_in_terminal(run: LocalRun) -> int:
         outputs = run.report()
     if outputs.rows:
         Console().print(_results_table(outputs))
+    for row in outputs.offline:
+        Console(markup=False).print(
+            "{variant}, seed {seed}: L1 {l1:.3f} on the held-out episodes".format(**row)
+        )
     for message in filter(None, failed.values()):
         console.print(message, style="red")
     console.print(f"Wrote {run.folder / SUMMARY} and the figures beside it.")

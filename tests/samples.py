@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from pacact_engine.local import LocalRun
-from pacact_engine.spec.resolve import merge, resolve
+from pacact_engine.spec.merging import merge
+from pacact_engine.spec.resolve import resolve
 
 DATA = Path(__file__).parent / "data"
 PACACT = str(Path(sys.executable).with_name("pacact"))
@@ -42,8 +43,8 @@ def without_timings(value):
     return {key: item for key, item in value.items() if not key.startswith(timed)}
 
 
-def run_locally(raw, folder, reuse=()):
-    run = LocalRun(resolve(raw), folder, reuse)
+def run_locally(raw, folder, reuse=(), servers=None):
+    run = LocalRun(resolve(raw), folder, reuse, servers)
     with run.claimed():
         for job_id in run.plan.jobs:
             run.run(job_id, lambda event: None, lambda: False)

@@ -179,6 +179,14 @@ def serving(home, *arguments, **settings):
             yield Server(process, Path(home), link, api)
 
 
+@contextmanager
+def policy_server(checkpoint, *arguments):
+    """Yields the address of `pacact policy serve`."""
+    command = [PACACT, "policy", "serve", checkpoint, "--port", "0", *arguments]
+    with running(command, stdout=subprocess.PIPE, text=True) as process:
+        yield process.stdout.readline().split()[-1]
+
+
 def alive(processes):
     def is_alive(process):
         with suppress(psutil.NoSuchProcess):

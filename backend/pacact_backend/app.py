@@ -6,7 +6,6 @@ from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
@@ -16,6 +15,10 @@ from pacact_backend.db.database import Database
 from pacact_backend.experiments import form_pages
 from pacact_backend.experiments import pages as experiment_pages
 from pacact_backend.experiments import routes as experiments
+from pacact_backend.imports import datasets
+from pacact_backend.imports import pages as import_pages
+from pacact_backend.imports import routes as imports
+from pacact_backend.jobs import downloads
 from pacact_backend.jobs import pages as job_pages
 from pacact_backend.jobs import routes as jobs
 from pacact_backend.jobs.broker import Broker
@@ -27,11 +30,11 @@ from pacact_backend.results import pages as result_pages
 from pacact_backend.results import routes as results
 from pacact_backend.review import routes as review
 from pacact_backend.settings import Settings
-from pacact_backend.team import account, admin
+from pacact_backend.team import account, admin, servers
 from pacact_backend.team import pages as team_pages
 from pacact_backend.web.dependencies import Parts
 from pacact_backend.web.errors import handle_errors
-from pacact_backend.web.guards import BrowserGuard
+from pacact_backend.web.guards import BodyLimit, BrowserGuard
 from pacact_backend.web.request_log import RequestLog
 from pacact_backend.web.templates import FRONTEND
 from pacact_engine import __version__
@@ -45,9 +48,28 @@ def _private_routes(app: FastAPI) -> APIRouter:
     router, usual = APIRouter(dependencies=[Depends(access.signed_in)]), [Depends(access.members_write)]
     router.include_router(account.router, prefix="/api/v1")
     router.include_router(admin.router, prefix="/api/v1", dependencies=[Depends(access.admins_only)])
-    for feature in (experiments, results, films, jobs, review, reports):
+    for feature in (
+        experiments,
+        results,
+        films,
+        jobs,
+        downloads,
+        imports,
+        datasets,
+        servers,
+        review,
+        reports,
+    ):
         router.include_router(feature.router, prefix="/api/v1", dependencies=usual)
-    for pages in (form_pages, experiment_pages, result_pages, job_pages, report_pages, team_pages):
+    for pages in (
+        form_pages,
+        experiment_pages,
+        result_pages,
+        job_pages,
+        import_pages,
+        report_pages,
+        team_pages,
+    ):
         router.include_router(pages.router, dependencies=usual)
 
     @router.get("/openapi.json", include_in_schema=False)
@@ -83,7 +105,7 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     app.mount("/fonts", StaticFiles(packages=[("pacact_engine.analysis", "fonts")]))
     handle_errors(app)
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST_BYTES)
+    app.add_middleware(BodyLimit, max_body_size=MAX_REQUEST_BYTES)
     app.add_middleware(BrowserGuard)
     app.add_middleware(
         TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", *settings.allowed_hosts]

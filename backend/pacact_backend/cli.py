@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from pacact_backend import client_cli
 from pacact_backend.options import DEFAULT_PORT, Home
 from pacact_backend.team import cli as team
 from pacact_backend.upkeep import cli as upkeep
@@ -13,6 +14,7 @@ from pacact_engine.cli import app, plain_errors
 
 __all__ = ["app"]
 
+app.add_typer(client_cli.app)
 app.add_typer(team.app)
 app.add_typer(upkeep.app)
 

@@ -86,3 +86,10 @@ def restore_generators(saved: dict[str, Any]) -> None:
     torch.set_rng_state(states["cpu"])
     if "cuda" in states and torch.cuda.is_available():
         torch.cuda.set_rng_state(states["cuda"])
+
+
+@torch.no_grad()
+def follow(average: nn.Module, latest: nn.Module, decay: float, updates: int) -> None:
+    """Move an exponential moving average of the weights. Early on it forgets faster."""
+    weight = 1 - min(decay, (1 + updates) / (10 + updates))
+    torch._foreach_lerp_(list(average.parameters()), list(latest.parameters()), weight)

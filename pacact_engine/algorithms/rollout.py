@@ -76,6 +76,7 @@ class Collector:
     def restore(self, saved: dict[str, Array]) -> None:
         for name, array in self.arrays().items():
             array[...] = saved[name]
+        self._task.restored()
 
     def arrays(self) -> dict[str, Array]:
         """Live views of all the state, the simulator's included."""

@@ -1,5 +1,6 @@
 """Raw episodes, and the figures that are reported from them."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +25,21 @@ class Episodes:
     """One row for each control step."""
     poses: Columns = field(default_factory=dict)
     """The simulator's joint positions after each step, `q0` onwards, from which cameras can be drawn again."""
+    forecasts: Columns = field(default_factory=dict)
+    """FACT's: one row for each chunk."""
+
+
+def _frame_figures(raw: Episodes) -> dict[str, Any]:
+    """The PSNR of the mean squared error, of predicted frames and of a frame that stands still."""
+    forecasts, row = raw.forecasts, dict[str, Any]()
+    succeeded = np.isin(forecasts["episode"], raw.episodes["episode"][raw.episodes["success"]])
+    for outcome, chosen in (("successes", succeeded), ("failures", ~succeeded)):
+        chosen = chosen & ~np.isnan(forecasts["frame_mse"])
+        row[f"frames_of_{outcome}"] = int(chosen.sum())
+        for name in ("frame", "still"):
+            error = _of(forecasts[f"{name}_mse"][chosen], np.mean)
+            row[f"{name}_psnr_of_{outcome}_db"] = -10 * math.log10(error) if error else None
+    return row
 
 
 def _of(values: Array, statistic: Any) -> float | None:
@@ -62,4 +78,4 @@ def summarise(raw: Episodes) -> dict[str, Any]:
         row[f"peaks_over_{limit:g}"] = int((peaks > limit).sum())
         row[f"episodes_over_{limit:g}"] = int((episodes["max_force_n"] > limit).sum())
         row[f"episodes_with_peak_over_{limit:g}"] = int((episodes["max_peak_force_n"] > limit).sum())
-    return row
+    return row | _frame_figures(raw) if raw.forecasts else row

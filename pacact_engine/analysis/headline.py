@@ -11,7 +11,7 @@ def headline(plan: Plan, results: dict[str, dict[str, Any]]) -> list[dict[str, A
     """From the first condition, by `completion` if it was run, as means over the seeds tested so far."""
     found = []
     for variant, colour in variant_colours(plan).items():
-        jobs = dict.fromkeys(run.jobs["evaluate"] for run in plan.runs if run.variant == variant)
+        jobs = dict.fromkeys(run.jobs.get("evaluate", "") for run in plan.runs if run.variant == variant)
         tested = [results[job]["rows"] for job in jobs if job in results]
         rows = [min(rows, key=lambda row: row["protocol"] != "completion") for rows in tested]
         if rows:

@@ -12,9 +12,12 @@ from pacact_engine.spec.plan import Plan, Run
 
 
 def _identity(plan: Plan, run: Run) -> str:
-    chain = plan.chain(run.jobs["evaluate"])
+    chain = plan.chain(run.last_job)
     return json.dumps(
-        [[job.stage, job.task, job.task_version, job.settings, job.made_with, job.salt] for job in chain]
+        [
+            [job.stage, job.task, job.task_version, job.settings, job.made_with, job.salt, job.arguments]
+            for job in chain
+        ]
     )
 
 
@@ -55,10 +58,10 @@ def merged(experiments: dict[int, Outputs]) -> Outputs:
 
 def settings_of(plan: Plan, run: Run) -> dict[str, Any]:
     """By dotted name, all that shaped a run but its training seed. Where stages disagree, the later one's."""
-    chain = plan.chain(run.jobs["evaluate"])
+    chain = plan.chain(run.last_job)
     found: dict[str, Any] = {
         "task": f"{chain[-1].task}, version {chain[-1].task_version}",
-        "stages": " → ".join(job.stage for job in chain[:-1]),
+        "stages": " → ".join(job.stage for job in chain if job.stage != "evaluate"),
     }
     for job in chain:
         found |= {

@@ -11,7 +11,7 @@ import numpy as np
 from pacact_engine.analysis.episodes import Columns
 from pacact_engine.features import Array
 from pacact_engine.files import read_table
-from pacact_engine.layout import LATENCY, POLICY, table_name
+from pacact_engine.layout import LATENCY, POLICY, SERVER, table_name
 from pacact_engine.spec.plan import Plan, Run
 
 SUMMARY_FORMAT = 1
@@ -68,18 +68,35 @@ class Outputs:
             **self.results[job]["inference"],
             "device": spent[-1]["device"],
             "latency_file": f"{JOBS}/{job}/{LATENCY}",
-            "checkpoint": f"{JOBS}/{run.checkpoint_job}/{POLICY}",
+            "checkpoint": f"{JOBS}/{run.checkpoint_job}/{SERVER if 'connect' in run.jobs else POLICY}",
             **{f"{t}_file": f"{JOBS}/{job}/{table_name(recording, t)}" for t in ("steps", "episodes")},
         }
 
     @cached_property
     def rows(self) -> list[Row]:
         """One for each variant, training seed, protocol and condition that has been tested."""
-        tested = [run for run in self.plan.runs if run.jobs["evaluate"] in self.results]
+        tested = [run for run in self.plan.runs if run.jobs.get("evaluate") in self.results]
         return [self._row(run, row) for run in tested for row in self.results[run.jobs["evaluate"]]["rows"]]
 
+    @property
+    def offline(self) -> list[Row]:
+        """For runs without a task: the chosen checkpoint's error on the held-out episodes."""
+        return [
+            {
+                "method": run.method,
+                "variant": run.variant,
+                "seed": run.seed,
+                "chosen_step": result["chosen_step"],
+                "held_out_episodes": result["held_out_episodes"],
+                **result["validation"],
+                "checkpoint": f"{JOBS}/{run.checkpoint_job}/{POLICY}",
+            }
+            for run in self.plan.runs
+            if "evaluate" not in run.jobs and (result := self.results.get(run.checkpoint_job))
+        ]
+
     def summary(self) -> dict[str, Any]:
-        return {"format": SUMMARY_FORMAT, "spec": self.spec, "results": self.rows}
+        return {"format": SUMMARY_FORMAT, "spec": self.spec, "results": self.rows, "offline": self.offline}
 
     def locate(self, path: str) -> Path:
         """Where a path that a row gives is stored."""
@@ -91,8 +108,8 @@ class Outputs:
         return row["steps_file"].split("/")[1]
 
     def is_stored(self, row: Row) -> bool:
-        """Whether its policy comes from an earlier experiment, whatever its row's seed."""
-        return row["checkpoint"].split("/")[1] in self.plan.stored
+        """Whether its policy comes from an earlier experiment or a server, whatever its row's seed."""
+        return row["checkpoint"].split("/")[1] in self.plan.stored or row["method"] == "remote"
 
     def table(self, row: Row, table: str) -> Columns:
         """A row's `steps` or `episodes`."""

@@ -10,6 +10,8 @@ METHOD_COLOURS = {
     "pac-act-plus": "#009e73",
     "act-fast": "#d55e00",
     "step-ppo": "#cc79a7",
+    "diffusion": "#7b5cc4",
+    "fact": "#a6611a",
 }
 OTHER_COLOURS = ("#56b4e9", "#999933", "#aa4499", "#882255", "#44aa99", "#cc6677", "#6699cc")
 FAILURE_COLOUR = "#8a8f98"

@@ -1,5 +1,6 @@
 """The data of a top-down replay: one episode under several policies, in the frame of the task's drawing."""
 
+from base64 import b64encode
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from pacact_engine.analysis.outputs import Outputs, Row
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.files import read_table
 from pacact_engine.layout import table_name
-from pacact_engine.spec.catalog import TASKS
+from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.touch_geometry import HIGH_FORCE_N, MAX_FORCE_N, MIN_FORCE_N
 
 
@@ -53,6 +54,23 @@ def episode_path(episodes: Columns, steps: Columns, index: int) -> Columns:
     return path | {name: path[name] - episodes[f"part_{name}"][index] for name in ("x_mm", "y_mm", "z_mm")}
 
 
+def _forecasts(recording: Recording, episode: int) -> dict[str, Any]:
+    """FACT's, for each chunk: its first step, the predicted progress, and the predicted frame beside the real one."""
+    if not (recording.folder / table_name(recording.name, "forecasts")).exists():
+        return {}
+    table = recording.table("forecasts")
+    rows = zip(
+        *(table[name][table["episode"] == episode].tolist() for name in ("step", "progress", "frames")),
+        strict=True,
+    )
+    return {
+        "forecasts": [
+            {"step": step, "progress": round(progress, 3), "frames": frames and b64encode(frames).decode()}
+            for step, progress, frames in rows
+        ]
+    }
+
+
 def _track(recording: Recording, episode: int) -> dict[str, Any]:
     episodes = recording.table("episodes")
     seeds = episodes["episode"].tolist()
@@ -66,9 +84,11 @@ def _track(recording: Recording, episode: int) -> dict[str, Any]:
     if episode not in seeds:
         return track | {"path": None}
     path = episode_path(episodes, recording.table("steps"), seeds.index(episode))
-    return track | {
-        "path": {name: values.round(3).tolist() for name, values in path.items() if name != "episode"}
-    }
+    return (
+        track
+        | _forecasts(recording, episode)
+        | {"path": {name: values.round(3).tolist() for name, values in path.items() if name != "episode"}}
+    )
 
 
 def replay(task: str, recordings: list[Recording], episode: int | None) -> dict[str, Any]:

@@ -7,26 +7,40 @@ from pacact_engine.features import Array, Observation
 
 
 class Chunks:
-    def __init__(self, inputs: dict[str, Frames], actions: Array, lengths: Array, size: int) -> None:
-        """`inputs` and `actions` hold one row for each frame."""
-        self._inputs, self._actions, self._size = inputs, actions, size
+    def __init__(
+        self,
+        inputs: dict[str, Frames],
+        actions: Array,
+        lengths: Array,
+        size: int,
+        held_out: Array | None = None,
+    ) -> None:
+        """`inputs` and `actions` hold one row for each frame. Episodes that are `held_out` are never sampled."""
+        self.inputs, self.lengths, self._actions, self._size = inputs, lengths, actions, size
         self._episode_end = np.repeat(np.cumsum(lengths), lengths)
+        kept = np.repeat(np.ones(len(lengths), bool) if held_out is None else ~held_out, lengths)
         left = self._episode_end - np.arange(len(actions))
-        self._early = np.flatnonzero(left > 0.75 * np.repeat(lengths, lengths))
+        self._early = np.flatnonzero(kept & (left > 0.75 * np.repeat(lengths, lengths)))
+        self.training, self.held_out = np.flatnonzero(kept), np.flatnonzero(~kept)
+        """Frame indices."""
 
     def __len__(self) -> int:
-        return len(self._actions)
+        return len(self.training)
 
     def sample(self, rng: np.random.Generator, count: int, early_share: float) -> Array:
         """Frame indices: `early_share` of them from the first quarter of an episode, the rest from anywhere."""
         early = round(count * early_share)
-        return np.concatenate([rng.choice(self._early, early), rng.integers(len(self), size=count - early)])
+        return np.concatenate([rng.choice(self._early, early), rng.choice(self.training, count - early)])
+
+    def later(self, indices: Array, steps: Array | int) -> Array:
+        """The frames `steps` on, or else the episode's last."""
+        return np.minimum(indices + steps, self._episode_end[indices] - 1)
 
     def actions(self, indices: Array) -> tuple[Array, Array]:
         """(n, K, d) actions, and (n, K) true where they are padding past the episode's end."""
-        wanted = indices[:, None] + np.arange(self._size)
-        end = self._episode_end[indices, None]
-        return self._actions[np.minimum(wanted, end - 1)], wanted >= end
+        first, steps = indices[:, None], np.arange(self._size)
+        rows = self.later(first, steps)
+        return self._actions[rows], rows < first + steps
 
     def observations(self, indices: Array) -> Observation:
-        return {key: values[indices] for key, values in self._inputs.items()}
+        return {key: values[indices] for key, values in self.inputs.items()}

@@ -4,15 +4,17 @@ import hashlib
 import math
 import shutil
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from pacact_engine.data import video
-from pacact_engine.data.dataset import Dataset
+from pacact_engine.data.dataset import Clip, Dataset
+from pacact_engine.data.images import read_all, read_clip
 from pacact_engine.features import Array
-from pacact_engine.files import atomic
+from pacact_engine.files import atomic, reading
+from pacact_engine.hardware import thread_count
 
 
 class Frames(Protocol):
@@ -22,33 +24,32 @@ class Frames(Protocol):
 
 class StreamedFrames:
     def __init__(self, dataset: Dataset, camera: str) -> None:
-        self._clips, self._fps = dataset.clips(camera), dataset.fps
+        self._dataset, self._camera = dataset, camera
         self._starts = np.cumsum(dataset.lengths) - dataset.lengths
 
     def __getitem__(self, indices: Array) -> Array:
         frames: list[Array] = []
         for index, episode in zip(indices, np.searchsorted(self._starts, indices, "right") - 1, strict=True):
-            clip = self._clips[episode]
-            frames += video.decode(
-                clip.path, clip.first_frame + int(index - self._starts[episode]), 1, self._fps
+            path, first, _ = self._dataset.clips(self._camera)[episode]
+            frames += read_clip(
+                self._dataset, self._camera, Clip(path, first + int(index - self._starts[episode]), 1)
             )
         return np.stack(frames)
 
 
 def _cache_name(dataset: Dataset, camera: str) -> str:
     clips = dataset.clips(camera)
-    digest = hashlib.sha256(repr([(clip.first_frame, clip.length) for clip in clips]).encode())
+    digest = hashlib.sha256(repr([camera, *(clip[1:] for clip in clips)]).encode())
     for path in dict.fromkeys(clip.path for clip in clips):
-        with path.open("rb") as file:
+        with reading(path), path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return f"{digest.hexdigest()[:24]}.frames"
 
 
 def _decode_into(path: Path, dataset: Dataset, camera: str, tick: Callable[[], None]) -> None:
     with atomic(path) as scratch, scratch.open("wb") as file:
-        for clip in dataset.clips(camera):
-            for frame in video.decode(clip.path, clip.first_frame, clip.length, dataset.fps):
-                file.write(frame.tobytes())
+        for frame in read_all(dataset, camera):
+            file.write(frame.tobytes())
             tick()
 
 
@@ -64,8 +65,8 @@ def _make_room(folder: Path, keep: list[Path], spare_bytes: int) -> None:
 def open_frames(
     dataset: Dataset, folder: Path, budget_bytes: int, tick: Callable[[], None] = lambda: None
 ) -> dict[str, Frames]:
-    """Each camera's frames. Both routes give the same pixels. `tick` is called after each decoded clip."""
-    shapes = {key: (int(dataset.lengths.sum()), *dataset.features[key]["shape"]) for key in dataset.cameras}
+    """Each camera's frames. Both routes give the same pixels. `tick` is called after each decoded frame."""
+    shapes = {key: (int(dataset.lengths.sum()), *dataset.features[key].shape) for key in dataset.cameras}
     paths = {camera: folder / _cache_name(dataset, camera) for camera in shapes}
     needed = sum(map(math.prod, shapes.values()))
     missing = [camera for camera, path in paths.items() if not path.exists()]
@@ -73,8 +74,8 @@ def open_frames(
     if needed > budget_bytes or (missing and needed > 0.9 * shutil.disk_usage(folder).free):
         return {camera: StreamedFrames(dataset, camera) for camera in shapes}
     _make_room(folder, list(paths.values()), budget_bytes - needed)
-    for camera in missing:
-        _decode_into(paths[camera], dataset, camera, tick)
+    with ThreadPoolExecutor(thread_count()) as pool:
+        list(pool.map(lambda camera: _decode_into(paths[camera], dataset, camera, tick), missing))
     for path in paths.values():
         path.touch()
-    return {camera: np.memmap(path, np.uint8, "r", shape=shapes[camera]) for camera, path in paths.items()}
+    return {key: np.asarray(np.memmap(path, np.uint8, "r", shape=shapes[key])) for key, path in paths.items()}

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from pacact_engine.data import video
-from pacact_engine.data.dataset import VERSION, read_episodes
+from pacact_engine.data.dataset import ROBOT_TYPE
+from pacact_engine.data.metadata import INFO, VERSION, read_episodes
 from pacact_engine.features import IMAGE_PREFIX, Array
 from pacact_engine.files import atomic, write_json, write_table
 
@@ -79,7 +80,7 @@ class DatasetWriter:
     ) -> None:
         """`names` gives the names of each vector feature's components."""
         self.root, self.fps, self.task, self.names, self.written = root, fps, task, names, written
-        self._episodes = read_episodes(root)[: written.episodes]
+        self._episodes = read_episodes(root, with_stats=True)[: written.episodes]
 
     def append(self, episodes: list[Episode]) -> None:
         """Write the next set of files, and the metadata that makes the dataset whole up to them."""
@@ -136,7 +137,7 @@ class DatasetWriter:
             return {
                 "dtype": values.dtype.name,
                 "shape": values.shape[1:] or [1],
-                "names": self.names.get(key),
+                "names": self.names.get(key) or None,
             }
         height, width, channels = values.shape[1:]
         about = {"height": height, "width": width, "channels": channels, "fps": self.fps}
@@ -162,7 +163,7 @@ class DatasetWriter:
         )
         info = {
             "codebase_version": VERSION,
-            "robot_type": "pacact",
+            "robot_type": ROBOT_TYPE,
             "fps": self.fps,
             "features": {key: self._feature(key, values) for key, values in example.items()},
             "total_episodes": self.written.episodes,
@@ -175,4 +176,4 @@ class DatasetWriter:
             "video_path": _VIDEO_PATH,
             "splits": {"train": f"0:{self.written.episodes}"},
         }
-        write_json(self.root / "meta/info.json", info)
+        write_json(self.root / INFO, info)

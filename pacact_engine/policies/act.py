@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from pacact_engine.features import ENVIRONMENT_STATE, STATE
-from pacact_engine.policies.backbones import BACKBONES
+from pacact_engine.policies.backbones import make_backbone
 from pacact_engine.policies.config import PolicyConfig
 from pacact_engine.policies.pace import PaceHead
 from pacact_engine.policies.transformer import Decoder, Encoder, grid_positions, sequence_positions
@@ -14,14 +14,14 @@ Inputs = dict[str, Tensor]
 
 
 class ObservationEncoder(nn.Module):
-    """The part of ACT that the critic copies. Tokens: latent, state, environment state, then each camera."""
+    """What the critic and the other policies share. Tokens: latent, state, environment state, then each camera."""
 
     def __init__(self, config: PolicyConfig) -> None:
         super().__init__()
         self.config = config
         network, width = config.network, config.network.dim_model
         if config.cameras:
-            self.backbone = BACKBONES[network.vision_backbone]()
+            self.backbone = make_backbone(network)
             self.encoder_img_feat_input_proj = nn.Conv2d(self.backbone.channels, width, 1)
         self.encoder = Encoder(network, network.n_encoder_layers)
         self.encoder_latent_input_proj = nn.Linear(network.latent_dim, width)
@@ -45,10 +45,10 @@ class ObservationEncoder(nn.Module):
             return list(self._feature_maps([torch.cat(images)])[0].chunk(len(images)))
         return [self.encoder_img_feat_input_proj(self.backbone(image)) for image in images]
 
-    def encode(self, inputs: Inputs, latent: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """(batch, tokens, width) encoder outputs and their (tokens, width) positions. No latent means zero."""
+    def tokens(self, inputs: Inputs, latent: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """(batch, tokens, width) encoder inputs and their (tokens, width) positions. No latent means zero."""
         project = self.encoder_latent_input_proj
-        batch = len(next(iter(inputs.values())))
+        batch = next(iter(inputs.values())).shape[0]
         vectors = [project.bias.expand(batch, -1) if latent is None else project(latent)]
         if self.config.state_size:
             vectors.append(self.encoder_robot_state_input_proj(inputs[STATE]))
@@ -58,7 +58,10 @@ class ObservationEncoder(nn.Module):
         tokens = torch.cat(
             [torch.stack(vectors, dim=1), *(one.flatten(2).transpose(1, 2) for one in maps)], dim=1
         )
-        positions = torch.cat([self.encoder_1d_feature_pos_embed.weight, *map(self._grid, maps)])
+        return tokens, torch.cat([self.encoder_1d_feature_pos_embed.weight, *map(self._grid, maps)])
+
+    def encode(self, inputs: Inputs, latent: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        tokens, positions = self.tokens(inputs, latent)
         return self.encoder(tokens, positions), positions
 
 
@@ -90,7 +93,9 @@ class ACT(ObservationEncoder):
             tokens.append(self.vae_encoder_robot_state_input_proj(inputs[STATE])[:, None])
         visible = torch.cat([padding.new_ones(len(actions), len(tokens)), ~padding], dim=1)
         tokens.append(self.vae_encoder_action_input_proj(actions))
-        summary = self.vae_encoder(torch.cat(tokens, dim=1), self.vae_encoder_pos_enc, 1, visible)[:, 0]
+        summary = self.vae_encoder(torch.cat(tokens, dim=1), self.vae_encoder_pos_enc, 1, visible[:, None])[
+            :, 0
+        ]
         mean, log_variance = self.vae_encoder_latent_output_proj(summary).chunk(2, dim=-1)
         return mean, log_variance
 

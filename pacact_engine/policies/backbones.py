@@ -4,6 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pacact_engine.policies import winograd
+from pacact_engine.policies.config import Network
+
+_EPSILON = 1e-5
+_TILED_FROM_PX = 12
+
 
 class SmallBackbone(nn.Sequential):
     """Three convolutions with a total stride of 16, for images of about 48 px."""
@@ -24,7 +30,7 @@ class SmallBackbone(nn.Sequential):
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
 
 
-class _FrozenNorm(nn.Module):
+class FrozenNorm(nn.Module):
     """Batch norm with fixed statistics, so that an output never depends on the rest of its batch."""
 
     weight: Tensor
@@ -36,35 +42,88 @@ class _FrozenNorm(nn.Module):
         super().__init__()
         for name, value in (("weight", 1.0), ("bias", 0.0), ("running_mean", 0.0), ("running_var", 1.0)):
             self.register_buffer(name, torch.full((channels,), value))
+        self.folded: dict[bool, tuple[Tensor, Tensor]] | None = None
+        """If the weights will never change again: what `_fold` gave."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        return functional.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
+    def _fold(self, conv: nn.Conv2d, tiled: bool) -> tuple[Tensor, Tensor]:
+        gain = self.weight * (self.running_var + _EPSILON).rsqrt()
+        weight = conv.weight * gain[:, None, None, None]
+        return winograd.transformed(weight) if tiled else weight, self.bias - self.running_mean * gain
+
+    def forward(self, conv: nn.Conv2d, x: Tensor) -> Tensor:
+        """The norm of the convolution, as one convolution."""
+        plain = (conv.kernel_size, conv.stride, conv.dilation) == ((3, 3), (1, 1), (1, 1))
+        # Other runtimes, and GPUs, have better ways of their own.
+        tiled = (
+            plain and x.is_cpu and min(x.shape[2:]) >= _TILED_FROM_PX and not torch.compiler.is_exporting()
+        )
+        kept = {} if self.folded is None else self.folded
+        if tiled not in kept:
+            kept[tiled] = self._fold(conv, tiled)
+        if tiled:
+            return winograd.convolve(x, *kept[tiled])
+        return functional.conv2d(x, *kept[tiled], conv.stride, conv.padding, conv.dilation)
 
 
 class _Block(nn.Module):
-    def __init__(self, before: int, after: int, stride: int) -> None:
+    def __init__(self, before: int, width: int, stride: int, bottleneck: bool, dilation: int) -> None:
         super().__init__()
-        self.conv1, self.bn1 = nn.Conv2d(before, after, 3, stride, 1, bias=False), _FrozenNorm(after)
-        self.conv2, self.bn2 = nn.Conv2d(after, after, 3, 1, 1, bias=False), _FrozenNorm(after)
-        shortcut = [nn.Conv2d(before, after, 1, stride, bias=False), _FrozenNorm(after)] if stride > 1 else []
-        self.downsample = nn.Sequential(*shortcut)
+        after = 4 * width if bottleneck else width
+        layers = [(before, width, 3, stride), (width, width, 3, 1)]
+        if bottleneck:
+            layers = [(before, width, 1, 1), (width, width, 3, stride), (width, after, 1, 1)]
+        self.depth = len(layers)
+        for index, (one, other, kernel, step) in enumerate(layers, start=1):
+            spread = dilation if kernel == 3 else 1
+            conv = nn.Conv2d(one, other, kernel, step, spread * (kernel // 2), spread, bias=False)
+            self.add_module(f"conv{index}", conv)
+            self.add_module(f"bn{index}", FrozenNorm(other))
+        changes = stride > 1 or before != after
+        self.downsample = nn.Sequential(
+            *([nn.Conv2d(before, after, 1, stride, bias=False), FrozenNorm(after)] if changes else [])
+        )
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.bn2(self.conv2(self.bn1(self.conv1(x)).relu())) + self.downsample(x)).relu()
+        y = x
+        for index in range(1, self.depth + 1):
+            y = getattr(self, f"bn{index}")(getattr(self, f"conv{index}"), y.relu_() if index > 1 else y)
+        return y.add_(self.downsample[1](self.downsample[0], x) if self.downsample else x).relu_()
 
 
-class ResNet18(nn.Sequential):
+_RESNETS = {
+    "resnet18": ((2, 2, 2, 2), False),
+    "resnet34": ((3, 4, 6, 3), False),
+    "resnet50": ((3, 4, 6, 3), True),
+    "resnet101": ((3, 4, 23, 3), True),
+    "resnet152": ((3, 8, 36, 3), True),
+}
+"""The blocks of each layer, and whether they are bottlenecks."""
+
+
+class ResNet(nn.Module):
     """Up to its last feature map, with torchvision's tensor names."""
 
-    channels = 512
-
-    def __init__(self) -> None:
+    def __init__(self, name: str, dilated: bool = False) -> None:
         super().__init__()
-        self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), _FrozenNorm(64)
-        self.relu, self.maxpool = nn.ReLU(), nn.MaxPool2d(3, 2, 1)
-        for index, (before, after) in enumerate([(64, 64), (64, 128), (128, 256), (256, 512)], start=1):
-            blocks = _Block(before, after, after // before), _Block(after, after, 1)
-            self.add_module(f"layer{index}", nn.Sequential(*blocks))
+        self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), FrozenNorm(64)
+        (counts, bottleneck), self.channels = _RESNETS[name], 64
+        for index, count in enumerate(counts):
+            width, blocks, dilates = 64 << index, [], dilated and index == 3
+            for block in range(count):
+                stride = 2 if index and not block and not dilates else 1
+                blocks.append(_Block(self.channels, width, stride, bottleneck, 2 if dilates and block else 1))
+                self.channels = 4 * width if bottleneck else width
+            self.add_module(f"layer{index + 1}", nn.Sequential(*blocks))
+
+    def forward(self, x: Tensor) -> Tensor:
+        # The two commute, and pooling first leaves a quarter of the values.
+        x = functional.max_pool2d(self.bn1(self.conv1, x), 3, 2, 1).relu()
+        for layer in list(self.children())[2:]:
+            x = layer(x)
+        return x
 
 
-BACKBONES: dict[str, type[SmallBackbone | ResNet18]] = {"small": SmallBackbone, "resnet18": ResNet18}
+def make_backbone(network: Network) -> SmallBackbone | ResNet:
+    if network.vision_backbone == "small":
+        return SmallBackbone()
+    return ResNet(network.vision_backbone, network.replace_final_stride_with_dilation)

@@ -24,11 +24,17 @@ class Controller:
         for values in (self._step, self._total, self._weight, self._votes):
             values[ids] = 0
 
+    def _turns(self, ids: Array) -> Array:
+        return self._step[ids] // self._replan_steps
+
+    def _predict(self, ids: Array, observation: Observation) -> Array:
+        return self._policy.predict(observation, self._ahead, self._turns(ids))
+
     def act(self, ids: Array, observe: Callable[[Array], Observation]) -> Array:
         """The next (n, d) actions. `observe` is called only for the environments that are due to replan."""
         due = ids[self._step[ids] % self._replan_steps == 0]
         if len(due):
-            chunks = self._policy.predict(observe(due), self._ahead)
+            chunks = self._predict(due, observe(due))
             slots = due[:, None], (self._step[due, None] + np.arange(self._ahead)) % self._ahead
             # The oldest prediction for an instant has i = 0 in exp(-decay * i).
             weight = np.exp(-(self._decay or 0.0) * self._votes[slots])

@@ -29,7 +29,7 @@ def _resample(positions: Tensor, speed: Tensor, steps: int) -> Tensor:
     """Past its end the chunk goes straight on, at the velocity of its last eighth."""
     size = positions.shape[1]
     last, tail = size - 1, max(1, size // 8)
-    time = torch.arange(1, steps + 1, device=speed.device) * speed.clamp(1, top_speed(size, steps)) - 1
+    time = torch.arange(1, steps + 1, device=speed.device) * speed.clamp(1.0, top_speed(size, steps)) - 1
     before = time.detach().floor().long().clamp(0, last)
     velocity = (positions[:, last:] - positions[:, max(0, last - tail), None]) / tail
     velocities = torch.cat([positions.diff(dim=1), velocity], dim=1)

@@ -32,6 +32,17 @@ def _sinusoids(positions: Tensor, width: int) -> Tensor:
     return torch.where(channels % 2 == 0, angles.sin(), angles.cos())
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, torch draws a random number for each value, in one thread. Here each draw serves four."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p and x.is_cpu):
+            return super().forward(x)
+        bits = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+        dropped = bits[: x.numel()].view(x.shape) < round((self.p - 0.5) * 2**16)
+        return x * torch.where(dropped, 0.0, 1 / (1 - self.p))
+
+
 class Attention(nn.Module):
     """`nn.MultiheadAttention`'s weights. One batch of queries may serve many batches of keys."""
 
@@ -50,7 +61,7 @@ class Attention(nn.Module):
             functional.linear(x, weight, bias).unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for x, weight, bias in zip((query, key, value), weights, biases, strict=True)
         )
-        mask = None if visible is None else visible[:, None, None]
+        mask = None if visible is None else visible[:, None, : q.shape[2]]
         dropout = self.dropout if self.training else 0.0
         mixed = functional.scaled_dot_product_attention(q.expand(len(k), -1, -1, -1), k, v, mask, dropout)
         return self.out_proj(mixed.transpose(1, 2).flatten(2))
@@ -61,7 +72,7 @@ class _Layer(nn.Module):
         super().__init__()
         self.pre_norm = network.pre_norm
         self.activation = getattr(functional, network.feedforward_activation)
-        self.dropout = nn.Dropout(network.dropout)
+        self.dropout = Dropout(network.dropout)
         self.self_attn = Attention(network)
         self.linear1 = nn.Linear(network.dim_model, network.dim_feedforward)
         self.linear2 = nn.Linear(network.dim_feedforward, network.dim_model)
@@ -95,10 +106,16 @@ class DecoderLayer(_Layer):
         super().__init__(network)
         self.multihead_attn = Attention(network)
         self.norm3 = nn.LayerNorm(network.dim_model)
+        self.constants: dict[int | None, Tensor] | None = None
+        """For a first layer whose weights will never change again: its self-attention, which sees no input."""
 
     def forward(self, x: Tensor, positions: Tensor, keys: Tensor, memory: Tensor, keep: int | None) -> Tensor:
-        x = self._attend_to_self(x, positions, keep, None)
-        x = self._residual(x, self.norm2, lambda y: self.multihead_attn(y + positions[:keep], keys, memory))
+        kept = {} if self.constants is None else self.constants
+        if keep not in kept:
+            kept[keep] = self._attend_to_self(x, positions, keep, None)
+        x = self._residual(
+            kept[keep], self.norm2, lambda y: self.multihead_attn(y + positions[:keep], keys, memory)
+        )
         return self._residual(x, self.norm3, self._feedforward)
 
 
@@ -118,7 +135,7 @@ class Encoder(nn.Module):
     def forward(
         self, x: Tensor, positions: Tensor, keep: int | None = None, visible: Tensor | None = None
     ) -> Tensor:
-        """Outputs for the first `keep` tokens. `visible`, (batch, tokens), hides padding."""
+        """Outputs for the first `keep` tokens. `visible`, (batch or 1, tokens or 1, tokens), says who sees whom."""
         for layer in self.layers:
             x = layer(x, positions, keep if layer is self.layers[-1] else None, visible)
         return self.norm(x)

@@ -1,6 +1,8 @@
 """Flat-shaded camera images from ray casts. Needs no GPU, display or OpenGL."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from typing import NamedTuple
 
 import mujoco
@@ -11,6 +13,8 @@ from pacact_engine.sim.arm import UNSEEN_GROUP
 from pacact_engine.sim.lighting import AMBIENT, TO_LIGHT
 
 _BACKGROUND = (0.1, 0.12, 0.15)
+_CORNERS = np.array(list(product((-1, 1), repeat=3)))
+_BACKDROP_BYTES = 30e6
 
 
 class Shots(NamedTuple):
@@ -41,37 +45,81 @@ def _pixel_rays(fovy_deg: float, size_px: int) -> Array:
 
 
 class RayCameras:
+    """A fixed camera sees the same backdrop all through an episode, so only the pixels near what moves are cast."""
+
     def __init__(self, model: mujoco.MjModel, size_px: int, threads: int = 1) -> None:
         self._model, self._size_px = model, size_px
-        self._rays = [_pixel_rays(fovy, size_px) for fovy in model.cam_fovy]
+        self._rays = [_pixel_rays(fovy, size_px).reshape(size_px, size_px, 3) for fovy in model.cam_fovy]
         # A miss has the geom id -1, which picks the last row.
         self._colours = (255 * np.vstack([model.geom_rgba[:, :3], _BACKGROUND])).astype(np.float32)
         self._groups = (np.arange(mujoco.mjNGROUP) != UNSEEN_GROUP).astype(np.uint8)
         self._scratch = [mujoco.MjData(model) for _ in range(threads)]
         self._pool = ThreadPoolExecutor(threads)
 
+        jointed = model.body_dofnum > 0
+        for body, parent in enumerate(model.body_parentid):
+            jointed[body] |= jointed[parent]
+        self._moving = np.flatnonzero(jointed[model.geom_bodyid] & (model.geom_group != UNSEEN_GROUP))
+        boxes = model.geom_aabb[self._moving, None]
+        self._corners = boxes[..., :3] + _CORNERS * boxes[..., 3:]
+        self._emptied = copy.copy(model)
+        self._emptied.geom_group[self._moving] = UNSEEN_GROUP
+        self._backdrops: dict[bytes, Array] = {}
+
     def render(self, shots: Shots) -> Array:
         """(cameras, n, size, size, 3) uint8 images."""
         count = len(shots.qpos)
-        images = np.empty((len(self._rays), count, self._size_px**2, 3), np.uint8)
+        images = np.empty((len(self._rays), count, self._size_px, self._size_px, 3), np.uint8)
+        if len(self._backdrops) * 3 * self._size_px**2 > _BACKDROP_BYTES:
+            self._backdrops.clear()
 
         def render_share(thread: int) -> None:
             data = self._scratch[thread]
             for row in range(thread, count, len(self._scratch)):
                 shots.pose(row, self._model, data)
-                self._cast(data, images[:, row])
+                for camera, image in enumerate(images[:, row]):
+                    self._draw(data, camera, image)
 
         list(self._pool.map(render_share, range(len(self._scratch))))
-        return images.reshape(len(self._rays), count, self._size_px, self._size_px, 3)
+        return images
 
-    def _cast(self, data: mujoco.MjData, out: Array) -> None:
-        model, count = self._model, self._size_px**2
+    def _draw(self, data: mujoco.MjData, camera: int, out: Array) -> None:
+        window = slice(None), slice(None)
+        if not self._model.cam_bodyid[camera]:
+            key = b"".join(
+                one.tobytes() for one in (data.cam_xpos[camera], data.cam_xmat[camera], data.mocap_pos)
+            )
+            if key not in self._backdrops:
+                self._backdrops[key] = self._cast(self._emptied, data, camera, window).astype(np.uint8)
+            out[:], window = self._backdrops[key], self._window(data, camera)
+        out[window] = self._cast(self._model, data, camera, window)
+
+    def _window(self, data: mujoco.MjData, camera: int) -> tuple[slice, slice]:
+        """The rows and columns around the bounding boxes of all that moves."""
+        frames = data.geom_xmat[self._moving].reshape(-1, 3, 3).transpose(0, 2, 1)
+        offsets = self._corners @ frames + (data.geom_xpos[self._moving, None] - data.cam_xpos[camera])
+        x, y, z = (offsets.reshape(-1, 3) @ data.cam_xmat[camera].reshape(3, 3)).T
+        if z.max() >= 0:
+            return slice(None), slice(None)
+        step = self._rays[camera][0, 1, 0] - self._rays[camera][0, 0, 0]
+        rows, columns = (np.array([y, -x]) / (z * step) + self._size_px / 2).clip(0, self._size_px).tolist()
+        return slice(int(min(rows)), int(max(rows)) + 1), slice(int(min(columns)), int(max(columns)) + 1)
+
+    def _cast(
+        self, model: mujoco.MjModel, data: mujoco.MjData, camera: int, window: tuple[slice, slice]
+    ) -> Array:
+        rays = self._rays[camera][window]
+        count = rays.size // 3
         geom, distance, normal = np.empty(count, np.int32), np.empty(count), np.empty(3 * count)
-        for camera, rays in enumerate(self._rays):
-            world = (rays @ data.cam_xmat[camera].reshape(3, 3).T).ravel()
-            origin = data.cam_xpos[camera]
+        world, origin = (
+            (rays.reshape(-1, 3) @ data.cam_xmat[camera].reshape(3, 3).T).ravel(),
+            data.cam_xpos[camera],
+        )
+        if count:
             mujoco.mj_multiRay(
                 model, data, origin, world, self._groups, True, -1, geom, distance, normal, count, 10.0
             )
-            light = np.maximum(normal.reshape(-1, 3) @ TO_LIGHT, 0).astype(np.float32)
-            out[camera] = self._colours.take(geom, axis=0) * (AMBIENT + (1 - AMBIENT) * light)[:, None]
+        light = np.maximum(normal.reshape(-1, 3) @ TO_LIGHT, 0).astype(np.float32)
+        return (self._colours.take(geom, axis=0) * (AMBIENT + (1 - AMBIENT) * light)[:, None]).reshape(
+            rays.shape
+        )

@@ -1,22 +1,15 @@
 """Many copies of one MuJoCo model, stepped one control step at a time."""
 
-import os
-
 import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from pacact_engine.features import Array
+from pacact_engine.hardware import thread_count
 
 # A warning ends its episode as a simulator fault. MuJoCo's own handler would also write a log file
 # into the working directory.
 mujoco.set_mju_user_warning(lambda _: None)
-
-
-def thread_count() -> int:
-    """The cores that this process may use, or OMP_NUM_THREADS, which torch obeys too."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("OMP_NUM_THREADS") or cores or 1)
 
 
 class Physics:

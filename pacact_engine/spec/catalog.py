@@ -1,38 +1,6 @@
-"""Light descriptors of the tasks, methods and stages. Their code is named by import string."""
+"""Light descriptors of the methods and stages. Their code is named by import string."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
-from pacact_engine.kinematics import Arm
-from pacact_engine.spec import square_geometry, touch_geometry
-from pacact_engine.spec.drawing import Drawing
-
-
-@dataclass(frozen=True)
-class TaskInfo:
-    title: str
-    summary: str
-    version: int
-    """Raised whenever results stop being comparable."""
-    implementation: str
-    gym_id: str
-    control_hz: int
-    horizon: int
-    """Control steps of the `completion` protocol."""
-    drawing: Drawing
-    arm: Arm
-    action: str
-    """In words, with units."""
-    increments: tuple[bool, ...] = ()
-    """For each part of an action, whether it adds to a commanded pose. Empty if actions are tip positions."""
-    unused: tuple[str, ...] = ()
-    """Settings that mean nothing here. A spec that changes one is refused."""
-    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Where the task's defaults differ from Contour's. A preset's own changes come on top."""
-    paper_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Where the paper's values for this task differ from the `paper` preset's."""
-    baselines: tuple[dict[str, Any], ...] = ()
-    """Methods that join the default ones."""
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -45,6 +13,8 @@ class MethodInfo:
     """Settings that this stage reads for this method alone."""
     taught: bool = False
     """Whether the pretrained policy passes through the `teach` stage first."""
+    family: str = "act"
+    """The kind of policy. Any but `act` and `remote` is pretrained with the group of settings of that name."""
 
 
 @dataclass(frozen=True)
@@ -61,63 +31,6 @@ class StageInfo:
     """Whether its output is a checkpoint."""
 
 
-def _metal_touch(name: str, summary: str, **more: Any) -> TaskInfo:
-    return TaskInfo(
-        title=name.title(),
-        summary=summary,
-        version=1,
-        implementation=f"pacact_engine.tasks.{name}:{name.title()}",
-        gym_id=f"PacAct/{name.title()}-v0",
-        control_hz=10,
-        horizon=600,
-        drawing=touch_geometry.drawing(name),
-        arm=Arm(),
-        action="tip position (x, y, z) in metres",
-        **more,
-    )
-
-
-TASKS = {
-    "contour": _metal_touch("contour", "Slide the probe along a circle on the disc, through four regions."),
-    "diamond": _metal_touch("diamond", "Touch four regions in turn, lifting the probe between them."),
-    "cross": _metal_touch(
-        "cross",
-        "Slide from the centre to each of the four regions and back.",
-        settings={"act": {"tip_history": 6}, "posttrain": {"patience": 150}},
-        baselines=({"method": "act", "label": "act, no history", "overrides": {"act": {"tip_history": 0}}},),
-    ),
-    "square": TaskInfo(
-        title="Square",
-        summary="Pick up a square nut by its handle, and put it on a square peg.",
-        version=1,
-        implementation="pacact_engine.tasks.square:Square",
-        gym_id="PacAct/Square-v0",
-        control_hz=20,
-        horizon=400,
-        drawing=square_geometry.DRAWING,
-        arm=square_geometry.ARM,
-        action="change of pose (x, y, z in metres; roll, pitch, yaw in radians), and grip (positive shuts)",
-        increments=(*[True] * 6, False),
-        unused=("scene.probe_radius_mm", "act.actions", "reward.off_path", "reward.lost_contact"),
-        settings={
-            "act": {"chunk_size": 16, "replan_steps": 4},
-            "pretrain": {"early_share": 0.1},
-            "teaching": {
-                "approach_share": 0,
-                "top_speed": 1.5,
-                "noise_xy_mm": 2.5,
-                "noise_z_mm": 1.5,
-                "teacher_width": 256,
-                "teacher_updates": 8000,
-            },
-            "pace": {"speeds": [1, 1.25, 1.5]},
-            "posttrain": {"horizon": 400, "chunk_steps": 4, "sigma_z_mm": 0.8},
-            "reward": {"progress": 0.008, "force": 0.002, "success": 1.0},
-        },
-        paper_settings={"posttrain": {"log_sigma": -3, "chunk_steps": 8}},
-    ),
-}
-
 METHODS = {
     "act": MethodInfo("ACT", "Imitates the demonstrations."),
     "pac-act": MethodInfo("PAC-ACT", "Post-trains ACT with chunk-level PPO, as in the paper.", "posttrain"),
@@ -130,13 +43,18 @@ METHODS = {
     ),
     "act-fast": MethodInfo("Fast ACT", "A baseline: ACT at its best fixed speed-up.", "speedup"),
     "step-ppo": MethodInfo("Step-wise PPO", "A baseline: one action for each decision. Slow.", "posttrain"),
+    "diffusion": MethodInfo("Diffusion Policy", "A baseline: imitation by denoising.", family="diffusion"),
+    "fact": MethodInfo("FACT", "Imitates, and learns to foresee its own failures.", family="fact"),
+    "remote": MethodInfo(
+        "Remote policy", "Tests whatever a policy server runs, such as pi0.5.", family="remote"
+    ),
 }
 DEFAULT_METHODS = ("act", "pac-act", "pac-act-plus")
 
 SHARED_SOURCES = (
     "spec/touch_geometry.py",
     "spec/square_geometry.py",
-    "spec/catalog.py",
+    "spec/tasks.py",
     "kinematics.py",
     "features.py",
     "history.py",
@@ -151,7 +69,7 @@ STAGES = {
         "Collect",
         "pacact_engine.stages.collect",
         ("scene", "demos", "randomise"),
-        ("data",),
+        ("data", "episode_log.py"),
         "episodes",
         uses_gpu=False,
     ),
@@ -163,6 +81,14 @@ STAGES = {
         "updates",
         uses_gpu=True,
         trains=True,
+    ),
+    "failures": StageInfo(
+        "Collect failures",
+        "pacact_engine.stages.failures",
+        ("scene", "failures", "randomise"),
+        (*_POLICY_SOURCES, "data", "episode_log.py"),
+        "attempts",
+        uses_gpu=True,
     ),
     "teach": StageInfo(
         "Teach",
@@ -195,10 +121,27 @@ STAGES = {
         "Evaluate",
         "pacact_engine.stages.evaluate",
         ("scene", "evaluation"),
-        (*_POLICY_SOURCES, "latency.py"),
+        (*_POLICY_SOURCES, "latency.py", "forecasts.py", "subjects.py", "remote"),
         "episodes",
         uses_gpu=True,
     ),
+    "connect": StageInfo("Connect to", "pacact_engine.stages.connect", (), ("remote",), "", uses_gpu=False),
+    "dataset": StageInfo(
+        "Import dataset", "pacact_engine.stages.dataset", (), ("data",), "episodes", uses_gpu=False
+    ),
+    "checkpoint": StageInfo(
+        "Import checkpoint",
+        "pacact_engine.stages.checkpoint",
+        (),
+        ("policies",),
+        "",
+        uses_gpu=False,
+        trains=True,
+    ),
+    "export": StageInfo(
+        "Export", "pacact_engine.stages.export", (), ("policies", "exporting"), "", uses_gpu=False
+    ),
+    "preview": StageInfo("Preview", "pacact_engine.stages.preview", (), ("data",), "", uses_gpu=False),
     "film": StageInfo(
         "Film", "pacact_engine.stages.film", ("scene", "evaluation"), ("data", "analysis"), "", uses_gpu=False
     ),

@@ -28,6 +28,7 @@ _PLAIN = {
     "string_pattern_mismatch": "must be a job id: 20 hexadecimal digits",
     "greater_than": "must be above {gt:,.10g}",
     "greater_than_equal": "must be at least {ge:,.10g}",
+    "less_than": "must be below {lt:,.10g}",
     "less_than_equal": "must be at most {le:,.10g}",
     "multiple_of": "must be a multiple of {multiple_of}",
     "literal_error": "must be {expected}",
@@ -88,12 +89,27 @@ def seed_ranges(recipe: Recipe) -> list[SeedRange]:
         "evaluation": recipe.evaluation.episodes,
         "validation": recipe.validation.episodes,
         "demos": recipe.demos.max_attempts,
+        "failures": recipe.failures.attempts,
     }
     firsts = {group: getattr(recipe, group).first_seed for group in counts}
     return [SeedRange(group, first, first + counts[group] - 1) for group, first in firsts.items()]
 
 
+def _of_denoisers(recipe: Recipe) -> Iterator[Problem]:
+    for name, group in (("diffusion", recipe.diffusion), ("fact", recipe.fact)):
+        for key, limit in (("replan_steps", "chunk_size"), ("sampling_steps", "noise_levels")):
+            if getattr(group, key) > getattr(group, limit):
+                yield Problem(f"{name}.{key}", f"must not be above {name}.{limit} ({getattr(group, limit)})")
+    if recipe.diffusion.chunk_size % (stride := 2 ** (len(recipe.diffusion.channels) - 1)):
+        yield Problem(
+            "diffusion.chunk_size", f"must be a multiple of {stride}: each level of the U-Net halves it"
+        )
+    if not recipe.diffusion.kernel % 2:
+        yield Problem("diffusion.kernel", "must be odd")
+
+
 def contradictions(recipe: Recipe, *, pretrains: bool, posttrains: bool) -> Iterator[Problem]:
+    yield from _of_denoisers(recipe)
     act, posttrain = recipe.act, recipe.posttrain
     above_k = f"must not be above act.chunk_size (K = {act.chunk_size})"
     if pretrains and act.replan_steps > act.chunk_size:
@@ -114,6 +130,7 @@ def contradictions(recipe: Recipe, *, pretrains: bool, posttrains: bool) -> Iter
         yield Problem("act.backbone", "needs scene.observe to be images")
     if repeat := first_repeat(condition.name for condition in recipe.evaluation.conditions):
         yield Problem("evaluation.conditions", f"the name {repeat!r} is given twice")
-    for one, other in combinations(seed_ranges(recipe), 2):
+    # Few methods collect failures, so the planner checks those seeds where they are used.
+    for one, other in combinations([seeds for seeds in seed_ranges(recipe) if seeds.group != "failures"], 2):
         if problem := one.overlap(other):
             yield problem

@@ -13,10 +13,11 @@ def nominal_seconds(job: StageJob) -> float:
     validation_s = _EPISODE_S * recipe.validation.episodes
     work_s = {
         "collect": 0.22 * recipe.demos.episodes,
-        "pretrain": 1e-3 * recipe.pretrain.updates * recipe.pretrain.batch_size
+        "pretrain": 1e-3 * job.updates * recipe.pretrain.batch_size
         + validation_s * recipe.pretrain.validations,
         "posttrain": 7e-4 * posttrain.steps + validation_s * posttrain.validations,
         "teach": 7e-4 * recipe.teaching.steps + validation_s * recipe.teaching.validations,
+        "failures": 3 * _EPISODE_S * recipe.failures.attempts,
         "speedup": validation_s * len(recipe.pace.speeds) / 2,
         "evaluate": _EPISODE_S * recipe.evaluation.episodes * len(recipe.evaluation.conditions),
     }

@@ -4,11 +4,14 @@ from typing import Any
 
 from pacact_engine.errors import PacactError
 from pacact_engine.spec.catalog import METHODS
+from pacact_engine.spec.fitting import fits, nearest_scene
 from pacact_engine.spec.plan import Plan, StageJob
-from pacact_engine.spec.resolve import resolve, variants
+from pacact_engine.spec.resolve import preset_spec, resolve, variants
 from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.task_info import OFFLINE
 
 _NAME_CHARACTERS = 100
+_OF_PRETRAINING = ("act", "pretrain", "diffusion", "fact", "failures", "failure_loss")
 
 
 def _named(name: str, suffix: str) -> str:
@@ -24,10 +27,14 @@ def _changes(settings: dict[str, Any], usual: dict[str, Any]) -> dict[str, dict[
     return {group: values for group, values in groups.items() if values}
 
 
+def _usual(heading: dict[str, Any]) -> dict[str, Any]:
+    return preset_spec(heading["task"], heading["preset"]).dump() | heading
+
+
 def shortest(spec: dict[str, Any]) -> dict[str, Any]:
     """A resolved spec without what its task and preset give anyway."""
     heading = {key: spec[key] for key in ("name", "task", "preset", "seeds")}
-    usual = resolve(heading).dump()
+    usual = _usual(heading)
     others = {
         key: value for key, value in spec.items() if key not in Recipe.model_fields and value != usual[key]
     }
@@ -36,24 +43,36 @@ def shortest(spec: dict[str, Any]) -> dict[str, Any]:
 
 def from_checkpoint(spec: dict[str, Any], chain: list[StageJob], method: str) -> dict[str, Any]:
     """Test the last job's checkpoint again (`act`), or improve it. `spec` is of an experiment that has the job."""
-    heading = {"task": spec["task"], "preset": spec["preset"], "seeds": [chain[-1].seed]}
+    heading = {"task": spec["task"], "preset": spec["preset"], "seeds": [chain[-1].seed or 0]}
+    again = not METHODS[method].stage
     settings = {"evaluation": spec["evaluation"]}
     for job in chain:
-        settings |= {
-            group: values for group, values in job.settings.items() if group not in ("act", "pretrain")
-        }
+        settings |= {group: values for group, values in job.settings.items() if group not in _OF_PRETRAINING}
     return {
-        "name": _named(spec["name"], ", tested again" if method == "act" else f", {method}"),
+        "name": _named(spec["name"], ", tested again" if again else f", {method}"),
         **heading,
         "methods": [
             {
-                "method": method,
-                "label": "checkpoint" if method == "act" else method,
+                "method": chain[-1].family if again else method,
+                "label": "checkpoint" if again else method,
                 "checkpoint": chain[-1].id,
             }
         ],
-        **_changes(settings, resolve(heading).dump()),
+        **_changes(settings, _usual(heading)),
     }
+
+
+def from_import(job: StageJob) -> dict[str, Any]:
+    """Pretrain on an imported dataset, or test an imported checkpoint, on the first task that it fits."""
+    task = next((task for task, found in fits(job.arguments).items() if not found), OFFLINE)
+    spec: dict[str, Any] = {"name": _named(job.arguments["name"], ""), "task": task}
+    spec["scene"] = {} if task == OFFLINE else nearest_scene(job.arguments, task)
+    if job.stage == "dataset":
+        return spec | {"dataset": job.id, "methods": ["act"]}
+    if task == OFFLINE:
+        raise PacactError("This checkpoint fits no task, so it cannot be tested or post-trained.")
+    methods = [{"method": method, "checkpoint": job.id} for method in ("act", "pac-act")]
+    return spec | {"methods": methods, "posttrain": {"chunk_steps": min(job.arguments["executed_steps"], 8)}}
 
 
 def extended(spec: dict[str, Any], plan: Plan, steps: int) -> dict[str, Any]:

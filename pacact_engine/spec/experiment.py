@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer
 
-from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS, TASKS
+from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS
 from pacact_engine.spec.fields import (
     JOB_ID,
     AnyCase,
@@ -17,7 +17,9 @@ from pacact_engine.spec.fields import (
     StoredId,
 )
 from pacact_engine.spec.presets import PRESETS
+from pacact_engine.spec.servers import ServerName
 from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.tasks import TASKS
 
 EVERY_SEED = "all"
 
@@ -49,7 +51,9 @@ class Method(Settings):
     checkpoint: Annotated[
         dict[str, StoredId], BeforeValidator(_by_seed, StoredId | dict[str, StoredId] | None)
     ] = Field(default_factory=dict)
-    """The id of a finished training job, to start from instead of pretraining; or one id for each seed."""
+    """The id of a finished training job or imported checkpoint to start from; or one id for each seed."""
+    server: ServerName | None = None
+    """For `remote`: the name of a registered policy server."""
 
     @model_serializer(mode="wrap")
     def _shortest(self, handler: SerializerFunctionWrapHandler) -> Any:
@@ -75,7 +79,7 @@ class Heading(Settings):
     )
     seeds: Annotated[tuple[Seed, ...], Listed, Distinct] = Field((22,), min_length=1, max_length=32)
     dataset: StoredId | None = None
-    """The id of a finished collect job, to use instead of collecting."""
+    """The id of a finished collect job or imported dataset, to use instead of collecting."""
     sweep: dict[str, Annotated[tuple[Any, ...], Listed, Field(min_length=1, max_length=64)]] = Field(
         default_factory=dict, max_length=8
     )

@@ -25,7 +25,7 @@ def _number(value: Any) -> float:
     return number
 
 
-def _count(value: Any) -> int:
+def whole(value: Any) -> int:
     number = _number(value)
     if not number.is_integer():
         raise ValueError(f"must be a whole number, not {value}")
@@ -38,7 +38,7 @@ def _printable(text: str) -> str:
     return text
 
 
-def _fold_name(value: Any) -> Any:
+def fold_name(value: Any) -> Any:
     return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
 
 
@@ -64,7 +64,7 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-AnyCase = BeforeValidator(_fold_name)
+AnyCase = BeforeValidator(fold_name)
 """`Contour` and `PAC_ACT` read as `contour` and `pac-act`."""
 Listed = BeforeValidator(_listed)
 """`22` and `22, 32` read as lists."""
@@ -73,11 +73,11 @@ Distinct = AfterValidator(_distinct)
 Number = Annotated[float, BeforeValidator(_number)]
 NumberOrNone = Annotated[
     float | None,
-    BeforeValidator(lambda value: None if _fold_name(value) in (None, "none") else _number(value)),
+    BeforeValidator(lambda value: None if fold_name(value) in (None, "none") else _number(value)),
 ]
 """A form has no other way to say null."""
-Count = Annotated[int, BeforeValidator(_count)]
-Seed = Annotated[int, Field(ge=0, le=MAX_SEED), BeforeValidator(_count)]
+Count = Annotated[int, BeforeValidator(whole)]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED), BeforeValidator(whole)]
 Speed = Annotated[float, Field(ge=1, le=50), BeforeValidator(_number)]
 Label = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_printable)

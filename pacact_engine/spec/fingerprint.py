@@ -4,11 +4,14 @@ import hashlib
 import os
 from functools import cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from pacact_engine.errors import Problem, SpecError
 from pacact_engine.spec.catalog import SHARED_SOURCES, STAGES
 from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.task_info import OFFLINE
+from pacact_engine.spec.tasks import BUNDLED, TASKS
 
 ENGINE = Path(__file__).parent.parent
 IMAGENET_MODEL = "timm/resnet18.a1_in1k"
@@ -25,10 +28,24 @@ def _mujoco_version() -> str:
     return version("mujoco")
 
 
-def fingerprint(stage: str) -> dict[str, str]:
+def _task_files(task: str) -> list[Path]:
+    """The whole package of a lab's own task."""
+    if task in (*BUNDLED, OFFLINE):
+        return []
+    found = find_spec(TASKS[task].implementation.partition(":")[0].partition(".")[0])
+    if not (found and found.origin):
+        return []
+    return (
+        sorted(Path(found.origin).parent.rglob("*.py"))
+        if found.submodule_search_locations
+        else [Path(found.origin)]
+    )
+
+
+def fingerprint(stage: str, task: str = OFFLINE) -> dict[str, str]:
     """Reads the source on every call, so a running server notices an edit."""
     digest = hashlib.sha256()
-    for file in source_files(stage):
+    for file in (*source_files(stage), *_task_files(task)):
         digest.update(file.read_bytes())
     return {"source": digest.hexdigest()[:16], "mujoco": _mujoco_version()}
 

@@ -1,9 +1,10 @@
 """The least memory that a job needs. It counts only the large arrays, so a spec that it refuses cannot run."""
 
 from pacact_engine.errors import Problem, SpecError
-from pacact_engine.spec.catalog import STAGES, TASKS
+from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.plan import Plan, StageJob
 from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.tasks import TASKS
 
 _FLOAT = 4
 _CAMERAS = 2

@@ -10,6 +10,14 @@ class Preset:
     settings: dict[str, dict[str, Any]]
 
 
+_FULL_SIZE_DENOISER = {
+    "update_factor": 1,
+    "rate_factor": 10,
+    "sampling_steps": 10,
+    "loss": "l2",
+    "ema_decay": 0.9999,
+}
+
 PRESETS = {
     "quick": Preset("Minutes on two cores. Learns the task.", {}),
     "smoke": Preset(
@@ -29,6 +37,9 @@ PRESETS = {
             },
             "teaching": {"steps": 0},
             "pace": {"speeds": [2]},
+            "diffusion": {"channels": [8, 16], "sampling_steps": 2},
+            "fact": {"layers": 1, "sampling_steps": 2},
+            "failures": {"episodes": 2, "attempts": 2},
             "validation": {"episodes": 2, "horizon": 80},
             "evaluation": {"episodes": 3},
         },
@@ -63,6 +74,13 @@ PRESETS = {
                 "max_grad_norm": 10,
                 "validations": 10,
             },
+            "diffusion": {
+                "channels": [512, 1024, 2048],
+                "kernel": 5,
+                "predicts": "noise",
+                **_FULL_SIZE_DENOISER,
+            },
+            "fact": {"layers": 8, **_FULL_SIZE_DENOISER},
             "teaching": {"environments": 16, "batch_size": 8, "learning_rate": 1e-5},
             "posttrain": {
                 "steps": 320_000,

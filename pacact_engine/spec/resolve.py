@@ -1,18 +1,22 @@
 """Raw settings to a resolved spec, and a spec to its variants."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from operator import attrgetter
 from typing import Any
 
 from pacact_engine.errors import Problem, SpecError
-from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS, STAGES, TASKS
+from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS, STAGES
 from pacact_engine.spec.checking import contradictions, validated
 from pacact_engine.spec.experiment import Heading, Method, Spec
 from pacact_engine.spec.fields import first_repeat, shown
+from pacact_engine.spec.merging import merge
 from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.task_info import OFFLINE
+from pacact_engine.spec.tasks import TASKS
 
 MAX_RUNS = 256
 """Variants times seeds."""
@@ -28,23 +32,21 @@ class Variant:
     checkpoint: dict[str, str]
     settings: Recipe
     """As the spec gives them, before the method changes any."""
-
-
-def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Groups merge setting by setting. An empty group, as when its lines are commented out, changes nothing."""
-    merged = dict(base)
-    for key, value in changes.items():
-        if key in Recipe.model_fields and isinstance(value, dict | None):
-            value = {**base.get(key, {}), **(value or {})}
-        merged[key] = value
-    return merged
+    server: str | None
 
 
 def defaults(task: str, preset: str) -> dict[str, Any]:
     """A raw spec of all that the task and the preset change."""
-    methods = {"methods": [*DEFAULT_METHODS, *TASKS[task].baselines]}
+    usual = [name for name in DEFAULT_METHODS if name in (TASKS[task].methods or METHODS)]
+    methods = {"methods": [*usual, *TASKS[task].baselines]}
     raw = merge(methods | TASKS[task].settings, PRESETS[preset].settings)
     return merge(raw, TASKS[task].paper_settings) if preset == "paper" else raw
+
+
+def preset_spec(task: str, preset: str) -> Spec:
+    """Every setting at its default. Unchecked: a task may need more than its defaults to run."""
+    heading = {"name": f"{task}-{preset}", "task": task, "preset": preset}
+    return validated(Spec, heading | defaults(task, preset))
 
 
 def _changed(recipe: Recipe, changes: dict[str, Any], where: str) -> Recipe:
@@ -73,9 +75,12 @@ def _typed_axis(recipe: Recipe, path: str, values: tuple[Any, ...]) -> tuple[Any
 
 def _groups_read(spec: Spec, method: Method) -> set[str]:
     info = METHODS[method.method]
-    first = [] if method.checkpoint else ["pretrain"] if spec.dataset else ["collect", "pretrain"]
+    given = method.checkpoint or method.server
+    first = [] if given else ["pretrain"] if spec.dataset else ["collect", "pretrain"]
     stages = filter(None, [*first, "teach" if info.taught else None, info.stage, "evaluate"])
-    return {*info.groups, *(group for stage in stages for group in STAGES[stage].groups)}
+    own = {"diffusion": ["diffusion"], "fact": ["fact", "failures", "failure_loss"]}.get(info.family, [])
+    sampled = [*own * (not given), "sampling"] if own else []
+    return {*info.groups, *sampled, *(group for stage in stages for group in STAGES[stage].groups)}
 
 
 def _step_wise(recipe: Recipe) -> Recipe:
@@ -106,11 +111,33 @@ def variants(spec: Spec) -> list[Variant]:
             changes: dict[str, dict[str, Any]] = {}
             for group, key, value in point:
                 changes.setdefault(group, {})[key] = value
-            label = " ".join([method.label or method.method, *(f"{g}.{k}={shown(v)}" for g, k, v in point)])
+            label = " ".join(
+                [
+                    method.label or method.server or method.method,
+                    *(f"{g}.{k}={shown(v)}" for g, k, v in point),
+                ]
+            )
             swept = _changed(recipe, changes, "sweep")
             run = _step_wise(swept) if method.method == "step-ppo" else swept
-            found.append(Variant(label, method.method, run, method.checkpoint, swept))
+            found.append(Variant(label, method.method, run, method.checkpoint, swept, method.server))
     return found
+
+
+def _misplaced(spec: Spec) -> Iterator[Problem]:
+    able = TASKS[spec.task].methods or METHODS
+    for method in spec.methods:
+        if method.method not in able:
+            yield Problem(
+                "methods", f"{method.method} cannot run on {spec.task}. These can: {', '.join(able)}"
+            )
+        if method.method == "remote" and (not method.server or method.checkpoint):
+            yield Problem("methods.server", "remote needs a server's name, and no checkpoint")
+        if method.method != "remote" and method.server:
+            yield Problem("methods.server", f"is only for remote, not for {method.method}")
+        if spec.task == OFFLINE and method.checkpoint:
+            yield Problem("methods.checkpoint", "needs a task to be tested on")
+    if spec.task == OFFLINE and not spec.dataset:
+        yield Problem("dataset", "is required without a task. Import one, and give its id")
 
 
 def _check_together(spec: Spec) -> None:
@@ -118,7 +145,7 @@ def _check_together(spec: Spec) -> None:
     if runs > MAX_RUNS:
         where = "sweep" if spec.sweep else "seeds"
         raise SpecError(Problem(where, f"methods × sweep × seeds gives {runs} runs; the limit is {MAX_RUNS}"))
-    problems = []
+    problems = list(_misplaced(spec))
     read = set().union(*(_groups_read(spec, method) for method in spec.methods))
     for path in spec.sweep:
         group, _, key = path.partition(".")
@@ -129,14 +156,14 @@ def _check_together(spec: Spec) -> None:
     found = variants(spec)
     if repeat := first_repeat(variant.label for variant in found):
         problems.append(Problem("methods", f"{repeat!r} is given twice; give each variant its own label"))
-    usual = validated(Spec, {"task": spec.task} | defaults(spec.task, spec.preset))
+    usual = preset_spec(spec.task, spec.preset)
     for path in TASKS[spec.task].unused:
         if any(attrgetter(path)(variant.recipe) != attrgetter(path)(usual) for variant in found):
             problems.append(Problem(path, f"has no effect on {spec.task}; leave it out"))
     for variant in found:
         posttrains = METHODS[variant.method].stage == "posttrain"
         for problem in contradictions(
-            variant.recipe, pretrains=not variant.checkpoint, posttrains=posttrains
+            variant.recipe, pretrains=not (variant.checkpoint or variant.server), posttrains=posttrains
         ):
             note = "" if variant.recipe == spec.recipe else f" (in {variant.label})"
             problems.append(Problem(problem.field, problem.message + note))

@@ -13,11 +13,32 @@ class Template:
     spec: dict[str, Any]
 
 
-def _variant(label: str, **overrides: dict[str, Any]) -> dict[str, Any]:
-    return {"method": "pac-act", "label": label, "overrides": overrides}
+def _variant(label: str, method: str = "pac-act", **overrides: dict[str, Any]) -> dict[str, Any]:
+    return {"method": method, "label": label, "overrides": overrides}
 
 
 _STUDIES: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "paper-table": (
+        "The paper's tables",
+        "Success, force and latency of every method. For pi0.5, add a remote policy.",
+        {"methods": ["act", "pac-act", "pac-act-plus", "diffusion", "fact"]},
+    ),
+    "fact-failures": (
+        "FACT's failures",
+        "From ten demonstrations: with and without failures, imitating them, and best of four.",
+        {
+            "demos": {"episodes": 10},
+            "methods": [
+                _variant("without failures", "fact", failures={"episodes": 0}),
+                _variant("with failures", "fact"),
+                _variant("imitating failures", "fact", failure_loss={"imitate": True}),
+                _variant("best of 4", "fact", sampling={"candidates": 4}),
+                _variant(
+                    "best of 4 without failures", "fact", failures={"episodes": 0}, sampling={"candidates": 4}
+                ),
+            ],
+        },
+    ),
     "data-scaling": (
         "Data scaling",
         "ACT's success against the number of demonstrations.",

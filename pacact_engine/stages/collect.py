@@ -1,42 +1,31 @@
 """Collect: run the scripted demonstrator, and store its successes as a LeRobot dataset."""
 
-from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from pacact_engine.context import Context
-from pacact_engine.data.writer import DatasetWriter, Episode, Written
+from pacact_engine.data.writer import Episode, Written
+from pacact_engine.episode_log import EpisodeLog, batch_size, open_writer
 from pacact_engine.errors import PacactError, UnstableError
-from pacact_engine.features import ACTION, STATE, TRUE_STATE, WRENCH, Array
-from pacact_engine.layout import DATASET
-from pacact_engine.spec.catalog import TASKS
+from pacact_engine.features import Array
 from pacact_engine.spec.plan import StageJob
 from pacact_engine.spec.settings import Demos
+from pacact_engine.spec.tasks import TASKS
 from pacact_engine.tasks.base import Task, make_task
-
-_MAX_BATCH = 25
-_BATCH_PIXELS = 400_000
-"""Of one camera at one step, over the batch. It bounds the memory that unwritten episodes take."""
 
 
 def _demonstrate(task: Task, seeds: Array, demos: Demos, horizon: int, context: Context) -> list[Episode]:
     ids = np.arange(len(seeds))
     task.reset(ids, seeds)
-    script = task.demonstrator(seeds, demos)
-    frames: list[dict[str, list[Array]]] = [defaultdict(list) for _ in seeds]
+    script, log = task.demonstrator(seeds, demos), EpisodeLog()
     succeeded, faults = list[int](), 0
     for now in range(horizon):
-        unseen = {WRENCH: task.wrench[ids].astype(np.float32), TRUE_STATE: task.true_state(ids)}
-        observation = task.observe(ids) | unseen
+        observation = task.observe(ids) | task.unseen(ids)
         recorded, executed, finished = script(ids, now)
         step = task.step(ids, executed)
-        outcome = {ACTION: recorded, "next.reward": step.reward}
-        columns = observation | {key: values.astype(np.float32) for key, values in outcome.items()}
-        for key, values in (columns | {"next.done": step.success}).items():
-            for index, value in zip(ids, values, strict=True):
-                frames[index][key].append(value)
+        log.add(ids, observation, recorded, step)
         succeeded += list(ids[step.success & ~step.fault])
         faults += int(step.fault.sum())
         context.tick()
@@ -44,17 +33,28 @@ def _demonstrate(task: Task, seeds: Array, demos: Demos, horizon: int, context: 
             break
     if faults == len(seeds) > 1:
         raise UnstableError(faults, len(seeds))
-    return [{key: np.stack(values) for key, values in frames[index].items()} for index in sorted(succeeded)]
+    return list(map(log.episode, sorted(succeeded)))
+
+
+def _check_declared(task: Task, job: StageJob) -> None:
+    """The planner trusts a task's description, which a lab writes by hand."""
+    only, info = np.zeros(1, np.int64), TASKS[job.task]
+    task.reset(only, only)
+    shown = {key: values.shape[1:] for key, values in task.observe(only).items()}
+    if (shown, len(task.action_names)) != (info.observed(job.recipe.scene), info.action_size):
+        raise PacactError(
+            f"The task {job.task} is described wrongly. It has inputs={shown} and action_size={len(task.action_names)}."
+        )
 
 
 def run(job: StageJob, context: Context) -> dict[str, Any]:
     demos, info = job.recipe.demos, TASKS[job.task]
-    batch = min(demos.episodes, _MAX_BATCH, max(1, _BATCH_PIXELS // job.recipe.scene.image_size_px**2))
+    batch = batch_size(job, demos.episodes)
     task = make_task(job.task, batch, job.recipe, training=True)
     saved = context.restore() or {"attempts": 0, "written": {}}
     attempts, written = saved["attempts"], Written(**saved["written"])
-    names = {STATE: task.joint_names, ACTION: task.action_names, WRENCH: ("fx", "fy", "fz", "tx", "ty", "tz")}
-    writer = DatasetWriter(context.folder / DATASET, info.control_hz, info.summary, names, written)
+    writer = open_writer(job, context, task, written)
+    _check_declared(task, job)
 
     def state() -> dict[str, Any]:
         return {"attempts": attempts, "written": asdict(written)}
@@ -64,7 +64,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         if not count:
             raise PacactError(
                 f"The demonstrator succeeded in only {written.episodes} of {attempts} attempts. "
-                "Lower demos.noise_xy_mm or demos.noise_z_mm."
+                + ("Lower demos.noise_xy_mm or demos.noise_z_mm." if info.arm else "Mend its script.")
             )
         seeds = demos.first_seed + attempts + np.arange(count)
         attempts += count

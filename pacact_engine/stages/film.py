@@ -11,8 +11,9 @@ from pacact_engine.context import Context
 from pacact_engine.data import video
 from pacact_engine.files import atomic
 from pacact_engine.layout import CAMERA_SHEET, MOVIE
-from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.plan import StageJob
+from pacact_engine.spec.tasks import TASKS
+from pacact_engine.tasks.arm_task import ArmTask
 from pacact_engine.tasks.base import make_task
 
 _SIZE_PX = 160
@@ -27,7 +28,6 @@ def _sheet(frames: np.ndarray) -> np.ndarray:
 
 
 def run(job: StageJob, context: Context) -> dict[str, Any]:
-    assert context.input
     name, episode = job.arguments["recording"], job.arguments["episode"]
     recording = Recording("", "", "", context.input, name)
     episodes, poses = recording.table("episodes"), recording.table("poses")
@@ -38,6 +38,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     changes = {"observe": "images", "renderer": "rays", "image_size_px": _SIZE_PX}
     recipe = job.recipe.model_copy(update={"scene": job.recipe.scene.model_copy(update=changes)})
     task, only = make_task(job.task, 1, recipe, recipe.evaluation.conditions[0]), np.zeros(1, np.int64)
+    assert isinstance(task, ArmTask)
     task.reset(only, np.array([episode]))
     views = task.look(np.zeros(len(qpos), np.int64), qpos, np.arange(len(qpos)))
     cameras = np.concatenate(list(views.values()), axis=2)

@@ -26,7 +26,7 @@ def _actor_rate_share(settings: Posttrain, iteration: int, steps: int) -> float:
 
 
 def run(job: StageJob, context: Context) -> dict[str, Any]:
-    assert context.input and job.seed is not None
+    assert job.seed is not None
     settings, is_plus = job.recipe.posttrain, "plus" in job.settings
     if is_plus:
         settings = job.recipe.plus.shortened(settings)

@@ -11,7 +11,6 @@ from pacact_engine.spec.plan import StageJob
 
 
 def run(job: StageJob, context: Context) -> dict[str, Any]:
-    assert context.input
     context.restore()  # The search is short, so it saves nothing and starts over.
     pretrained = read_policy(context.input / POLICY, choose_device())
     selector = Selector(job, context, pretrained.without_cvae(pretrained.config.executed_steps, paced=True))

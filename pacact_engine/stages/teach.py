@@ -10,13 +10,14 @@ from pacact_engine.algorithms.rollout import Collector
 from pacact_engine.algorithms.teaching import fit_teacher, lesson
 from pacact_engine.context import Context
 from pacact_engine.errors import DivergedError
-from pacact_engine.layout import DEMONSTRATED, POLICY
+from pacact_engine.files import read_json
+from pacact_engine.layout import DEMONSTRATED, JOB, POLICY, RESULT
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.policy import choose_device
 from pacact_engine.selection import Selector, validation_due
 from pacact_engine.snapshot import read_snapshot
-from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.plan import StageJob
+from pacact_engine.spec.tasks import TASKS
 from pacact_engine.tasks.base import make_task
 
 _STUDENT_JOINS_AT = 0.25
@@ -25,13 +26,16 @@ _STEPS_TOLERANCE = 0.05
 
 
 def run(job: StageJob, context: Context) -> dict[str, Any]:
-    assert context.input and job.seed is not None
+    assert job.seed is not None
     settings = job.recipe.teaching
     saved = context.restore()
     pretrained = read_policy(context.input / POLICY, choose_device())
     student = pretrained.without_cvae(pretrained.config.executed_steps)
     selector = Selector(job, context, student, _STEPS_TOLERANCE)
-    if not saved:
+    same_episodes = read_json(context.input / JOB)["settings"]["validation"] == job.settings["validation"]
+    if not saved and same_episodes and pretrained.config.ensemble_decay is None:
+        selector.inherit(read_json(context.input / RESULT)["validation"])
+    elif not saved:
         selector.validate(0)
     if not (context.input / DEMONSTRATED).exists():
         context.log("Not taught: the dataset holds no true states")

@@ -7,28 +7,9 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from pacact_engine.features import (
-    ENVIRONMENT_STATE,
-    FORCE,
-    IMAGE_PREFIX,
-    STATE,
-    TIP_HISTORY,
-    Array,
-    Observation,
-)
-from pacact_engine.history import TipHistory
-from pacact_engine.kinematics import Arm
-from pacact_engine.sim.arm import JOINTS
-from pacact_engine.sim.cameras import RayCameras, Shots
-from pacact_engine.sim.delay import Delay
-from pacact_engine.sim.force_sensor import ForceSensor
-from pacact_engine.sim.opengl import OpenGLCameras
-from pacact_engine.sim.physics import Physics
-from pacact_engine.sim.world import World
-from pacact_engine.spec.catalog import TASKS
+from pacact_engine.features import Array, Observation
 from pacact_engine.spec.settings import Demos, Disturbances, Recipe
-
-SPARSE_SUCCESS_REWARD = 12.0
+from pacact_engine.spec.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -63,45 +44,27 @@ class Setup:
     count: int
     recipe: Recipe
     control_hz: int
+    horizon: int
     disturbances: Disturbances
     randomised: bool
     tip_history: int
 
 
 class Task(ABC):
-    """Holds what a policy senses, and the delays between it and the arm. A subclass gives scene and rules."""
-
-    arm = Arm()
-    joint_names: tuple[str, ...] = JOINTS
+    joint_names: tuple[str, ...] = ()
     action_names: tuple[str, ...]
     has_loose_part = False
-    action_low: Array
-    action_high: Array
-
-    def __init__(self, setup: Setup, xml: str) -> None:
-        self._scene = scene = setup.recipe.scene
-        self.physics = physics = Physics(xml, setup.count, setup.control_hz)
-        self.sensor, self._weights = ForceSensor(physics), setup.recipe.reward
-        self.world = World(physics, setup.disturbances, setup.randomised)
-        self._cameras: RayCameras | OpenGLCameras | None = None
-        if scene.observe == "images" and scene.renderer == "opengl":
-            self._cameras = OpenGLCameras(physics.model, scene.image_size_px)
-        elif scene.observe == "images":
-            self._cameras = RayCameras(physics.model, scene.image_size_px, physics.batch.nthread)
-        self.wrench = np.zeros((setup.count, 6))
-        self._age = np.zeros(setup.count, np.int64)
-        self._history = TipHistory(setup.count, setup.tip_history) if setup.tip_history else None
-        self._actions = Delay(
-            setup.disturbances.action_delay_steps, np.zeros((setup.count, len(self.action_names)))
-        )
-        self._signals: dict[str, Delay] = {}
 
     @abstractmethod
-    def _start(self, ids: Array, seeds: Array) -> Array:
-        """Place the scene for new episodes. Returns the actions that hold still."""
+    def reset(self, ids: Array, seeds: Array) -> None:
+        """Start new episodes. Each depends on its seed alone, not on its place in the batch."""
 
     @abstractmethod
-    def _advance(self, ids: Array, actions: Array) -> Step: ...
+    def step(self, ids: Array, actions: Array) -> Step: ...
+
+    @abstractmethod
+    def observe(self, ids: Array) -> Observation:
+        """All that a policy may see."""
 
     @abstractmethod
     def true_state(self, ids: Array) -> Array:
@@ -123,99 +86,20 @@ class Task(ABC):
     def path_error_mm(self, index: int, tip_m: Array) -> float | None:
         """Distance of one environment's path, (steps, 3), from its reference. None if it never started."""
 
-    def reward_terms(
-        self,
-        progress_mm: Array,
-        regions: Array,
-        success: Array,
-        peak_n: Array,
-        jerk_mm: Array,
-        **costs: Array,
-    ) -> dict[str, Array]:
-        """Weigh what one step gained and cost. `costs` are a task's own, named as their weights are."""
-        weights = self._weights
-        if weights.sparse:
-            return {"success": SPARSE_SUCCESS_REWARD * success}
-        return {
-            "progress": weights.progress * progress_mm,
-            "touch": weights.touch * regions,
-            "success": weights.success * success,
-            "time": np.full(len(success), -weights.time),
-            **{name: -getattr(weights, name) * cost for name, cost in costs.items()},
-            "force": -weights.force * np.maximum(peak_n - weights.force_threshold_n, 0),
-            "jerk": -weights.jerk * jerk_mm,
-        }
-
-    def _sense(self, ids: Array) -> Observation:
-        """The present, but for the images, which are drawn from `qpos` only when they are asked for."""
-        signals = {"qpos": self.physics.batch.qpos[ids]}
-        if self._scene.observe == "true-state":
-            signals[ENVIRONMENT_STATE] = self.true_state(ids)
-        if self._scene.force:
-            signals[FORCE] = self.wrench[ids].astype(np.float32)
-        if self._history:
-            tip = self.arm.tip(signals["qpos"][:, : len(JOINTS)].astype(np.float32))
-            self._history.update(ids, tip)
-            signals[TIP_HISTORY] = self._history.seen_from(ids, tip)
-        return signals
-
-    def reset(self, ids: Array, seeds: Array) -> None:
-        """Start new episodes. Each depends on its seed alone, not on its place in the batch."""
-        self.world.draw(ids, seeds)
-        self.wrench[ids], self._age[ids] = 0, 0
-        self._actions.fill(ids, self._start(ids, seeds))
-        if self._history:
-            self._history.reset(ids)
-        for key, values in self._sense(ids).items():
-            if key not in self._signals:
-                self._signals[key] = Delay(
-                    self.world.limits.observation_delay_steps, values[np.zeros_like(self._age)]
-                )
-            self._signals[key].fill(ids, values)
-
-    def step(self, ids: Array, actions: Array) -> Step:
-        self._actions.push(ids, actions)
-        step = self._advance(ids, self._actions.aged(ids, self.world.strengths["action_delay_steps"][ids]))
-        self.wrench[ids] = step.wrench
-        self._age[ids] += 1
-        for key, values in self._sense(ids).items():
-            self._signals[key].push(ids, values)
-        return step
-
-    def look(self, ids: Array, qpos: Array, steps: Array) -> Observation:
-        """The cameras' images of these environments in these poses, at these steps of their episodes."""
-        if not self._cameras:
-            return {}
-        world, mocap_pos = self.world, self.physics.batch.mocap_pos[ids]
-        images = self._cameras.render(
-            Shots(qpos, mocap_pos, world.camera_shift_m[ids], world.camera_turn[ids])
-        )
-        world.degrade(images, ids, steps)
-        return {IMAGE_PREFIX + self.physics.model.camera(index).name: one for index, one in enumerate(images)}
-
-    def observe(self, ids: Array) -> Observation:
-        """All that a policy may see."""
-        delays = self.world.strengths["observation_delay_steps"][ids]
-        seen = {key: one.aged(ids, delays) for key, one in self._signals.items()}
-        qpos = seen.pop("qpos")
-        joints = qpos[:, : len(self.joint_names)].astype(np.float32)
-        return {STATE: joints, **seen, **self.look(ids, qpos, self._age[ids])}
-
+    @abstractmethod
     def arrays(self) -> dict[str, Array]:
-        """Live views of all the state, after a first reset. Writing saved values into them restores it."""
-        own = {
-            "physics": self.physics.batch.state,
-            "wrench": self.wrench,
-            "age": self._age,
-            "actions": self._actions.past,
-        }
-        history = {"marks": self._history.marks} if self._history else {}
-        return {
-            **own,
-            **history,
-            **self.world.arrays(),
-            **{key: one.past for key, one in self._signals.items()},
-        }
+        """Live views of all the state, after a first reset. Saved values are written into them to resume."""
+
+    def restored(self) -> None:  # noqa: B027 (most tasks need nothing more)
+        """Called once saved values are in `arrays`."""
+
+    def poses(self, ids: Array) -> Array:
+        """(n, size) values from which the cameras can be drawn again, if they can."""
+        return np.empty((len(ids), 0))
+
+    def unseen(self, ids: Array) -> Observation:
+        """What a dataset records beside the observations."""
+        return {}
 
 
 def make_task(
@@ -229,5 +113,7 @@ def make_task(
 ) -> Task:
     """In `training`, the recipe's randomisation takes the place of a condition."""
     disturbances = recipe.randomise if training else condition or Disturbances()
-    setup = Setup(count, recipe, TASKS[name].control_hz, disturbances, training, tip_history)
+    setup = Setup(
+        count, recipe, TASKS[name].control_hz, TASKS[name].horizon, disturbances, training, tip_history
+    )
     return resolve_name(TASKS[name].implementation)(setup)

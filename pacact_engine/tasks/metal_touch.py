@@ -9,7 +9,8 @@ import numpy as np
 from pacact_engine.features import Array
 from pacact_engine.spec import touch_geometry as geometry
 from pacact_engine.spec.settings import Demos
-from pacact_engine.tasks.base import Demonstrator, Setup, Step, Task
+from pacact_engine.tasks.arm_task import ArmTask
+from pacact_engine.tasks.base import Demonstrator, Setup, Step
 from pacact_engine.tasks.paths import frechet, line, smooth_noise
 from pacact_engine.tasks.touch_scene import MM, touch_scene
 
@@ -35,7 +36,7 @@ class Verdict:
     success: Array
 
 
-class MetalTouch(Task):
+class MetalTouch(ArmTask):
     """Actions are absolute tip positions in metres. The rules work in mm from the centre of the disc's top."""
 
     name: str

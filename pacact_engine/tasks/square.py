@@ -6,7 +6,8 @@ from pacact_engine.features import Array
 from pacact_engine.sim.arm import JOINTS
 from pacact_engine.spec import square_geometry as geometry
 from pacact_engine.spec.settings import Demos, Disturbances
-from pacact_engine.tasks.base import Demonstrator, Setup, Step, Task
+from pacact_engine.tasks.arm_task import ArmTask
+from pacact_engine.tasks.base import Demonstrator, Setup, Step
 from pacact_engine.tasks.square_scene import FINGER_TRAVEL_M, FINGERS, square_scene
 from pacact_engine.tasks.square_script import script
 from pacact_engine.tasks.square_situation import Situation
@@ -26,7 +27,7 @@ _PUSH_RAD_PER_MM = np.array([0.004, 0.004, 0.02])
 _LONGEST_SCRIPT = 300
 
 
-class Square(Task):
+class Square(ArmTask):
     """An action adds to the commanded pose (m; rad about the table's axes), and shuts the gripper if positive."""
 
     arm = geometry.ARM

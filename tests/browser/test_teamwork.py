@@ -218,6 +218,8 @@ def test_no_page_scrolls_sideways_or_has_a_serious_accessibility_finding(
     addresses += [
         "/compare?experiments=1",
         "/queue",
+        "/imports",
+        f"/datasets/{signed_in[1].show(1)['jobs'][0]['id']}",
         "/team",
         "/account",
         "/reports",

@@ -6,9 +6,10 @@ import pytest
 
 from pacact_engine.errors import SpecError
 from pacact_engine.spec import fingerprint
-from pacact_engine.spec.catalog import STAGES, TASKS
-from pacact_engine.spec.plan import make_plan
+from pacact_engine.spec.catalog import STAGES
+from pacact_engine.spec.planner import make_plan
 from pacact_engine.spec.resolve import resolve
+from pacact_engine.spec.tasks import TASKS
 
 EVERY_STAGE = {"collect", "pretrain", "posttrain", "evaluate"}
 

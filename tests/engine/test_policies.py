@@ -10,12 +10,13 @@ from safetensors.torch import load_file, save_file
 from pacact_engine.algorithms.imitation import imitation_losses, latent_kl, masked_l1
 from pacact_engine.errors import PacactError
 from pacact_engine.inference import load_policy
+from pacact_engine.policies import winograd
 from pacact_engine.policies.act import ACT
 from pacact_engine.policies.checkpoint import save_policy
 from pacact_engine.policies.config import Network, PolicyConfig
 from pacact_engine.policies.controller import Controller
 from pacact_engine.policies.normalisation import fit_scale
-from pacact_engine.policies.transformer import Attention, grid_positions, sequence_positions
+from pacact_engine.policies.transformer import Attention, Dropout, grid_positions, sequence_positions
 from tests.samples import DATA, make_policy, random_observation
 
 
@@ -56,7 +57,9 @@ def test_attention_equals_torchs():
     theirs.load_state_dict(ours.state_dict())
     query, key, value = torch.randn(3, 2, 5, 16)
     hidden = torch.tensor([[False] * 5, [False, False, True, False, True]])
-    torch.testing.assert_close(ours(query, key, value, ~hidden), theirs(query, key, value, hidden)[0])
+    torch.testing.assert_close(
+        ours(query, key, value, ~hidden[:, None]), theirs(query, key, value, hidden)[0]
+    )
 
 
 @pytest.mark.parametrize("network", [{}, {"n_decoder_layers": 2, "pre_norm": False}])
@@ -139,7 +142,7 @@ class Scripted:
     def __init__(self, chunks, **config):
         self.config, self.chunks = make_policy(chunk_size=3, **config).config, iter(chunks)
 
-    def predict(self, observation, steps):
+    def predict(self, observation, steps, turns):
         return np.tile(np.array(next(self.chunks), float)[None, :steps, None], (len(observation), 1, 3))
 
 
@@ -186,3 +189,30 @@ def test_a_checkpoint_with_a_missing_weight_is_refused(tmp_path):
     save_file(tensors, folder / "model.safetensors")
     with pytest.raises(PacactError, match=r"action_head\.bias"):
         load_policy(folder)
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 12, 12), (2, 8, 13, 30), (3, 64, 50, 47)])
+def test_the_tiled_convolution_and_its_gradients_are_the_plain_ones(shape):
+    torch.manual_seed(0)
+    x, weight, bias = (torch.randn(one, requires_grad=True) for one in (shape, (5, shape[1], 3, 3), (5,)))
+    plain = torch.nn.functional.conv2d(x, weight, bias, padding=1)
+    tiled = winograd.convolve(x, winograd.transformed(weight), bias)
+    blockwise = winograd.convolve(x.detach(), winograd.transformed(weight), bias)
+    gradients = (torch.autograd.grad(one.square().mean(), (x, weight, bias)) for one in (tiled, plain))
+    for ours, theirs in [(tiled, plain), (blockwise, plain), *zip(*gradients, strict=True)]:
+        assert (ours - theirs).abs().max() < 1e-5 * theirs.abs().max()
+
+
+def test_a_frozen_policy_gives_the_same_actions_call_after_call():
+    policy = make_policy(48, vision_backbone="resnet18", n_decoder_layers=2)
+    calls = [(random_observation(policy, count, count), steps) for count, steps in ((1, 4), (2, 4), (1, 6))]
+    expected = [policy.predict(*call) for call in calls]
+    policy.freeze()
+    np.testing.assert_equal([policy.predict(*call) for call in calls], expected)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = Dropout(0.1)(torch.ones(100_001, 3))
+    assert (dropped == 0).float().mean(dim=0).tolist() == pytest.approx([0.1] * 3, abs=0.004)
+    assert dropped.max().item() == pytest.approx(1 / 0.9)

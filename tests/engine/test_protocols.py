@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from pacact_engine.analysis.episodes import summarise
+from pacact_engine.policies.controller import Controller
 from pacact_engine.protocols import run_protocols
 from pacact_engine.selection import rank, validation_due
 from pacact_engine.spec.settings import Demos, Recipe, Scene
@@ -20,7 +21,7 @@ class Cast:
         self.script = task.demonstrator(SEEDS, Demos())
         task.observe = lambda ids: ids
 
-    def predict(self, ids, steps):
+    def predict(self, ids, steps, turns):
         actions = self.task.command_m.copy()
         if 0 in ids:
             actions[0] = self.script(np.array([0]), self.now)[0][0]
@@ -35,7 +36,7 @@ class Cast:
 @pytest.fixture(scope="module")
 def raw():
     task = make_task("contour", 4, Recipe(scene=Scene(image_size_px=16)))
-    return run_protocols(task, Cast(task), SEEDS, ["completion", "force"], 600)
+    return run_protocols(task, Controller(Cast(task), len(SEEDS)), SEEDS, ["completion", "force"], 600)
 
 
 def test_every_episode_is_kept_with_its_end_reason(raw):

@@ -103,7 +103,7 @@ def test_demonstrations_record_the_clean_plan_and_end_in_success(tiny_run):
 
 def test_in_pretraining_a_later_checkpoint_wins_unless_it_is_clearly_slower(tiny_run, tmp_path, monkeypatch):
     job = tiny_run.plan.jobs[tiny_run.plan.runs[0].checkpoint_job]
-    quiet = context.Context(tmp_path, None, tmp_path, lambda event: None, lambda: False)
+    quiet = context.Context(tmp_path, [], tmp_path, lambda event: None, lambda: False)
     row = tiny_run.outputs().results[job.id]["validation"]
     for tolerance, chosen in [(0.05, 2), (0.0, 1)]:
         selector = selection.Selector(job, quiet, make_policy(), tolerance)

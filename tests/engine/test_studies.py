@@ -23,8 +23,8 @@ from pacact_engine.analysis.merging import merged
 from pacact_engine.analysis.outputs import Curve
 from pacact_engine.analysis.tables import export as tables
 from pacact_engine.analysis.tables.catalog import TABLES
-from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.resolve import resolve
+from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.templates import TEMPLATES
 from tests import made_up
 

@@ -6,8 +6,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import pacact_engine.gym  # noqa: F401
-from pacact_engine.spec.catalog import TASKS
 from pacact_engine.spec.settings import Demos
+from pacact_engine.spec.tasks import TASKS
 from tests.moves import ONE, follow, started
 
 CORNERS = [(20, 0), (0, 20), (-20, 0), (0, -20)]

@@ -51,7 +51,7 @@ def test_a_speed_with_a_margin_is_one_whose_faster_neighbour_holds_too(
             runs.append(selection.Episodes({"n": np.array([len(runs)])}, {}))
             return runs[-1]
 
-        quiet = Context(tmp_path, None, tmp_path, lambda event: None, lambda: False)
+        quiet = Context(tmp_path, [], tmp_path, lambda event: None, lambda: False)
         selector = selection.Selector(job, quiet, make_policy().without_cvae(4, paced=True))
         monkeypatch.setattr(selector, "_run", run)
         assert selector.choose_speed(speeds, margin) == expected

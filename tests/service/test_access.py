@@ -20,7 +20,9 @@ def new_link(database):
 
 
 PUBLIC = {"/healthz", "/sign-in", "/join", "/api/v1/sign-in", "/api/v1/join"}
-FOR_ADMINS = re.compile(r"PATCH /api/v1/users|DELETE /api/v1/experiments|\w+ /api/v1/invitations")
+FOR_ADMINS = re.compile(
+    r"PATCH /api/v1/users|DELETE /api/v1/experiments|\w+ /api/v1/invitations|[PD]\w+ /api/v1/servers"
+)
 FOR_VIEWERS = re.compile(r"GET |\w+ /api/v1/(me/|sign-out)")
 
 

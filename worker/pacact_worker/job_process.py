@@ -66,7 +66,7 @@ def main(order: dict[str, Any]) -> None:
         else:
             events.write(json.dumps(event) + "\n")
 
-    source = Path(order["input"]) if order["input"] else None
+    source = list(map(Path, order["inputs"]))
     context = Context(
         Path(order["folder"]), source, Path(order["cache"]), emit, stop.is_set, order["checkpoint_interval_s"]
     )

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,10 +15,12 @@ from typing import IO
 from sqlalchemy.exc import DBAPIError
 
 from pacact_backend.db.database import Database
+from pacact_backend.db.models import ACTIVE
 from pacact_backend.jobs import files, lifecycle, metrics
 from pacact_backend.jobs.lifecycle import Claim, Outcome
 from pacact_backend.settings import Settings
 from pacact_engine.context import Event
+from pacact_engine.spec.plan import IMPORTS
 from pacact_worker import guard
 
 _BEAT_S = 0.5
@@ -40,13 +43,13 @@ class Supervisor:
 
     def _start(self) -> subprocess.Popen[bytes]:
         home, claim = self._settings.home, self._claim
-        source = claim.input_attempt and files.attempt_folder(
-            home, claim.description["input"], claim.input_attempt
-        )
+        inputs = [files.attempt_folder(home, *one) for one in claim.inputs]
+        if claim.description["stage"] in IMPORTS:
+            inputs = [files.upload_folder(home, claim.job_id)]
         order = {
             "job": claim.description,
             "folder": str(files.attempt_folder(home, claim.job_id, claim.attempt)),
-            "input": source and str(source),
+            "inputs": list(map(str, inputs)),
             "cache": str(home / "cache"),
             "checkpoint_interval_s": self._settings.checkpoint_interval_s,
         }
@@ -94,6 +97,8 @@ class Supervisor:
             if outcome:
                 metrics.compact(session, job.id)
                 lifecycle.finish(session, job, outcome)
+        if job.stage in IMPORTS and job.state not in ACTIVE:
+            shutil.rmtree(files.upload_folder(self._settings.home, job.id), ignore_errors=True)
         del self._unstored[: len(events)]
         return job.stop_requested
 

@@ -217,6 +217,23 @@ class ExperimentJob(Base):
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True, index=True)
 
 
+class Import(Base):
+    """Keeps an imported dataset or checkpoint, whether or not an experiment uses it."""
+
+    __tablename__ = "imports"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    created_at: Mapped[float]
+
+
+class PolicyServer(Base):
+    __tablename__ = "policy_servers"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    settings: Mapped[dict[str, Any]]
+
+
 class MetricBlock(Base):
     __tablename__ = "metric_blocks"
 

@@ -12,14 +12,18 @@ from starlette.datastructures import FormData
 
 from pacact_engine.errors import Problem, SpecError
 from pacact_engine.spec import reading
-from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS, TASKS
+from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS
 from pacact_engine.spec.fields import first_repeat, shown
+from pacact_engine.spec.merging import merge
 from pacact_engine.spec.presets import PRESETS
-from pacact_engine.spec.resolve import merge, resolve
+from pacact_engine.spec.resolve import preset_spec
 from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.tasks import TASKS
 
 MORE = "more"
 """The text box for what has no field: labelled variants, conditions and stored inputs."""
+SERVED = "remote:"
+"""Before a policy server's name, among the methods."""
 _HEADING = ("name", "task", "preset", "seeds")
 
 SWEEP, SWEPT, VALUES = "sweep", "sweep-setting", "sweep-values"
@@ -47,7 +51,7 @@ class Group:
 
 @cache
 def _default_specs() -> list[dict[str, Any]]:
-    return [resolve({"task": task, "preset": preset}).dump() for task in TASKS for preset in PRESETS]
+    return [preset_spec(task, preset).dump() for task in TASKS for preset in PRESETS]
 
 
 def _field(group: str, name: str, info: FieldInfo) -> Field:
@@ -84,7 +88,13 @@ def raw_spec(form: FormData) -> dict[str, Any]:
     raw: dict[str, Any] = {name: given[name] for name in _HEADING if name in given}
     raw["reuse"] = "rerun" not in given
     if tuple(methods := form.getlist("methods")) != DEFAULT_METHODS:
-        raw["methods"] = methods  # Left out, the task's own baselines join the default methods.
+        # Left out, the task's own baselines join the default methods.
+        raw["methods"] = [
+            {"method": "remote", "server": str(one).removeprefix(SERVED)}
+            if str(one).startswith(SERVED)
+            else one
+            for one in methods
+        ]
     for field in (field for group in groups() for field in group.fields if field.name in given):
         group, name = field.name.split(".")
         raw.setdefault(group, {})[name] = given[field.name]

@@ -9,10 +9,12 @@ from starlette.datastructures import FormData
 
 from pacact_backend.auth.access import Me
 from pacact_backend.experiments import form, routes, service
+from pacact_backend.team.servers import list_servers
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.schemas import Id
 from pacact_backend.web.templates import render
 from pacact_engine.errors import SpecError
+from pacact_engine.spec.catalog import METHODS, MethodInfo
 from pacact_engine.spec.fields import JOB_ID
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.templates import TEMPLATES
@@ -20,8 +22,13 @@ from pacact_engine.spec.templates import TEMPLATES
 router = APIRouter(prefix="/experiments/new", include_in_schema=False)
 
 
-def _page(request: Request, values: FormData, errors: dict[str, list[str]]) -> Response:
+def _page(request: Request, services: Services, values: FormData, errors: dict[str, list[str]]) -> Response:
+    served = {
+        form.SERVED + name: MethodInfo(name, f"A remote policy, at {server.address}.")
+        for name, server in list_servers(services).items()
+    }
     shown: dict[str, Any] = {
+        "methods": {name: info for name, info in METHODS.items() if name != "remote"} | served,
         "groups": form.groups(),
         "templates": TEMPLATES,
         "once_key": secrets.token_hex(8),
@@ -49,7 +56,7 @@ def new_experiment(
         raw = routes.clone(services, clone)
     elif checkpoint:
         raw = routes.from_checkpoint(services, checkpoint, method)
-    return _page(request, form.filled(raw), {})
+    return _page(request, services, form.filled(raw), {})
 
 
 async def _form_data(request: Request) -> FormData:
@@ -66,7 +73,7 @@ def submit(request: Request, services: Services, user: Me, values: Values) -> Re
             services, user, resolve(form.raw_spec(values)), str(values.get("once_key", ""))
         )
     except SpecError as error:
-        return _page(request, values, form.errors_by_field(error, values))
+        return _page(request, services, values, form.errors_by_field(error, values))
     return RedirectResponse(f"/experiments/{created.id}", 303)
 
 

@@ -34,7 +34,7 @@ class Lineage(BaseModel):
 
 
 def lineages(session: Session, experiment: Experiment) -> list[Lineage]:
-    """Of each run that has been tested."""
+    """Of each run that has finished."""
     plan, jobs = plan_and_jobs(session, experiment)
     first = (
         select(ExperimentJob.job_id, func.min(ExperimentJob.experiment_id).label("id"))
@@ -66,11 +66,10 @@ def lineages(session: Session, experiment: Experiment) -> list[Lineage]:
         Lineage(
             variant=run.variant,
             seed=run.seed,
-            dataset=chain[0].job if chain[0].stage == "collect" else None,
+            dataset=chain[0].job if chain[0].stage in ("collect", "dataset") else None,
             checkpoint=run.checkpoint_job,
             jobs=chain,
         )
         for run in plan.runs
-        if run.jobs["evaluate"] in links
-        and (chain := [links[job.id] for job in plan.chain(run.jobs["evaluate"])])
+        if run.last_job in links and (chain := [links[job.id] for job in plan.chain(run.last_job)])
     ]

@@ -18,6 +18,7 @@ from pacact_backend.web.templates import render
 from pacact_engine.analysis.browsing import EpisodeQuery, browse
 from pacact_engine.analysis.episodes import END_REASONS
 from pacact_engine.analysis.palette import variant_colours
+from pacact_engine.analysis.tables.catalog import TABLES
 
 router = APIRouter(include_in_schema=False)
 
@@ -47,6 +48,8 @@ def experiment(request: Request, services: Services, experiment_id: Id) -> Respo
         "experiment": found,
         "comparisons": comparisons(outputs),
         "colours": variant_colours(outputs.plan),
+        "offline": TABLES["offline"](outputs, None),
+        "forecasts": TABLES["forecasts"](outputs, None),
         "validated": bool(validations(services, outputs, None)),
         "views": list(dict.fromkeys((row["seed"], row["condition"]) for row in outputs.rows)),
     }

@@ -132,7 +132,10 @@ def origins(services: Services, experiment_id: Id) -> list[lineage.Lineage]:
 
 @router.get("/jobs/{job_id}/spec")
 def from_checkpoint(services: Services, job_id: JobId, method: MethodName = "act") -> dict[str, Any]:  # type: ignore[valid-type]
-    """A spec that starts from this job's checkpoint: `act` tests it again, and any other method improves it."""
+    """A spec that starts from this job's checkpoint: `act` tests it again, and any other method improves it.
+
+    For an import, a spec that uses it on the first task that it fits.
+    """
     with services.database.read() as session:
         return service.checkpoint_spec(session, job_id, method)
 

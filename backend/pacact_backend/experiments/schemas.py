@@ -102,6 +102,7 @@ class JobItem(BaseModel):
     spent_s: float
     error: str | None
     has_checkpoint: bool
+    has_dataset: bool
 
 
 class ExperimentDetail(ExperimentItem):

@@ -22,6 +22,7 @@ from pacact_backend.db.models import (
 )
 from pacact_backend.experiments.schemas import ExperimentChange, PlannedJob, Preview
 from pacact_backend.jobs import lifecycle, workers
+from pacact_backend.team.servers import registered
 from pacact_backend.web.dependencies import found
 from pacact_backend.web.schemas import folded
 from pacact_engine.hardware import memory_bytes
@@ -30,7 +31,8 @@ from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.cost import nominal_seconds
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.memory import check_memory
-from pacact_engine.spec.plan import Plan, StageJob, make_plan
+from pacact_engine.spec.plan import IMPORTS, Plan, StageJob
+from pacact_engine.spec.planner import Servers, make_plan
 from pacact_engine.spec.resolve import resolve
 
 
@@ -40,9 +42,9 @@ def _plan(database: Database, spec: Spec, salt: str) -> Plan:
             job = session.get(Job, job_id)
             return StageJob.model_validate(job.description) if job and job.state == State.SUCCEEDED else None
 
-    plan = make_plan(spec, stored, salt)
     with database.read() as session:
-        largest = workers.most_memory(session)
+        largest, servers = workers.most_memory(session), registered(session)
+    plan = make_plan(spec, stored, salt, Servers(servers, secrets.token_hex(8)))
     if limit_gb := database.settings.memory_limit_gb:
         check_memory(plan, 1e9 * limit_gb, "PACACT_MEMORY_LIMIT_GB")
     else:
@@ -75,6 +77,24 @@ def preview(database: Database, spec: Spec) -> Preview:
     )
 
 
+def new_experiment(
+    session: Session, spec: Spec, user_id: int, salt: str, submission: str | None
+) -> Experiment:
+    return Experiment(
+        name=spec.name,
+        folded_name=folded(spec.name or ""),
+        task=spec.task,
+        preset=spec.preset,
+        needs_gpu=spec.device == "gpu",
+        spec=spec.dump(),
+        salt=salt,
+        headline=[],
+        submission=submission,
+        user_id=user_id,
+        created_at=now(session),
+    )
+
+
 def submit(database: Database, spec: Spec, user_id: int, once_key: str | None = None) -> int:
     """The same spec with the same `once_key` gives the experiment that it gave before."""
     salt = _salt(spec)
@@ -87,19 +107,7 @@ def submit(database: Database, spec: Spec, user_id: int, once_key: str | None = 
             same := session.scalar(select(Experiment.id).where(Experiment.submission == submission))
         ):
             return same
-        experiment = Experiment(
-            name=spec.name,
-            folded_name=folded(spec.name or ""),
-            task=spec.task,
-            preset=spec.preset,
-            needs_gpu=spec.device == "gpu",
-            spec=spec.dump(),
-            salt=salt,
-            headline=[],
-            submission=submission or None,
-            user_id=user_id,
-            created_at=now(session),
-        )
+        experiment = new_experiment(session, spec, user_id, salt, submission or None)
         lifecycle.start(session, experiment, plan)
         return experiment.id
 
@@ -161,6 +169,8 @@ def extension(session: Session, experiment_id: int, steps: int) -> Spec:
 
 def checkpoint_spec(session: Session, job_id: str, method: str) -> dict[str, Any]:
     job = found(session, Job, job_id)
+    if job.state == State.SUCCEEDED and job.stage in IMPORTS:
+        return derive.from_import(StageJob.model_validate(job.description))
     if job.state != State.SUCCEEDED or not STAGES[job.stage].trains:
         raise HTTPException(409, "This job has no finished checkpoint.")
     first = (

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from pacact_backend.db.models import PRIORITIES, Experiment, ExperimentJob, Job, State, Tag, User
 from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentItem, JobItem
 from pacact_backend.jobs import files, workers
-from pacact_engine.layout import POLICY
+from pacact_engine.layout import DATASET, POLICY
 from pacact_engine.spec.plan import Plan
 
 _PRIOR_S = 20.0
@@ -101,6 +101,8 @@ def detail(session: Session, experiment: Experiment, home: Path) -> ExperimentDe
             stopping=job.stop_requested,
             shared=job.id in shared,
             has_checkpoint=(files.attempt_folder(home, job.id, job.attempt) / POLICY).is_dir(),
+            has_dataset=bool(job.result)
+            and (files.attempt_folder(home, job.id, job.attempt) / DATASET).is_dir(),
         )
         for job in jobs
     ]

@@ -6,6 +6,7 @@ from pathlib import Path
 from pacact_engine.analysis.outputs import JOBS
 
 _LOG_TAIL_BYTES = 32_000
+UPLOADS = "uploads"
 MIN_FREE_BYTES = 100e6
 
 
@@ -15,6 +16,11 @@ def disk_is_full(home: Path) -> bool:
 
 def attempt_folder(home: Path, job_id: str, attempt: int) -> Path:
     return home / JOBS / job_id / str(attempt)
+
+
+def upload_folder(home: Path, job_id: str) -> Path:
+    """What an import reads. It goes when that has ended, whichever way."""
+    return home / UPLOADS / job_id
 
 
 def log_file(home: Path, job_id: str) -> Path:

@@ -27,7 +27,8 @@ class Claim:
     job_id: str
     attempt: int
     description: dict[str, Any]
-    input_attempt: int | None
+    inputs: tuple[tuple[str, int], ...]
+    """The id and attempt of all that the job is made from, oldest first."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Outcome:
     """`stopped` was asked for, and costs no retry. `lost` was a kill or a crash, and is tried again."""
     result: dict[str, Any] | None = None
     error: str | None = None
+
+
+def chain(session: Session, job: Job) -> list[Job]:
+    """The job after all that it was made from."""
+    return [*chain(session, session.get_one(Job, job.input_id)), job] if job.input_id else [job]
 
 
 def _job_ids(session: Session, experiment: Experiment) -> set[str]:
@@ -131,6 +137,15 @@ def start(session: Session, experiment: Experiment, plan: Plan) -> None:
     _follow_demand(session, plan.jobs)
 
 
+def adopt(session: Session, job_id: str, planned: StageJob, result: dict[str, Any]) -> None:
+    """Add a job that has finished elsewhere, as its first attempt."""
+    job = _new_job(job_id, planned)
+    job.state, job.position, job.attempt = State.SUCCEEDED, _last_position(session) + 1, 1
+    job.result, job.spent_s, job.worker = result, result["seconds"], "uploaded"
+    session.add(job)
+    session.flush()
+
+
 def send_on_errand(session: Session, planned: StageJob) -> None:
     """Queue it, unless it is under way or done."""
     job = session.get(Job, planned.id) or _new_job(planned.id, planned)
@@ -162,8 +177,8 @@ def claim(session: Session, worker: str, queues: Collection[str], lease_s: float
     job.state, job.worker, job.lease_until = State.RUNNING, worker, now(session) + lease_s
     job.attempt += 1
     _settle(session, [job.id])
-    input_attempt = session.get_one(Job, job.input_id).attempt if job.input_id else None
-    return Claim(job.id, job.attempt, job.description, input_attempt)
+    inputs = tuple((one.id, one.attempt) for one in chain(session, job)[:-1])
+    return Claim(job.id, job.attempt, job.description, inputs)
 
 
 def held(session: Session, claim: Claim) -> Job | None:

@@ -1,19 +1,16 @@
-"""A job's log, curves and files, served by the job's id."""
+"""A job's log and curves, served by the job's id."""
 
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Depends, HTTPException, Response
+from fastapi import APIRouter, Depends, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
-from pacact_backend.db.models import Job, State
+from pacact_backend.db.models import Job
 from pacact_backend.jobs import files, metrics
 from pacact_backend.jobs.queue import Queue, snapshot
 from pacact_backend.web.dependencies import JobId, Services, found
-from pacact_backend.web.downloads import folder_entries, zip_response
 from pacact_engine.analysis.figures.description import json_numbers
-from pacact_engine.layout import DATASET, POLICY
 
 router = APIRouter(tags=["jobs"])
 
@@ -49,28 +46,4 @@ def curves(services: Services, job: FoundJob) -> Response:
             name: {"steps": steps.astype(np.int64).tolist(), "values": json_numbers(values)}
             for name, (steps, values) in stored.items()
         }
-    )
-
-
-def _zipped(folder: Path, name: str) -> Response:
-    if not folder.is_dir():
-        raise HTTPException(404, f"This job has no {folder.name}.")
-    return zip_response(name, folder_entries(folder, name))
-
-
-@router.get("/jobs/{job_id}/checkpoint.zip")
-def checkpoint(services: Services, job: FoundJob) -> Response:
-    """The chosen checkpoint. For a job that has not succeeded, the last good one."""
-    return _zipped(
-        files.attempt_folder(services.settings.home, job.id, job.attempt) / POLICY, f"checkpoint-{job.id}"
-    )
-
-
-@router.get("/jobs/{job_id}/dataset.zip")
-def dataset(services: Services, job: FoundJob) -> Response:
-    """The demonstrations, as a LeRobot v3.0 dataset."""
-    if job.state != State.SUCCEEDED:
-        raise HTTPException(409, "This job has not finished.")
-    return _zipped(
-        files.attempt_folder(services.settings.home, job.id, job.attempt) / DATASET, f"dataset-{job.id}"
     )

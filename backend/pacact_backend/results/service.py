@@ -17,7 +17,7 @@ from pacact_engine.analysis.merging import merged
 from pacact_engine.analysis.outputs import JOBS, Curve, Outputs
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.replay import Recording
-from pacact_engine.layout import VALIDATION, table_name
+from pacact_engine.layout import DATASET, PLAN, SPEC, SUMMARY, VALIDATION, table_name
 from pacact_engine.spec.catalog import STAGES
 
 _CACHED_COMPARISONS = 64
@@ -76,8 +76,12 @@ def comparisons(outputs: Outputs) -> dict[str, Comparison]:
 
 def archive_entries(outputs: Outputs) -> Iterator[Entry]:
     """The layout of a `pacact run` folder, without the dataset, so the paths in the summary lead somewhere."""
-    yield "spec.json", json.dumps(outputs.spec, indent=2).encode()
-    yield "summary.json", json.dumps(outputs.summary(), indent=2).encode()
+    for name, value in (
+        (SPEC, outputs.spec),
+        (PLAN, outputs.plan.model_dump()),
+        (SUMMARY, outputs.summary()),
+    ):
+        yield name, json.dumps(value, indent=2).encode()
     for job_id, folder in outputs.folders.items():
-        if outputs.plan.jobs[job_id].stage != "collect":
-            yield from folder_entries(folder, f"{JOBS}/{job_id}")
+        entries = folder_entries(folder, f"{JOBS}/{job_id}")
+        yield from (entry for entry in entries if not entry[0].startswith(f"{JOBS}/{job_id}/{DATASET}/"))

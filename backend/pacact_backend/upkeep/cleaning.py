@@ -3,6 +3,7 @@
 import re
 import shutil
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,13 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import Database
-from pacact_backend.db.models import ERRANDS, ExperimentJob, Job, MetricBlock, State
+from pacact_backend.db.models import ACTIVE, ERRANDS, ExperimentJob, Import, Job, MetricBlock, State
 from pacact_backend.jobs import files
 from pacact_engine.analysis.outputs import JOBS
 from pacact_engine.spec.fields import JOB_ID
 
 _TRASH = ".trash-"
+_LONGEST_UPLOAD_S = 86_400
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,11 @@ class Leftover:
 
 
 def _kept(session: Session, jobs: dict[str, Job]) -> set[str]:
-    """Every job of an experiment, archived or not, all that it was made from, and the films of those."""
-    kept = set(session.scalars(select(ExperimentJob.job_id).distinct()))
+    """Every job of an experiment, archived or not, every import, all that those were made from, and their errands."""
+    kept = {
+        *session.scalars(select(ExperimentJob.job_id).distinct()),
+        *session.scalars(select(Import.job_id)),
+    }
     kept |= {
         job.id
         for job in jobs.values()
@@ -40,6 +45,10 @@ def _kept(session: Session, jobs: dict[str, Job]) -> set[str]:
 
 def _leftovers(home: Path, jobs: dict[str, Job], kept: set[str]) -> dict[Path, str]:
     found = dict.fromkeys(home.glob(f"{_TRASH}*"), "an earlier clean-up was cut short")
+    for folder in sorted(home.glob(f"{files.UPLOADS}/*")):
+        is_waiting = folder.name in jobs and jobs[folder.name].state in ACTIVE
+        if not is_waiting and time.time() - folder.stat().st_mtime > _LONGEST_UPLOAD_S:
+            found[folder] = "an upload was cut short"
     for folder in (one for one in sorted(home.glob(f"{JOBS}/*")) if re.fullmatch(JOB_ID, one.name)):
         if folder.name not in kept:
             found[folder] = "no experiment has this job"

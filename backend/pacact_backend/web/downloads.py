@@ -31,7 +31,7 @@ def folder_entries(folder: Path, prefix: str) -> Iterator[Entry]:
 def zip_response(name: str, entries: Iterable[Entry]) -> Response:
     def blocks() -> Iterator[bytes]:
         with tempfile.TemporaryFile() as file:
-            with zipfile.ZipFile(file, "w") as archive:
+            with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
                 for entry, content in entries:
                     if isinstance(content, Path):
                         archive.write(content, entry)

@@ -1,6 +1,7 @@
-"""Refusing requests from other sites, and telling browsers what our pages may do."""
+"""Refusing requests that are too large or come from other sites, and telling browsers what our pages may do."""
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -13,6 +14,13 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
+
+
+class BodyLimit(RequestBodyLimitMiddleware):
+    """An upload goes to the disk, once its sender is known, and its route has a limit of its own."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self.app if scope.get("path") == "/api/v1/imports" else super().__call__)(scope, receive, send)
 
 
 class BrowserGuard:

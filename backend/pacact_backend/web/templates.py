@@ -10,8 +10,9 @@ from fastapi.responses import HTMLResponse
 import pacact_frontend
 from pacact_backend.db.models import PRIORITIES, Review, Role
 from pacact_backend.web.markdown import to_html
-from pacact_engine.spec.catalog import METHODS, STAGES, TASKS
+from pacact_engine.spec.catalog import METHODS, STAGES
 from pacact_engine.spec.presets import PRESETS
+from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.touch_geometry import MAX_FORCE_N
 
 FRONTEND = Path(pacact_frontend.__file__).parent

@@ -11,7 +11,18 @@ from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.spec.touch_geometry import MAX_FORCE_N
 
 _X_LABELS = {"pretrain": "Gradient steps", "teach": "Control steps", "posttrain": "Control steps"}
-_REWARD_TERMS = ("progress", "touch", "success", "time", "off_path", "lost_contact", "force", "jerk", "beta2")
+_REWARD_TERMS = (
+    "environment",
+    "progress",
+    "touch",
+    "success",
+    "time",
+    "off_path",
+    "lost_contact",
+    "force",
+    "jerk",
+    "beta2",
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +69,11 @@ def _figure(outputs: Outputs, title: str, plots: list[_Plot]) -> Figure:
 def learning_curve(outputs: Outputs) -> Figure:
     limit = (Guide("y", MAX_FORCE_N, f"{MAX_FORCE_N:g} N"),)
     plots = [
-        _Plot("pretrain", "Pretraining: loss", Axis("L1 error (normalised)"), ("imitation/l1",)),
+        _Plot(
+            "pretrain", "Pretraining: loss", Axis("L1 error (normalised)"), ("imitation/l1", "validation/l1")
+        ),
+        _Plot("pretrain", "FACT: progress", Axis("Mean squared error"), ("fact/progress",)),
+        _Plot("pretrain", "FACT: next frame", Axis("Mean squared error (normalised)"), ("fact/frame",)),
         _Plot("pretrain", "Pretraining: success", SUCCESS_AXIS, _pair("success")),
         _Plot("pretrain", "Pretraining: steps", Axis("Mean steps"), _pair("steps")),
         _Plot("teach", "Teaching: loss", Axis("L1 error (normalised)"), ("teaching/l1",)),

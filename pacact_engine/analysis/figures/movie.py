@@ -16,7 +16,7 @@ from pacact_engine.analysis.figures.paths import top_view
 from pacact_engine.analysis.figures.printing import STYLE
 from pacact_engine.analysis.palette import METHOD_COLOURS
 from pacact_engine.features import Array
-from pacact_engine.spec.catalog import TASKS
+from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.touch_geometry import MAX_FORCE_N
 
 SHAPE = (540, 960, 3)

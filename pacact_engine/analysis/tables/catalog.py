@@ -91,7 +91,59 @@ def latency(outputs: Outputs, _: str | None) -> Table:
     ]
     columns = [_VARIANT, _SEED, Column("Device"), *(Column(f"{title} (ms)", ".2f") for title in timed)]
     columns += [Column("Calls over the control period"), Column("Weights (MB)"), _N]
-    return Table("Inference", columns, rows, "One observation at a time, on the worker that ran the test.")
+    return Table(
+        "Inference",
+        columns,
+        rows,
+        "One observation at a time, on the worker that ran the test. A remote call includes the network.",
+    )
+
+
+def forecasts(outputs: Outputs, _: str | None) -> Table:
+    outcomes = ("successes", "failures")
+    keys = [
+        key.format(one)
+        for one in outcomes
+        for key in ("frame_psnr_of_{}_db", "still_psnr_of_{}_db", "frames_of_{}")
+    ]
+    rows = [
+        [row["variant"], row["condition"], row["seed"], *map(row.get, keys)]
+        for row in outputs.rows
+        if keys[0] in row
+    ]
+    titles = [
+        f"{one.title()}: {name}"
+        for one in outcomes
+        for name in ("predicted (dB)", "unchanged (dB)", "frames")
+    ]
+    note = "PSNR of the mean squared error, on each policy's own test episodes. "
+    note += "Unchanged takes the present frame for the next."
+    return _table("FACT's predicted frames", [_VARIANT, _CONDITION, _SEED, *map(Column, titles)], rows, note)
+
+
+def offline(outputs: Outputs, _: str | None) -> Table:
+    rows = [
+        [
+            row["variant"],
+            row["seed"],
+            row["l1"],
+            row["error"],
+            row["chosen_step"],
+            len(row["held_out_episodes"]),
+        ]
+        for row in outputs.offline
+    ]
+    columns = [
+        _VARIANT,
+        _SEED,
+        Column("L1 error (normalised)", ".3f"),
+        Column("Error (the actions' units)", ".3g"),
+    ]
+    note = "Of the actions that would be executed. "
+    note += "The checkpoint was chosen on these episodes, and low error is not success."
+    return Table(
+        "Offline validation", [*columns, Column("Chosen update"), Column("Held-out episodes")], rows, note
+    )
 
 
 def paired(outputs: Outputs, baseline: str | None) -> Table:
@@ -144,6 +196,6 @@ def settings(outputs: Outputs, _: str | None) -> Table:
 
 
 TABLES: dict[str, Callable[[Outputs, str | None], Table]] = {
-    table.__name__: table for table in (results, paired, settings, seeds, force, latency)
+    table.__name__: table for table in (results, paired, settings, seeds, force, latency, forecasts, offline)
 }
 """Each takes the label of the baseline, which only `paired` reads."""

@@ -51,7 +51,7 @@ class Act(Settings):
 class Pretrain(Settings):
     """Imitation of the demonstrations."""
 
-    updates: Count = setting(2500, "Updates", "Length of pretraining.", "gradient steps", ge=1, le=10**7)
+    updates: Count = setting(1500, "Updates", "Length of pretraining.", "gradient steps", ge=1, le=10**7)
     batch_size: Count = setting(32, "Batch size", "Samples in each update.", "chunks", ge=1, le=4096)
     early_share: Number = setting(
         0.4,
@@ -69,6 +69,13 @@ class Pretrain(Settings):
     max_grad_norm: Number = setting(
         1.0, "Gradient clip", "Largest norm of an update's gradient.", gt=0, le=1e6
     )
+    held_out: Number = setting(
+        0.1,
+        "Held-out share",
+        "Of an imported dataset's episodes, kept for validation. At least one.",
+        gt=0,
+        le=0.5,
+    )
     validations: Count = setting(
-        2, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
+        1, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
     )

@@ -119,7 +119,7 @@ class Plus(Settings):
     """What PAC-ACT+ does differently. It takes the rest from the post-training settings."""
 
     budget_share: Number = setting(
-        0.4, "Budget share", "Of the post-training budget. Teaching has spent steps already.", gt=0, le=1
+        0.25, "Budget share", "Of the post-training budget. Teaching has spent steps already.", gt=0, le=1
     )
     noise_factor: Number = setting(
         0.6,

@@ -11,8 +11,10 @@ function showOffline(offline) {
   document.getElementById("offline").hidden = !offline;
 }
 
+let timer;
 function poll() {
-  setTimeout(() => {
+  clearTimeout(timer);
+  timer = setTimeout(() => {
     if (!document.hidden) live.dispatchEvent(new Event("refresh"));
     poll();
   }, status().active ? ACTIVE_MS : IDLE_MS);
@@ -22,6 +24,7 @@ live.addEventListener("htmx:after:request", (event) => showOffline(event.detail.
 live.addEventListener("htmx:error", () => showOffline(true));
 live.addEventListener("htmx:after:settle", () => {
   localiseTimes();
+  poll();
   live.dispatchEvent(new Event("updated"));
 });
 document.addEventListener("visibilitychange", () => live.dispatchEvent(new Event("refresh")));

@@ -1,7 +1,7 @@
 // What every page has: forms that call the API, filters that apply at once, local times and notices.
 import { html, localiseTimes, showProblem, toast } from "./dom.js";
 import { watchNotices } from "./notices.js";
-import { address, send } from "./requests.js";
+import { address, send, whenReady } from "./requests.js";
 
 function showSecret(form, { secret }) {
   const field = html("input", { readonly: "", value: secret, "aria-label": "Copy this now" });
@@ -43,6 +43,20 @@ addEventListener("submit", async (event) => {
   }
   // A form that leads to another page stays locked for the moment that takes, so a double click sends it once.
   setTimeout(() => sending.delete(form), form.dataset.then.startsWith("/") && !form.querySelector(".problem") ? 2000 : 0);
+});
+
+// A download that a worker has to make first.
+addEventListener("click", async (event) => {
+  const link = event.target.closest("a[data-errand]");
+  if (!link) return;
+  event.preventDefault();
+  let told;
+  try {
+    await whenReady(link.href, (detail) => void (told === detail || toast((told = detail))));
+    html("a", { href: link.href, download: "" }).click();
+  } catch (error) {
+    toast(error.message);
+  }
 });
 
 addEventListener("change", ({ target }) => target.form?.hasAttribute("data-auto") && target.form.requestSubmit());

@@ -1,5 +1,6 @@
 // The replay's controls. The episode, the two policies and the paused step are kept in the page's address.
 import { downloadMovie, drawCameras } from "./cameras.js";
+import { drawForecast } from "./forecast.js";
 import { drawTopView, drawTrace, forceScale, viewOf } from "./replay_drawing.js";
 import { getJson, query, setQuery } from "./requests.js";
 
@@ -123,10 +124,12 @@ export class Replay {
       side.querySelector(".movie").hidden = !path.step.length;
       views.hidden = !byId("cameras").checked || !path.step.length;
       const showCameras = views.hidden ? null : drawCameras(views, track, data.episode);
+      const showForecast = drawForecast(side.querySelector(".forecast"), track);
       return (step) => {
         const index = Math.min(step, path.step.length) - 1;
         showView(index);
         showCameras?.(index);
+        showForecast?.(index);
         side.querySelector(".readout").textContent = readout(path, index, data.drawing);
       };
     });

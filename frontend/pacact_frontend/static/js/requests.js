@@ -10,7 +10,7 @@ export function setQuery(changes) {
 
 export const address = (path, values) => `${path}?${new URLSearchParams(present(values))}`;
 
-async function answer(response) {
+export async function answer(response) {
   const body = response.headers.get("content-type")?.includes("json") ? await response.json().catch(() => null) : null;
   if (response.ok) return body;
   const detail = body?.detail ?? (response.status === 413 ? "That is too long to save." : `The server answered ${response.status}.`);
@@ -30,6 +30,7 @@ export async function send(method, path, body) {
 export async function whenReady(path, waiting) {
   for (;;) {
     const response = await fetch(path);
+    if (response.status === 200 && !response.headers.get("content-type").includes("json")) return response.body.cancel().then(() => true);
     const body = await answer(response);
     if (response.status !== 202) return body;
     if (waiting(body.detail) === false) return null;

@@ -1,0 +1,168 @@
+"""A typed client of a pacact server."""
+
+import json
+import os
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Literal, Self
+
+import httpx2
+
+from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentPage
+from pacact_backend.imports.schemas import ImportItem, Uploaded
+from pacact_backend.options import DEFAULT_PORT
+from pacact_engine.errors import PacactError
+from pacact_engine.files import atomic, visible_files
+from pacact_engine.spec.reading import read_file
+
+Download = Literal["checkpoint", "onnx", "lerobot", "dataset"]
+_ACTIVE = ("queued", "running")
+_POLL_S = 0.5
+_PATIENCE_S = 120.0
+"""A wait outlasts a restart of the server, if that takes less."""
+
+
+class ServerError(PacactError):
+    """`status` is the HTTP status, or None if no answer came."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def _refusal(response: httpx2.Response) -> ServerError:
+    response.read()
+    is_json = "json" in response.headers.get("content-type", "")
+    detail = response.json().get("detail") if is_json else f"{response.url} answered {response.status_code}."
+    if isinstance(detail, list):
+        detail = "\n".join(f"{problem['field']}: {problem['msg']}" for problem in detail)
+    if response.status_code == 401:
+        detail = "The server needs a valid API token. Make one on your account's page, and set PACACT_TOKEN."
+    return ServerError(str(detail), response.status_code)
+
+
+class Client:
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        """By default PACACT_URL, or a server on this machine, and PACACT_TOKEN."""
+        url = (url or os.environ.get("PACACT_URL") or f"127.0.0.1:{DEFAULT_PORT}").strip().rstrip("/")
+        self.url = url if "://" in url else f"http://{url}"
+        token = (token or os.environ.get("PACACT_TOKEN") or "").strip()
+        try:
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            self._http = httpx2.Client(
+                base_url=f"{self.url}/api/v1", headers=headers, timeout=httpx2.Timeout(600, connect=10)
+            )
+        except (httpx2.InvalidURL, ValueError) as error:
+            raise ServerError(f"The server's address or token is not valid: {error}") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._http.close()
+
+    @contextmanager
+    def _stream(self, method: str, path: str, **options: Any) -> Iterator[httpx2.Response]:
+        try:
+            with self._http.stream(method, path, **options) as response:
+                if not response.is_success:
+                    raise _refusal(response)
+                yield response
+        except httpx2.TransportError as error:
+            raise ServerError(
+                f"No answer from {self.url}: {error}. Set PACACT_URL to the server's address."
+            ) from None
+
+    def _call(self, method: str, path: str, **options: Any) -> bytes:
+        with self._stream(method, path, **options) as response:
+            return response.read()
+
+    def submit(self, spec: Mapping[str, Any] | str | os.PathLike[str]) -> int:
+        """Queue a spec, or the one in a file. Returns the experiment's id."""
+        raw = dict(spec) if isinstance(spec, Mapping) else read_file(Path(spec))
+        return json.loads(self._call("POST", "/experiments", json=raw))["id"]
+
+    def experiments(
+        self, q: str = "", state: str | None = None, page: int = 1, size: int = 50
+    ) -> ExperimentPage:
+        wanted = {"q": q, "page": page, "size": size} | ({"state": state} if state else {})
+        return ExperimentPage.model_validate_json(self._call("GET", "/experiments", params=wanted))
+
+    def show(self, experiment: int) -> ExperimentDetail:
+        return ExperimentDetail.model_validate_json(self._call("GET", f"/experiments/{experiment:d}"))
+
+    def wait(
+        self, experiment: int, progress: Callable[[ExperimentDetail], None] = lambda _: None
+    ) -> ExperimentDetail:
+        """Until it has ended, whichever way."""
+        found, heard = self.show(experiment), time.monotonic()
+        progress(found)
+        while found.state in _ACTIVE:
+            time.sleep(_POLL_S)
+            try:
+                found, heard = self.show(experiment), time.monotonic()
+            except ServerError as error:
+                if (error.status or 503) < 500 or time.monotonic() - heard > _PATIENCE_S:
+                    raise
+            progress(found)
+        return found
+
+    def cancel(self, experiment: int) -> ExperimentDetail:
+        return ExperimentDetail.model_validate_json(self._call("POST", f"/experiments/{experiment:d}/cancel"))
+
+    def log(self, job: str) -> str:
+        return self._call("GET", f"/jobs/{job}/log").decode()
+
+    def results(self, experiment: int) -> dict[str, Any]:
+        """As `summary.json`."""
+        return json.loads(self._call("GET", f"/experiments/{experiment:d}/summary"))
+
+    def table(self, experiment: int, name: str = "results") -> dict[str, Any]:
+        """Its `title`, `columns`, `values`, `texts` and `note`."""
+        return json.loads(self._call("GET", f"/experiments/{experiment:d}/tables/{name}.json"))
+
+    def _save(self, path: str, target: str | os.PathLike[str]) -> Path:
+        if (target := Path(target)).exists():
+            raise PacactError(f"{target} exists. Choose another name.")
+        while True:
+            with self._stream("GET", path) as response:
+                if response.status_code != 202:
+                    with atomic(target) as scratch, scratch.open("wb") as file:
+                        file.writelines(response.iter_bytes())
+                    return target
+            time.sleep(_POLL_S)
+
+    def download(self, experiment: int, target: str | os.PathLike[str]) -> Path:
+        """All its results, as a zip."""
+        return self._save(f"/experiments/{experiment:d}/archive.zip", target)
+
+    def download_job(self, job: str, target: str | os.PathLike[str], what: Download = "checkpoint") -> Path:
+        """As a zip. An export waits for a worker."""
+        return self._save(f"/jobs/{job}/{'exports/' * (what in ('onnx', 'lerobot'))}{what}.zip", target)
+
+    def upload(self, source: str | os.PathLike[str], name: str | None = None) -> Uploaded:
+        """A dataset, checkpoint or `pacact run` folder, or a zip of one. Returns once it has been checked."""
+        path = Path(source).resolve(strict=True)
+        with tempfile.TemporaryFile() if path.is_dir() else path.open("rb") as file:
+            if path.is_dir():
+                with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+                    for one in visible_files(path):
+                        archive.write(one, one.relative_to(path))
+                file.seek(0)
+            named = {"name": name or path.name.removesuffix(".zip")}
+            sent = Uploaded.model_validate_json(self._call("POST", "/imports", params=named, content=file))
+        while sent.kind != "run":
+            found = ImportItem.model_validate_json(self._call("GET", f"/imports/{sent.id}"))
+            if found.error:
+                raise PacactError(found.error)
+            if found.state not in _ACTIVE:
+                break
+            time.sleep(_POLL_S)
+        return sent

@@ -1,0 +1,197 @@
+"""The commands that talk to a server, at PACACT_URL with PACACT_TOKEN."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pacact_engine.cli import SpecPath, plain_errors
+from pacact_engine.errors import PacactError
+
+if TYPE_CHECKING:
+    from pacact_backend.client import Client
+
+app = typer.Typer()
+_PANEL = "With a server (PACACT_URL, PACACT_TOKEN)"
+
+Experiment = Annotated[int, typer.Argument(help="The experiment's id.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+class What(StrEnum):
+    RESULTS = "results"
+    CHECKPOINT = "checkpoint"
+    ONNX = "onnx"
+    LEROBOT = "lerobot"
+    DATASET = "dataset"
+
+
+@contextmanager
+def _client() -> Iterator["Client"]:
+    from pacact_backend.client import Client
+
+    with plain_errors(), Client() as client:
+        yield client
+
+
+def _print_table(titles: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(Text(title), overflow="fold") for title in titles), box=None)
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    Console(width=None if Console().is_terminal else 1000).print(table)
+
+
+def _print_results(client: "Client", experiment: int, name: str | None = None) -> None:
+    names = [name] if name else ["results", "force", "offline"]
+    table = next((one for name in names if (one := client.table(experiment, name))["texts"]), None)
+    if table is None:
+        typer.echo("There are no such results yet.", err=True)
+    else:
+        _print_table(table["columns"], table["texts"])
+
+
+@app.command(rich_help_panel=_PANEL)
+def submit(
+    spec: SpecPath,
+    wait: Annotated[bool, typer.Option("--wait", help="Follow it, and print its results.")] = False,
+) -> None:
+    """Queue an experiment, and print its id. With --wait, exits 1 unless it succeeds."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+
+    with _client() as client:
+        typer.echo(number := client.submit(spec))
+        typer.echo(f"{client.url}/experiments/{number}", err=True)
+        if not wait:
+            return
+        bars: dict[str, TaskID] = {}
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+        with Progress(*columns, console=Console(stderr=True)) as progress:
+
+            def show_jobs(found: Any) -> None:
+                for job in found.jobs:
+                    bars[job.id] = bars[job.id] if job.id in bars else progress.add_task("")
+                    share = 1 if job.state == "succeeded" else job.done / (job.total or 1)
+                    progress.update(
+                        bars[job.id], completed=100 * share, description=f"{job.title}: {job.state}"
+                    )
+
+            ended = client.wait(number, show_jobs)
+        if ended.state != "succeeded":
+            typer.echo(ended.error or f"The experiment was {ended.state}.", err=True)
+            raise typer.Exit(1)
+        _print_results(client, number)
+
+
+@app.command("list", rich_help_panel=_PANEL)
+def list_experiments(
+    search: Annotated[str, typer.Argument(help="Words in the name or a tag.")] = "",
+    state: str | None = None,
+    page: int = 1,
+    as_json: AsJson = False,
+) -> None:
+    """List experiments, newest first."""
+    with _client() as client:
+        found = client.experiments(search, state, page)
+    if as_json:
+        return typer.echo(found.model_dump_json(indent=2))
+    rows = [(one.id, one.name, one.task, one.state, f"{one.progress:.0%}", one.owner) for one in found.items]
+    _print_table(("Id", "Name", "Task", "State", "Done", "Owner"), rows)
+    return typer.echo(f"Page {found.page} of {found.pages}; {found.total:,} experiments", err=True)
+
+
+@app.command(rich_help_panel=_PANEL)
+def show(experiment: Experiment, as_json: AsJson = False) -> None:
+    """Show an experiment and its jobs."""
+    with _client() as client:
+        found = client.show(experiment)
+    if as_json:
+        return typer.echo(found.model_dump_json(indent=2))
+    typer.echo(f"#{found.id} {found.name}: {found.state}. {found.error or ''}".strip())
+    rows = [(job.id, job.title, job.state, f"{job.done:,} / {job.total:,}") for job in found.jobs]
+    return _print_table(("Job", "Stage", "State", "Done"), rows)
+
+
+@app.command(rich_help_panel=_PANEL)
+def logs(experiment: Experiment) -> None:
+    """Print the end of each job's log."""
+    with _client() as client:
+        for job in (job for job in client.show(experiment).jobs if job.attempt):
+            typer.echo(f"== {job.title} ({job.id})\n{client.log(job.id)}")
+
+
+@app.command(rich_help_panel=_PANEL)
+def cancel(experiment: Experiment) -> None:
+    """Cancel an experiment. Its jobs save their state."""
+    with _client() as client:
+        typer.echo(f"#{experiment}: {client.cancel(experiment).state}")
+
+
+@app.command(rich_help_panel=_PANEL)
+def results(
+    experiment: Experiment,
+    table: Annotated[str | None, typer.Option(help="Such as paired, seeds, force or latency.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print an experiment's results."""
+    with _client() as client:
+        if as_json:
+            found = client.table(experiment, table) if table else client.results(experiment)
+            typer.echo(json.dumps(found, indent=2, ensure_ascii=False))
+        else:
+            _print_results(client, experiment, table)
+
+
+@app.command(rich_help_panel=_PANEL)
+def download(
+    source: Annotated[
+        str, typer.Argument(metavar="ID", help="An experiment's id, or a job's from `pacact show`.")
+    ],
+    what: Annotated[
+        What | None, typer.Option(show_default="results of an experiment, checkpoint of a job")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(dir_okay=False, show_default="WHAT-ID.zip")] = None,
+) -> None:
+    """Download results, a checkpoint, an export or a dataset, as a zip."""
+    is_job, source = len(source) == 20 and source.isalnum(), source.removeprefix("#")
+    what = what or (What.CHECKPOINT if is_job else What.RESULTS)
+    target = out or Path(f"{what}-{source}.zip")
+    with _client() as client:
+        if what == What.RESULTS and source.isdecimal():
+            client.download(int(source), target)
+        elif what != What.RESULTS and is_job:
+            client.download_job(source, target, what.value)  # type: ignore[arg-type]
+        else:
+            raise PacactError(
+                "Results take an experiment's id. All else takes a job's, which `pacact show` lists."
+            )
+    typer.echo(target)
+
+
+@app.command("import", rich_help_panel=_PANEL)
+def import_files(
+    path: Annotated[Path, typer.Argument(exists=True, help="A folder or a zip.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, help="Import into this folder, for `pacact run --reuse`. No server."),
+    ] = None,
+) -> None:
+    """Import a LeRobot dataset, an ACT checkpoint or a `pacact run` folder, and print its id."""
+    if out:
+        from pacact_engine.local import import_into
+
+        with plain_errors():
+            return typer.echo(import_into(out, path).id)
+    with _client() as client:
+        typer.echo("Sending it. A worker then checks a dataset or checkpoint.", err=True)
+        sent = client.upload(path)
+    typer.echo(f"Imported the {sent.kind}: {client.url}{sent.url}", err=True)
+    return typer.echo(sent.id)

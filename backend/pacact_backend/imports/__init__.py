@@ -1,0 +1,1 @@
+"""Datasets, checkpoints and runs that the team brings."""

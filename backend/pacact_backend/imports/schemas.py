@@ -1,0 +1,52 @@
+"""Imports and datasets as the API and the pages show them."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class Uploaded(BaseModel):
+    kind: Literal["dataset", "checkpoint", "run"]
+    id: str
+    """Of the job that imports it, or for a run of its experiment."""
+    url: str
+
+
+class ImportItem(BaseModel):
+    id: str
+    kind: str
+    name: str
+    owner: str
+    created_at: datetime
+    state: str
+    error: str | None
+    done: int
+    total: int
+    inputs: dict[str, list[int]]
+    action_size: int
+    fits: dict[str, list[str]]
+    """By task, how it differs. It fits those with no difference."""
+
+
+class Statistics(BaseModel):
+    signal: str
+    component: str
+    min: float | None
+    mean: float | None
+    max: float | None
+    std: float | None
+
+
+class DatasetDetail(BaseModel):
+    id: str
+    name: str
+    version: str
+    fps: float
+    tasks: list[str]
+    """The dataset's own words."""
+    cameras: dict[str, list[int]]
+    lengths: list[int]
+    """Frames in each episode."""
+    statistics: list[Statistics]
+    fits: dict[str, list[str]]

@@ -1,0 +1,82 @@
+"""From an uploaded zip to an import's job, or to an experiment."""
+
+import shutil
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, undefer
+
+from pacact_backend.db.database import now
+from pacact_backend.db.models import ACTIVE, Experiment, Import, Job, State, Tag, User
+from pacact_backend.experiments.service import new_experiment
+from pacact_backend.imports.schemas import ImportItem, Uploaded
+from pacact_backend.jobs import files, lifecycle, metrics
+from pacact_backend.web.dependencies import Parts
+from pacact_engine.files import write_json
+from pacact_engine.importing.archives import unpack
+from pacact_engine.importing.finding import Found, find, import_job
+from pacact_engine.importing.runs import read_run
+from pacact_engine.layout import JOB, RESULT
+from pacact_engine.spec.fitting import fits
+
+
+def _move(source: Path, target: Path) -> None:
+    """Whatever lies at `target` belongs to no job."""
+    shutil.rmtree(target, ignore_errors=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.rename(target)
+
+
+def _queue(parts: Parts, found: Found, name: str, user_id: int) -> Uploaded:
+    planned = import_job(found, name)
+    with parts.database.write() as session:
+        job = session.get(Job, planned.id)
+        if not job or job.state not in (*ACTIVE, State.SUCCEEDED):
+            _move(found.root, files.upload_folder(parts.settings.home, planned.id))
+            lifecycle.send_on_errand(session, planned)
+            session.flush()
+        if not session.get(Import, planned.id):
+            session.add(Import(job_id=planned.id, user_id=user_id, created_at=now(session)))
+    return Uploaded(kind=found.kind, id=planned.id, url=f"/imports#import-{planned.id}")
+
+
+def _adopt(parts: Parts, found: Found, user_id: int) -> Uploaded:
+    run = read_run(found)
+    for job_id, folder in run.folders.items():
+        write_json(folder / JOB, run.plan.jobs[job_id].model_dump(mode="json"))
+        write_json(folder / RESULT, run.results[job_id])
+    with parts.database.write() as session:
+        if not (
+            experiment := session.scalar(select(Experiment).where(Experiment.submission == found.digest))
+        ):
+            for job_id, planned in run.plan.jobs.items():
+                if not session.get(Job, job_id):
+                    _move(run.folders[job_id], files.attempt_folder(parts.settings.home, job_id, 1))
+                    lifecycle.adopt(session, job_id, planned, run.results[job_id])
+                    metrics.append(session, job_id, run.metrics[job_id])
+            experiment = new_experiment(session, run.spec, user_id, "", found.digest)
+            experiment.tags = [Tag(name="uploaded")]
+            lifecycle.start(session, experiment, run.plan)
+    return Uploaded(kind="run", id=str(experiment.id), url=f"/experiments/{experiment.id}")
+
+
+def receive(parts: Parts, archive: Path, name: str, user_id: int) -> Uploaded:
+    """`archive` lies in a folder of its own, which the caller removes."""
+    (folder := archive.with_name("unpacked")).mkdir()
+    unpack(archive, folder, 1e9 * parts.settings.upload_limit_gb)
+    archive.unlink()
+    found = find(folder)
+    return _adopt(parts, found, user_id) if found.kind == "run" else _queue(parts, found, name, user_id)
+
+
+def items(session: Session, job_id: str | None = None) -> list[ImportItem]:
+    query = select(Import, Job, User.name).join_from(Import, Job).join(User).options(undefer(Job.description))
+    query = query.where(Job.id == job_id) if job_id else query.order_by(Import.created_at.desc())
+    return [
+        ImportItem.model_validate(
+            (facts := job.description["arguments"])
+            | {name: getattr(job, name) for name in ("id", "state", "error", "done", "total")}
+            | {"kind": job.stage, "owner": owner, "created_at": row.created_at, "fits": fits(facts)}
+        )
+        for row, job, owner in session.execute(query)
+    ]

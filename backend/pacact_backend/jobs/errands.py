@@ -1,0 +1,37 @@
+"""Short jobs that a worker runs while someone waits at a page."""
+
+from pathlib import Path
+from typing import Any
+
+from fastapi import HTTPException
+
+from pacact_backend.db.models import Job, State
+from pacact_backend.jobs import files, lifecycle, workers
+from pacact_backend.web.dependencies import Parts
+from pacact_engine.spec.fingerprint import fingerprint
+from pacact_engine.spec.plan import StageJob
+
+
+def order(source: StageJob, stage: str, settings: dict[str, Any], **arguments: Any) -> StageJob:
+    """An errand that reads the output of `source`."""
+    changes = {"stage": stage, "input": source.id, "settings": settings, "arguments": arguments}
+    return StageJob.model_validate(
+        source.model_dump() | changes | {"made_with": fingerprint(stage, source.task)}
+    )
+
+
+def output(parts: Parts, errand: StageJob, work: str) -> Path:
+    """Its folder. Until it is done the answer is 202, and the caller asks again. `work` says what it does."""
+    with parts.database.read() as session:
+        job, staffed = session.get(Job, errand.id), bool(workers.alive(session))
+    if job and job.state == State.SUCCEEDED:
+        return files.attempt_folder(parts.settings.home, job.id, job.attempt)
+    if job is None or job.state in (State.FAILED, State.CANCELLED):
+        with parts.database.write() as session:
+            lifecycle.send_on_errand(session, errand)
+    if job and job.state == State.FAILED:
+        raise HTTPException(409, f"A worker failed to {work}. {job.error}")
+    detail = f"Waiting for {'the' if staffed else 'a'} worker to {work}." + " None is running." * (
+        not staffed
+    )
+    raise HTTPException(202, detail, {"Retry-After": "1"})

@@ -1,0 +1,1 @@
+"""Timings beside the peers, and the scripts behind the results page."""

@@ -1,0 +1,60 @@
+"""Gymnasium's Pusher-v5, with a rule for success and a scripted demonstrator, which it lacks."""
+
+from typing import Any
+
+import gymnasium
+import mujoco
+import numpy as np
+
+from pacact_engine.tasks.gym_task import Env, GymTask
+from pacact_pusher import GOAL_RADIUS_M, INFO
+
+_HEIGHT_M, _CLEAR_M = -0.275, 0.13
+_STANDOFF_M = 0.08
+
+
+def _place(env: Any, body: str) -> np.ndarray:
+    return env.unwrapped.data.body(body).xpos.copy()
+
+
+class Pusher(GymTask):
+    demonstration_noise = 0.1
+
+    def make(self) -> Env:
+        # The usual reward mostly asks for small torques. This one asks for the push.
+        weights = {"reward_dist_weight": 0.1, "reward_near_weight": 0.05, "reward_control_weight": 0.001}
+        return gymnasium.make(
+            "Pusher-v5", max_episode_steps=INFO.horizon, disable_env_checker=True, **weights
+        )
+
+    def succeeded(self, env: Env, info: dict[str, Any]) -> bool:
+        return bool(np.linalg.norm((_place(env, "object") - _place(env, "goal"))[:2]) < GOAL_RADIUS_M)
+
+    def position_m(self, env: Env) -> np.ndarray:
+        return _place(env, "tips_arm")
+
+    def demonstrate(self, env: Any, observation: Any) -> np.ndarray:
+        """Bring the hand down behind the cylinder and push, by damped inverse kinematics."""
+        model, data = env.unwrapped.model, env.unwrapped.data
+        hand, part, goal = (_place(env, body) for body in ("tips_arm", "object", "goal"))
+        ahead = np.append((goal - part)[:2], 0) / np.linalg.norm((goal - part)[:2])
+        offset = (hand - part) * [1, 1, 0]
+        behind, aside = -offset @ ahead, np.linalg.norm(np.cross(offset, ahead))
+        misplaced = np.clip(max(aside - 0.06, -behind) / 0.04, 0, 1)
+        pushing = (1 - misplaced) * np.clip(2 - (hand[2] - _HEIGHT_M) / 0.03, 0, 1)
+        target = part - ahead * (_STANDOFF_M - 0.07 * pushing)
+        target[2] = _HEIGHT_M + _CLEAR_M * misplaced * (pushing == 0)
+
+        body, jacobian = model.body("tips_arm").id, np.zeros((6, model.nv))
+        mujoco.mj_jacBody(model, data, jacobian[:3], jacobian[3:], body)
+        frame = data.xmat[body].reshape(3, 3)
+        # The bar across the hand stays level, and square to the push.
+        bar = np.cross([0, 0, 1], ahead)
+        turn = np.cross(frame[:, 1], bar * np.sign(bar @ frame[:, 1]))
+        arm = jacobian[:, :7] * np.array([1, 1, 1, 0.2, 0.2, 0.2])[:, None]
+        wanted = np.concatenate([4 * (target - hand), 0.4 * turn])
+        speeds = arm.T @ np.linalg.solve(arm @ arm.T + 0.003 * np.eye(6), wanted)
+        momentum = np.zeros(model.nv)
+        mujoco.mj_mulM(model, data, momentum, np.append(speeds - data.qvel[:7], np.zeros(model.nv - 7)))
+        torques = 8 * momentum[:7] + model.dof_damping[:7] * speeds + data.qfrc_bias[:7]
+        return torques / max(1, np.abs(torques).max() / 2)

@@ -1,0 +1,46 @@
+// Sending a zip, with its progress. Only XMLHttpRequest reports that for an upload.
+import { showProblem } from "./dom.js";
+import { live } from "./live.js";
+import { address, answer } from "./requests.js";
+
+const card = document.getElementById("upload");
+
+function send(file, progress) {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open("POST", address("/api/v1/imports", { name: file.name.replace(/\.zip$/i, "") }));
+    request.upload.onprogress = progress;
+    request.onerror = () => reject(new Error("The upload was cut off. Nothing was imported. A folder has to be zipped first."));
+    request.onload = () => resolve(new Response(request.response, { status: request.status, headers: { "content-type": request.getResponseHeader("content-type") } }));
+    request.send(file);
+  });
+}
+
+async function upload(file) {
+  const [input, sending] = [card.querySelector("input"), card.querySelector(".sending")];
+  if (!file || input.disabled) return;
+  const [bar, words] = sending.children;
+  const megabytes = (bytes) => (bytes / 1e6).toFixed(1);
+  showProblem(card, null);
+  [input.disabled, sending.hidden] = [true, false];
+  try {
+    if (file.size > 1e9 * card.dataset.limit) throw new Error(`${file.name} is past the limit of ${Number(card.dataset.limit)} GB.`);
+    const response = await send(file, ({ loaded, total }) => {
+      bar.value = loaded / total;
+      words.textContent = loaded < total ? `${megabytes(loaded)} of ${megabytes(total)} MB` : "Unpacking…";
+    });
+    const { kind, url } = await answer(response);
+    if (kind === "run") location.assign(url);
+    else live.dispatchEvent(new Event("refresh"));
+  } catch (error) {
+    showProblem(card, error);
+  }
+  [input.disabled, input.value, sending.hidden] = [false, "", true];
+}
+
+card?.addEventListener("change", ({ target }) => upload(target.files[0]));
+card?.addEventListener("dragover", (event) => event.preventDefault());
+card?.addEventListener("drop", (event) => {
+  event.preventDefault();
+  upload(event.dataTransfer.files[0]);
+});

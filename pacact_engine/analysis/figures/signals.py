@@ -1,0 +1,19 @@
+"""One episode of a dataset over time."""
+
+from itertools import cycle
+
+import numpy as np
+
+from pacact_engine.analysis.figures.description import Axis, Panel, Series
+from pacact_engine.analysis.palette import METHOD_COLOURS, OTHER_COLOURS
+from pacact_engine.features import Array
+
+
+def signal_panel(key: str, names: list[str], values: Array, fps: float) -> Panel:
+    """`values` are (frames, components)."""
+    seconds, colours = np.arange(len(values)) / fps, cycle([*METHOD_COLOURS.values(), *OTHER_COLOURS])
+    series = [
+        Series(name, next(colours), seconds, one)
+        for name, one in zip(names, values.T.astype(float), strict=True)
+    ]
+    return Panel(key, Axis("Time (s)"), Axis("As stored"), series)

@@ -1,0 +1,1 @@
+"""Datasets, checkpoints and runs that were made elsewhere. Nothing here loads torch."""

@@ -1,0 +1,97 @@
+"""LeRobot's ACT configuration, to ours and back. Loads no torch."""
+
+from pathlib import Path
+from typing import Any
+
+from pacact_engine.errors import PacactError, SpecError
+from pacact_engine.features import ACTION, ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY
+from pacact_engine.files import read_json, reading
+from pacact_engine.policies.config import Network, PolicyConfig
+from pacact_engine.spec.checking import validated
+
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+MODES = dict.fromkeys(("VISUAL", "STATE", "ENV", "ACTION"), "MEAN_STD")
+_TYPES = {STATE: "STATE", ENVIRONMENT_STATE: "ENV"}
+
+
+def _from_lerobot(raw: dict[str, Any]) -> dict[str, Any]:
+    inputs = {}
+    # LeRobot lists every observation of the dataset, but its ACT reads only these.
+    for key, feature in raw["input_features"].items():
+        if key in _TYPES or feature["type"] == "VISUAL":
+            size, *rest = feature["shape"]
+            inputs[key] = (*rest, size)
+    return {
+        "network": {name: raw[name] for name in Network.model_fields},
+        "action_size": raw["output_features"][ACTION]["shape"][0],
+        "inputs": inputs,
+        "executed_steps": raw["n_action_steps"],
+        "ensemble_decay": raw["temporal_ensemble_coeff"],
+    }
+
+
+def read_config(folder: Path) -> tuple[PolicyConfig, bool]:
+    """And whether the checkpoint is LeRobot's."""
+    with reading(folder / CONFIG) as path:
+        raw = read_json(path)
+        if raw["type"] != "act" and not str(raw["type"]).startswith("pacact-"):
+            raise PacactError(f"{path} is of a {raw['type']} policy. Of LeRobot's, only act can be read")
+        try:
+            return validated(PolicyConfig, _from_lerobot(raw) if raw["type"] == "act" else raw), raw[
+                "type"
+            ] == "act"
+        except SpecError as error:
+            raise PacactError(f"{path}: {str(error.problems[0]).removeprefix('network.')}") from None
+
+
+def obstacles(config: PolicyConfig) -> list[str]:
+    """What LeRobot's ACT cannot express."""
+    if config.type != "pacact-act":
+        return ["it is not an ACT"]
+    found = {
+        "its backbone is not a ResNet (set act.backbone: resnet18)": config.cameras
+        and config.network.vision_backbone == "small",
+        "its actions are relative to the tip (set act.actions: absolute)": config.relative_actions,
+        "it observes the tip's position, as all policies of this task do": config.increments,
+        "it changes the pace of its chunks": config.paced,
+        "it observes force": FORCE in config.inputs,
+        "it observes the tip's history": TIP_HISTORY in config.inputs,
+        "it shrinks its images (raise scene.image_size_px to the cameras' height)": config.shrink,
+        "it ensembles without replanning at every step": config.ensemble_decay is not None
+        and config.executed_steps > 1,
+        "it observes neither a camera nor an environment state": not (
+            config.cameras or config.environment_size
+        ),
+    }
+    return [reason for reason, holds in found.items() if holds]
+
+
+def check_exportable(config: PolicyConfig, kind: str) -> None:
+    """`kind` is `lerobot` or `onnx`."""
+    if kind == "onnx" and config.type != "pacact-act":
+        raise PacactError(
+            "Only ACT and its post-trained forms export to ONNX. Use `pacact policy serve` for this one."
+        )
+    if kind == "lerobot" and (found := obstacles(config)):
+        instead = " Export it as ONNX instead." * (config.type == "pacact-act")
+        raise PacactError(f"LeRobot cannot express this policy: {'; '.join(found)}.{instead}")
+
+
+def to_lerobot(config: PolicyConfig) -> dict[str, Any]:
+    inputs = {
+        key: {"type": _TYPES.get(key, "VISUAL"), "shape": [shape[-1], *shape[:-1]]}
+        for key, shape in config.inputs.items()
+    }
+    return {
+        "type": "act",
+        "input_features": inputs,
+        "output_features": {ACTION: {"type": "ACTION", "shape": [config.action_size]}},
+        "device": "cpu",
+        "push_to_hub": False,
+        "n_action_steps": config.executed_steps,
+        "temporal_ensemble_coeff": config.ensemble_decay,
+        "normalization_mapping": MODES,
+        "pretrained_backbone_weights": None,
+        **config.network.model_dump(),
+        **({} if config.cameras else {"vision_backbone": "resnet18"}),
+    }

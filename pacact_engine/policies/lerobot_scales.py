@@ -1,0 +1,85 @@
+"""LeRobot's processor files, which hold a checkpoint's normalisation."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from pacact_engine.errors import PacactError
+from pacact_engine.features import ACTION
+from pacact_engine.files import read_json, reading, write_json
+from pacact_engine.policies.config import PolicyConfig
+from pacact_engine.policies.lerobot_config import MODES, to_lerobot
+from pacact_engine.policies.normalisation import Scale
+
+_EPSILON = 1e-8
+_PROCESSORS = {
+    "policy_preprocessor": "normalizer_processor",
+    "policy_postprocessor": "unnormalizer_processor",
+}
+_HARMLESS = ("rename_observations_processor", "to_batch_processor", "device_processor")
+_RANGES = {"MIN_MAX": ("min", "max"), "QUANTILES": ("q01", "q99"), "QUANTILE10": ("q10", "q90")}
+
+
+def _scale(statistics: dict[str, Any], key: str, size: int, mode: str, epsilon: float) -> Scale:
+    """Each of LeRobot's modes is a shift and a scale."""
+    if mode == "IDENTITY":
+        return Scale(np.zeros(size, np.float32), np.ones(size, np.float32))
+    names = Scale._fields if mode == "MEAN_STD" else _RANGES[mode]
+    one, other = (statistics[f"{key}.{name}"].astype(np.float32).reshape(size) for name in names)
+    if not np.isfinite(one + other).all():
+        raise ValueError(f"the statistics of {key} are not finite")
+    if mode == "MEAN_STD":
+        return Scale(one, np.maximum(other, epsilon) if key == ACTION else other + epsilon)
+    half = np.where(one == other, epsilon, other - one) / 2
+    return Scale(one + half, half)
+
+
+def read_scales(folder: Path, config: PolicyConfig) -> dict[str, Scale]:
+    scales, features = {}, to_lerobot(config)
+    for (name, kind), side in zip(_PROCESSORS.items(), ("input_features", "output_features"), strict=True):
+        if not (path := folder / f"{name}.json").exists():
+            raise PacactError(
+                f"{path} is missing, and with it the statistics. "
+                "For a checkpoint of an early LeRobot, run its migrate_policy_normalization first"
+            )
+        with reading(path):
+            steps = {step["registry_name"]: step for step in read_json(path)["steps"]}
+            if unknown := [step for step in steps if step not in (kind, *_HARMLESS)]:
+                raise ValueError(f"its step {unknown[0]} is not supported")
+            settings, file = steps[kind]["config"], steps[kind].get("state_file")
+        with reading(folder / Path(file).name if file else path) as path:
+            try:
+                statistics = load_file(path) if file else {}
+            except SafetensorError as error:
+                raise ValueError(error) from None
+            for key, feature in features[side].items():
+                skipped = key != ACTION and key not in settings.get("normalize_observation_keys", [key])
+                mode = "IDENTITY" if skipped else settings["norm_map"].get(feature["type"], "IDENTITY")
+                scales[key] = _scale(
+                    statistics, key, feature["shape"][0], mode, settings.get("eps", _EPSILON)
+                )
+    return scales
+
+
+def write_scales(folder: Path, config: PolicyConfig, scales: dict[str, Scale]) -> None:
+    features, statistics = to_lerobot(config), {}
+    for key, (mean, std) in scales.items():
+        shape = (3, 1, 1) if key in config.cameras else (-1,)
+        statistics[f"{key}.mean"] = mean.reshape(shape)
+        statistics[f"{key}.std"] = (std - _EPSILON * (key != ACTION)).reshape(shape)
+    rename, batch, device = (
+        {"registry_name": name, "config": settings}
+        for name, settings in zip(_HARMLESS, ({"rename_map": {}}, {}, {"device": "cpu"}), strict=True)
+    )
+    for name, kind in _PROCESSORS.items():
+        is_first = kind == "normalizer_processor"
+        listed = (features["input_features"] if is_first else {}) | features["output_features"]
+        file = f"{name}_step_{3 * is_first}_{kind}.safetensors"
+        settings = {"eps": _EPSILON, "features": listed, "norm_map": MODES}
+        step = {"registry_name": kind, "config": settings, "state_file": file}
+        steps = [rename, batch, device, step] if is_first else [step, device]
+        write_json(folder / f"{name}.json", {"name": name, "steps": steps})
+        save_file(statistics, folder / file)

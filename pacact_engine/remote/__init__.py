@@ -1,0 +1,1 @@
+"""openpi's WebSocket protocol, as a client and as a server."""

@@ -1,0 +1,96 @@
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+from pacact_engine.errors import PacactError
+from pacact_engine.exporting.writing import export
+from pacact_engine.inference import load_policy
+from pacact_engine.policies.checkpoint import read_policy, save_policy
+from pacact_engine.policies.normalisation import Scale
+from pacact_engine.policies.policy import Policy
+from tests.samples import make_policy, pacact, random_observation
+
+
+def paced(policy):
+    policy = policy.without_cvae(2, paced=True)
+    policy.model.pace_head.fix(2.3)
+    torch.nn.init.normal_(policy.model.pace_head[2].weight, std=0.1)
+    return policy
+
+
+def with_increments_force_and_history():
+    plain = make_policy(relative=False)
+    more = {"observation.force": (6,), "observation.tip_history": (6,)}
+    changes = {
+        "increments": (True, True, False),
+        "inputs": plain.config.inputs | more,
+        "shrink": {"observation.images.wrist": 2},
+    }
+    scales = {
+        key: Scale(*np.ones((2, size), np.float32))
+        for key, size in {**dict.fromkeys(more, 6), "observation.state": 9}.items()
+    }
+    return paced(Policy(plain.config.model_copy(update=changes), plain.scales | scales, plain.device))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: paced(make_policy(48, vision_backbone="resnet18", pre_norm=False)),
+        with_increments_force_and_history,
+    ],
+)
+def test_onnx_runtime_gives_torchs_actions_from_raw_observations(tmp_path, make):
+    policy = make()
+    save_policy(policy, tmp_path / "ours")
+    export(tmp_path / "ours", "onnx", tmp_path / "out")
+    [file] = (tmp_path / "out").iterdir()
+    assert b"site-packages" not in file.read_bytes()
+    session = onnxruntime.InferenceSession(file)
+    for seed in range(3):
+        seen = random_observation(policy, 1, seed)
+        np.testing.assert_allclose(
+            session.run(["actions"], seen)[0], policy.predict(seen, 2), atol=1e-6, rtol=0
+        )
+
+
+def test_a_lerobot_export_reads_back_the_same_or_says_why_there_is_none(tmp_path):
+    policy = make_policy(32, relative=False, vision_backbone="resnet18").without_cvae(3)
+    save_policy(policy, tmp_path / "ours")
+    export(tmp_path / "ours", "lerobot", tmp_path / "out")
+    seen = random_observation(policy, 2)
+    np.testing.assert_allclose(
+        read_policy(tmp_path / "out", policy.device).predict(seen, 3), policy.predict(seen, 3), atol=1e-7
+    )
+    save_policy(paced(make_policy()), tmp_path / "other")
+    with pytest.raises(PacactError, match=r"not a ResNet.*relative to the tip.*pace.*ONNX instead"):
+        export(tmp_path / "other", "lerobot", tmp_path / "none")
+    assert not (tmp_path / "none").exists()
+
+
+def test_the_command_writes_a_card_with_inputs_units_rate_lineage_and_results(tiny_run, tmp_path):
+    row = tiny_run.outputs().rows[2]
+    done = pacact("policy", "export", tiny_run.folder / row["checkpoint"], "--out", tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    card = (tmp_path / "README.md").read_text()
+    chain = [job.id for job in tiny_run.plan.chain(tiny_run.plan.runs[1].checkpoint_job)]
+    for words in (
+        "16 × 16 × 3",
+        "in radians",
+        "in metres",
+        "10 Hz",
+        *chain,
+        f"| {row['max_peak_force_n']:.1f} |",
+    ):
+        assert words in card
+    policy = load_policy(tiny_run.folder / row["checkpoint"])
+    seen = random_observation(policy, 1)
+    [actions] = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(None, seen)
+    np.testing.assert_allclose(
+        actions[0], policy.predict_chunk({key: one[0] for key, one in seen.items()}), atol=1e-4
+    )
+    assert (
+        "not empty"
+        in pacact("policy", "export", tiny_run.folder / row["checkpoint"], "--out", tmp_path).stderr
+    )

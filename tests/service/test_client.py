@@ -1,0 +1,137 @@
+"""The client and its commands, and the imports and exports that they reach, on a real server and worker."""
+
+import json
+import os
+import shutil
+import zipfile
+
+import pytest
+
+from pacact_backend.client import Client, ServerError
+from pacact_engine.errors import PacactError
+from tests import lerobot_files as files
+from tests.samples import DATA, TINY, pacact, tiny, without_timings
+from tests.servers import free_port, policy_server, serving
+
+pytestmark = pytest.mark.xdist_group("client")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("client") / "home", upload_limit_gb=0.02) as server:
+        server.token = server.api.headers["authorization"].split()[1]
+        yield server
+
+
+@pytest.fixture
+def api(server):
+    with Client(server.url, server.token) as client:
+        yield client
+
+
+@pytest.fixture
+def command(server, tmp_path):
+    environment = os.environ | {"PACACT_URL": server.url, "PACACT_TOKEN": server.token}
+    return lambda *arguments, **changes: pacact(*arguments, env=environment | changes, cwd=tmp_path)
+
+
+def test_an_uploaded_run_is_reviewed_like_any_other_and_never_stands_in_for_our_own_jobs(
+    server, api, tiny_run, tmp_path
+):
+    folder = shutil.copytree(tiny_run.folder, tmp_path / "slurm-7")
+    result = folder / "jobs" / tiny_run.plan.runs[0].last_job / "result.json"
+    files.edit_json(result, rows=[row | {"successes": 2} for row in json.loads(result.read_text())["rows"]])
+    number = int(api.upload(folder).id)
+    assert int(api.upload(folder).id) == number
+
+    def figures(rows):
+        return [{key: one for key, one in row.items() if not str(one).startswith("jobs/")} for row in rows]
+
+    assert figures(api.results(number)["results"]) == figures(tiny_run.outputs().rows)
+    assert (api.show(number).state, api.show(number).tags) == ("succeeded", ["uploaded"])
+    for view in ("replay", "lineage", "figures/learning-curve.svg", "episodes"):
+        assert server.api.get(f"/experiments/{number}/{view}").status_code == 200
+    assert server.api.post("/experiments/preview", json=TINY).json()["reused"] == 0
+    again = api.upload(api.download(number, tmp_path / "all.zip"))
+    assert figures(api.results(int(again.id))["results"]) == figures(tiny_run.outputs().rows)
+
+    total = api.experiments().total
+    files.cut(result.with_name("force-0-steps.parquet"))
+    with pytest.raises(ServerError, match=r"^jobs/\w+/force-0-steps\.parquet cannot be read"):
+        api.upload(folder)
+    result.unlink()
+    with pytest.raises(ServerError, match="Evaluate act has not finished"):
+        api.upload(folder)
+    assert api.experiments().total == total
+
+
+def test_from_an_imported_dataset_to_an_exported_policy_in_the_terminal(command, server, tmp_path):
+    dataset = command("import", DATA / "dataset_v21").stdout.strip()
+    spec = server.api.get(f"/jobs/{dataset}/spec").json() | {
+        "name": "[red]mine",
+        "preset": "smoke",
+        "pretrain": {"updates": 4},
+    }
+    (tmp_path / "spec.json").write_text(json.dumps(spec))
+    submitted = command("submit", "spec.json", "--wait")
+    assert submitted.returncode == 0, submitted.stderr
+    number, titles, row = submitted.stdout.splitlines()
+    assert "Pretrain act: succeeded" in submitted.stderr
+    [offline] = json.loads(command("results", number, "--json").stdout)["offline"]
+    assert "L1 error" in titles and f"{offline['l1']:.3f}" in row
+    assert "[red]mine" in command("list", "mine").stdout
+    assert "on the held-out episodes" in command("logs", number).stdout
+    job = json.loads(command("show", number, "--json").stdout)["jobs"][1]["id"]
+    assert "not a ResNet" in command("download", job, "--what", "lerobot").stderr
+    with zipfile.ZipFile(tmp_path / command("download", job, "--what", "onnx").stdout.strip()) as archive:
+        assert archive.namelist() == [f"onnx-{job}/policy.onnx", f"onnx-{job}/README.md"]
+        assert dataset in archive.read(f"onnx-{job}/README.md").decode()
+    assert "exists" in command("download", job, "--what", "onnx").stderr
+    assert pacact("clean", "--home", server.home).returncode == 0
+    assert server.api.get(f"/datasets/{dataset}").json()["lengths"] == [30, 30, 30]
+
+
+def test_a_refused_upload_leaves_no_files(server, api, tmp_path):
+    files.with_nan(files.copy("dataset_v3", tmp_path / "broken"))
+    with pytest.raises(PacactError, match=f"^{files.ROWS}: action is NaN"):
+        api.upload(tmp_path / "broken")
+    for content, status, words in [
+        (files.zipped(DATA / "dataset_v3")[:5000], 409, "cut off"),
+        (files.zipped(DATA / "dataset_v3", extra={"zeros": bytes(21_000_000)}), 409, "past the limit"),
+        (bytes(20_000_001), 413, "past the limit"),
+    ]:
+        response = server.api.post("/imports", content=content)
+        assert (response.status_code, words in response.json()["detail"]) == (status, True)
+    [refused] = [one for one in server.api.get("/imports").json() if one["name"] == "broken"]
+    assert not list((server.home / "uploads").iterdir())
+    assert not list((server.home / "jobs" / refused["id"]).rglob("*.parquet"))
+    assert server.api.get(f"/datasets/{refused['id']}").status_code == 409
+    assert server.api.delete(f"/imports/{refused['id']}").status_code == 204
+
+
+def test_a_registered_server_is_tested_anew_each_time(server, api, tiny_run):
+    spec = tiny(
+        methods=[{"method": "remote", "server": "ours"}], evaluation={"episodes": 1, "protocols": "force"}
+    )
+    with pytest.raises(ServerError, match=r"methods\.server: no policy server is registered as ours"):
+        api.submit(spec)
+    with policy_server(tiny_run.folder / tiny_run.outputs().rows[0]["checkpoint"]) as address:
+        assert server.api.post("/servers", json={"name": "Ours", "address": address}).status_code == 201
+        ended = api.wait(api.submit(spec))
+    assert ended.state == "succeeded", ended.error
+    [row] = without_timings(api.results(ended.id)["results"])
+    assert (row["variant"], row["readings"], row["policy_faults"]) == ("ours", 300, 0)
+    assert server.api.get(f"{server.url}/experiments/{ended.id}").status_code == 200
+    assert "The policy server ours at" in api.wait(api.submit(spec)).error
+
+
+def test_cancelling_and_the_errors_of_the_commands(command, api):
+    number = api.submit({"task": "contour"})
+    assert command("cancel", number).stdout == f"#{number}: cancelled\n"
+    for arguments, changes, words in [
+        (["show", 999], {}, "There is no experiment 999."),
+        (["list"], {"PACACT_TOKEN": ""}, "set PACACT_TOKEN"),
+        (["list"], {"PACACT_URL": f"127.0.0.1:{free_port()}"}, "No answer from http://127.0.0.1"),
+    ]:
+        refused = command(*arguments, **changes)
+        assert (refused.returncode, words in refused.stderr) == (2, True), refused.stderr
