@@ -12,7 +12,7 @@ THREADS = {"experiment": 2, "model": 1, "data": 1, "simulation": 1, "tracking": 
 if unknown := set(sys.argv[1:]) - set(THREADS):
     sys.exit(f"There is no suite {unknown.pop()}. There are: {', '.join(THREADS)}")
 for suite in sys.argv[1:] or THREADS:
-    environment = os.environ | {"OMP_NUM_THREADS": str(THREADS[suite])}
+    environment = os.environ | {"OMP_NUM_THREADS": str(THREADS[suite]), "PYTHONDONTWRITEBYTECODE": ""}
     tables = subprocess.check_output(
         [sys.executable, "-m", f"benchmarks.{suite}"], env=environment, text=True
     )

@@ -22,6 +22,7 @@ app.add_typer(policies, name="policy")
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML or JSON spec.")]
 Checkpoint = Annotated[Path, typer.Argument(help="The folder that holds config.json, ours or LeRobot's.")]
+NewFolder = Annotated[Path, typer.Option(file_okay=False, help="A new or empty folder.")]
 
 
 class Format(StrEnum):
@@ -36,6 +37,12 @@ def plain_errors() -> Iterator[None]:
     except (PacactError, OSError) as error:
         typer.echo(str(error), err=True)
         raise typer.Exit(BAD_INPUT) from None
+
+
+def _empty(folder: Path) -> Path:
+    if any(folder.glob("*")):
+        raise PacactError(f"{folder} is not empty. Choose another folder.")
+    return folder
 
 
 def _show_version(wanted: bool) -> None:
@@ -111,10 +118,21 @@ def inspect(
     typer.echo(json.dumps(facts, indent=2) if as_json else "\n".join(lines))
 
 
+@datasets.command("to-v21")
+def to_v21(path: Annotated[Path, typer.Argument(help="A v3.0 dataset.")], out: NewFolder) -> None:
+    """Write a dataset in LeRobot's older format, for openpi."""
+    from pacact_engine.data.dataset import Dataset
+    from pacact_engine.data.older import write_v21
+
+    with plain_errors():
+        write_v21(Dataset(path), _empty(out))
+    typer.echo(f"Wrote {out}.")
+
+
 @policies.command()
 def export(
     checkpoint: Checkpoint,
-    out: Annotated[Path, typer.Option(file_okay=False, help="A new or empty folder.")],
+    out: NewFolder,
     kind: Annotated[Format, typer.Option("--format")] = Format.ONNX,
 ) -> None:
     """Write a checkpoint as one ONNX file or a LeRobot folder, with its card."""
@@ -122,9 +140,7 @@ def export(
     from pacact_engine.policies.lerobot_config import read_config
 
     with plain_errors():
-        if any(out.glob("*")):
-            raise PacactError(f"{out} is not empty. Choose another folder.")
-        writing.export(checkpoint, kind, out)
+        writing.export(checkpoint, kind, _empty(out))
         (out / card.CARD).write_bytes(
             card.card(read_config(checkpoint)[0], kind, *card.history_in_run(checkpoint))
         )

@@ -137,8 +137,8 @@ class Selector(Keeper):
         for speed in sorted({min(speed, top) for speed in speeds}, reverse=True):
             head.fix(speed)
             tried = {speed: self._run(f"speed {speed:g}"), **tried}
-            safe.insert(0, summarise(tried[speed])["force_safe_successes"])
-            if with_margin and safe[:2] == [len(self._seeds)] * 2:
+            safe.insert(0, (row := summarise(tried[speed]))["force_safe_successes"])
+            if with_margin and safe[:2] == [row["episodes"]] * 2:
                 break
         chosen = max(reversed(tried), key=lambda speed: rank(summarise(tried[speed])))
         if with_margin and max(safe):

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import pyarrow.parquet as pq
 from pydantic import AfterValidator, BaseModel, Field, model_validator
@@ -37,8 +37,14 @@ def _whole_if_so(value: float) -> float:
     return int(value) if value == int(value) else value
 
 
+def _known(version: str) -> str:
+    if version not in (VERSION, "v2.1"):
+        raise ValueError(f"is {version:.20}. Convert it with LeRobot to v2.1 or {VERSION}")
+    return version
+
+
 class Info(BaseModel):
-    codebase_version: Literal["v3.0", "v2.1"]
+    codebase_version: Annotated[str, AfterValidator(_known)]
     robot_type: str | None = None
     fps: Annotated[float, Field(gt=0, le=10_000), AfterValidator(_whole_if_so)]
     features: dict[str, Feature]

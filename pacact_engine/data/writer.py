@@ -74,6 +74,12 @@ def _pooled_stats(key: str, episodes: list[dict[str, Any]]) -> dict[str, Any]:
     return {name: value.tolist() for name, value in stats.items()}
 
 
+def video_info(shape: tuple[int, ...], fps: float) -> dict[str, Any]:
+    about = dict(zip(("height", "width", "channels"), shape, strict=True))
+    coding = {"fps": fps, "codec": "h264", "pix_fmt": "gbrp", "g": video.KEYFRAME_INTERVAL}
+    return {f"video.{name}": value for name, value in (about | coding).items()} | {"has_audio": False}
+
+
 class DatasetWriter:
     def __init__(
         self, root: Path, fps: int, task: str, names: dict[str, tuple[str, ...]], written: Written
@@ -139,14 +145,11 @@ class DatasetWriter:
                 "shape": values.shape[1:] or [1],
                 "names": self.names.get(key) or None,
             }
-        height, width, channels = values.shape[1:]
-        about = {"height": height, "width": width, "channels": channels, "fps": self.fps}
-        about |= {"codec": "h264", "pix_fmt": "gbrp", "g": video.KEYFRAME_INTERVAL}
         return {
             "dtype": "video",
             "shape": values.shape[1:],
             "names": ["height", "width", "channels"],
-            "info": {f"video.{name}": value for name, value in about.items()} | {"has_audio": False},
+            "info": video_info(values.shape[1:], self.fps),
         }
 
     def _write_meta(self, example: Episode) -> None:

@@ -8,6 +8,7 @@ from safetensors.numpy import save_file
 
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import open_frames
+from pacact_engine.data.older import write_v21
 from pacact_engine.errors import PacactError, SpecError
 from pacact_engine.importing.archives import unpack
 from pacact_engine.inference import load_policy
@@ -30,6 +31,21 @@ def test_both_versions_hold_the_same_rows_and_frames(tmp_path):
     for camera, frames in open_frames(old, tmp_path, 10**9).items():
         np.testing.assert_array_equal(frames[rows], open_frames(old, tmp_path, 0)[camera][rows])
         assert np.abs(frames[rows] - open_frames(new, tmp_path, 0)[camera][rows].astype(int)).mean() < 3
+
+
+def test_a_dataset_written_as_v21_holds_the_same_and_has_the_files_of_lerobots_own(tmp_path):
+    write_v21(new := Dataset(DATA / "dataset_v3"), tmp_path / "old")
+    old, rows = Dataset(tmp_path / "old"), np.arange(90)
+    assert old.describe() == new.describe() | {"version": "v2.1"}
+    np.testing.assert_array_equal(old.column("action"), new.column("action"))
+    ours, theirs = (
+        {key: one[rows] for key, one in open_frames(d, tmp_path, 10**9).items()} for d in (old, new)
+    )
+    np.testing.assert_equal(ours, theirs)
+    written, sample = (
+        {path.relative_to(root) for path in root.rglob("*")} for root in (old.root, DATA / "dataset_v21")
+    )
+    assert written == sample
 
 
 @pytest.mark.parametrize("budget", [0, 10**9])

@@ -9,7 +9,7 @@ from pacact_engine.spec import fingerprint
 from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.planner import make_plan
 from pacact_engine.spec.resolve import resolve
-from pacact_engine.spec.tasks import TASKS
+from pacact_engine.spec.tasks import BUNDLED
 
 EVERY_STAGE = {"collect", "pretrain", "posttrain", "evaluate"}
 
@@ -76,10 +76,10 @@ def test_edited_code_never_reuses_old_results(tmp_path, monkeypatch, file, redon
 @pytest.mark.parametrize("stage", STAGES)
 def test_the_fingerprint_covers_all_the_code_that_a_stage_runs(stage):
     graph = grimp.build_graph("pacact_engine", cache_dir=None)
-    roots = [STAGES[stage].implementation, *(task.implementation.split(":")[0] for task in TASKS.values())]
+    roots = [STAGES[stage].implementation, *(task.implementation.split(":")[0] for task in BUNDLED.values())]
     used = set(roots).union(*map(graph.find_upstream_modules, roots))
     # Settings enter a job's id by their values, and these modules only move bytes.
-    plumbing = {"spec", "context", "snapshot", "files", "layout", "errors"}
+    plumbing = {"spec", "context", "snapshot", "files", "layout", "errors", "hardware"}
     files = {
         "/".join(parts) + ".py"
         for module in used

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file
 
-from pacact_engine import context, local, selection
+from pacact_engine import context, episode_log, local, selection
 from pacact_engine.context import StoppedError
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.errors import DivergedError, PacactError
@@ -17,7 +17,7 @@ from pacact_engine.stages import collect, evaluate
 from tests.samples import make_policy, run_locally, tiny, without_timings
 
 EVERY_KIND_OF_STATE = tiny(
-    methods=["pac-act-plus"],
+    methods=["pac-act-plus", "fact"],
     scene={"force": True},
     act={"dropout": 0.1, "tip_history": 2},
     randomise={
@@ -45,7 +45,7 @@ def contents(run):
 
 def one_episode_at_a_time(patch):
     """So that every stage has several iterations to stop between."""
-    patch.setattr(collect, "_MAX_BATCH", 1)
+    patch.setattr(episode_log, "_MAX_BATCH", 1)
     patch.setattr(evaluate, "_BATCH", 1)
 
 
@@ -66,7 +66,7 @@ def test_stages_stopped_after_every_iteration_equal_those_never_stopped(tmp_path
                 break
             except StoppedError:
                 stopped.add(job.stage)
-    assert stopped == {"collect", "pretrain", "teach", "posttrain", "evaluate"}
+    assert stopped == {"collect", "pretrain", "failures", "teach", "posttrain", "evaluate"}
     assert contents(run) == unbroken
 
 

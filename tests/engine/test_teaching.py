@@ -30,9 +30,10 @@ def test_a_teacher_fitted_to_two_demonstrations_solves_an_episode_that_it_never_
 @pytest.mark.parametrize(
     ("safe", "plain", "with_margin", "tried"),
     [
-        ([50, 50, 50, 49, 50, 40], 2.0, 1.2, 6),
-        ([50, 49, 50, 50, 30, 20], 1.6, 1.4, 6),
-        ([50, 40, 30, 50, 50, 50], 2.2, 1.0, 3),
+        ([50, 50, 50, 49, 50, 40], 2.0, 1.2, 5),
+        ([50, 49, 50, 50, 30, 20], 1.6, 1.4, 4),
+        ([50, 50, 50, 50, 50, 40], 2.0, 1.6, 3),
+        ([50, 40, 30, 50, 40, 50], 2.2, 1.0, 6),
         ([0, 0, 0, 0, 0, 0], 2.2, 2.2, 6),
     ],
 )
@@ -42,13 +43,15 @@ def test_a_speed_with_a_margin_is_one_whose_faster_neighbour_holds_too(
     job = tiny_run.plan.jobs[tiny_run.plan.runs[0].checkpoint_job]
     row, speeds = tiny_run.outputs().results[job.id]["validation"], [1.0, 1.2, 1.4, 1.6, 2.0, 2.2]
     monkeypatch.setattr(
-        selection, "summarise", lambda raw: row | {"force_safe_successes": safe[raw.episodes["n"][0]]}
+        selection,
+        "summarise",
+        lambda raw: row | {"episodes": 50, "force_safe_successes": safe[raw.episodes["n"][0]]},
     )
     for margin, expected in ((False, plain), (True, with_margin)):
         runs = []
 
-        def run(_label, runs=runs):
-            runs.append(selection.Episodes({"n": np.array([len(runs)])}, {}))
+        def run(label, runs=runs):
+            runs.append(selection.Episodes({"n": np.array([speeds.index(float(label.split()[1]))])}, {}))
             return runs[-1]
 
         quiet = Context(tmp_path, [], tmp_path, lambda event: None, lambda: False)

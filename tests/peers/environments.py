@@ -13,6 +13,7 @@ QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "WANDB_MODE": "disabled",
     "PYTHONPATH": "",
+    "PYTHONDONTWRITEBYTECODE": "",
 }
 
 

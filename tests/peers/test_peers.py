@@ -5,6 +5,7 @@ import pytest
 
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import open_frames
+from pacact_engine.data.older import write_v21
 from pacact_engine.exporting.writing import export
 from pacact_engine.inference import load_policy
 from pacact_engine.local import import_into
@@ -103,6 +104,15 @@ def test_lerobot_reads_our_dataset_and_trains_a_policy_on_it_that_we_can_run(tmp
     theirs = tmp_path / "trained/checkpoints/last/pretrained_model"
     job = import_into(tmp_path / "store", theirs)
     assert action_gap(tmp_path / "store/jobs" / job.id / "policy", theirs, tmp_path) < 1e-4
+
+
+def test_lerobot_converts_our_v21_back_into_the_same_dataset(tiny_run, tmp_path):
+    ours = Dataset(tiny_run.outputs().folders[tiny_run.plan.runs[0].jobs["collect"]] / "dataset")
+    write_v21(ours, tmp_path / "set")
+    options = "--repo-id=local/set", f"--root={tmp_path / 'set'}", "--push-to-hub=false"
+    run_peer("lerobot", "python", "-m", "lerobot.scripts.convert_dataset_v21_to_v30", *options)
+    assert_read_alike(tmp_path / "set", tmp_path, ours.describe()["tasks"])
+    np.testing.assert_array_equal(Dataset(tmp_path / "set").column("action"), ours.column("action"))
 
 
 OPENPI_CLIENT = """

@@ -22,9 +22,9 @@ INFO = gym_task(
         milestones=("at the goal",),
     ),
     settings={
-        "demos": {"episodes": 10},
+        "demos": {"episodes": 100},
         "act": {"chunk_size": 8, "replan_steps": 4},
-        "pretrain": {"early_share": 0},
+        "pretrain": {"updates": 3000, "early_share": 0},
         "posttrain": {"steps": 200_000, "chunk_steps": 4, "rollout_chunks": 16, "gae_lambda": 0.9},
     },
 )

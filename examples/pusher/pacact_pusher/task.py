@@ -21,8 +21,8 @@ class Pusher(GymTask):
     demonstration_noise = 0.1
 
     def make(self) -> Env:
-        # The usual reward mostly asks for small torques. This one asks for the push.
-        weights = {"reward_dist_weight": 0.1, "reward_near_weight": 0.05, "reward_control_weight": 0.001}
+        # Of the usual reward, only the distance to the goal. Nearness would draw the hand through the soft cylinder.
+        weights = {"reward_dist_weight": 0.2, "reward_near_weight": 0, "reward_control_weight": 0}
         return gymnasium.make(
             "Pusher-v5", max_episode_steps=INFO.horizon, disable_env_checker=True, **weights
         )
