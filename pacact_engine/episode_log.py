@@ -12,7 +12,7 @@ from pacact_engine.spec.plan import StageJob
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.tasks.base import Step, Task
 
-_MAX_BATCH = 25
+_MAX_BATCH = 50
 _BATCH_PIXELS = 400_000
 """Of one camera at one step, over the batch. It bounds the memory that unwritten episodes take."""
 

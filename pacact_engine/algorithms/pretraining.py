@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,15 +50,17 @@ class Pretraining:
             restore_generators(saved["torch"])
             if self._decay:
                 policy.model.load_state_dict(as_tensors(saved["average"]))
-        self._loader = ThreadPoolExecutor(1)
+        # On a CPU, a thread that loads would only take a core from the network.
+        self._loader = ThreadPoolExecutor(1) if policy.device.type == "cuda" else None
         self._fetch()
 
     def _fetch(self) -> None:
         self._rng_state = self._rng.bit_generator.state
-        self._next = self._loader.submit(self._objective.load, self._objective.draw(self._rng))
+        load = partial(self._objective.load, self._objective.draw(self._rng))
+        self._next = self._loader.submit(load).result if self._loader else load
 
     def update(self) -> dict[str, float]:
-        batch, on_gpu = self._next.result(), self._policy.device.type == "cuda"
+        batch, on_gpu = self._next(), self._policy.device.type == "cuda"
         self._fetch()
         if not self._model.training:
             self._model.train()

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pacact_engine.data.metadata import INFO, VERSION, read_episodes, read_info, read_tasks
+from pacact_engine.data.metadata import INFO, NUMERIC, VERSION, read_episodes, read_info, read_tasks
 from pacact_engine.errors import PacactError
 from pacact_engine.features import ENVIRONMENT_STATE, STATE, Array, Shapes
 from pacact_engine.files import read_json, reading
@@ -52,9 +52,8 @@ class Dataset:
     @property
     def signals(self) -> list[str]:
         """The features that are numbers."""
-        numeric = ("float", "int", "uint", "bool")
         return [
-            key for key, one in self.features.items() if one.dtype.startswith(numeric) and key not in _INDICES
+            key for key, one in self.features.items() if NUMERIC.fullmatch(one.dtype) and key not in _INDICES
         ]
 
     @property

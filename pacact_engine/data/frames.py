@@ -3,8 +3,10 @@
 import hashlib
 import math
 import shutil
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -12,7 +14,7 @@ import numpy as np
 
 from pacact_engine.data.dataset import Clip, Dataset
 from pacact_engine.data.images import read_all, read_clip
-from pacact_engine.features import Array
+from pacact_engine.features import Array, Shapes
 from pacact_engine.files import atomic, reading
 from pacact_engine.hardware import thread_count
 
@@ -35,6 +37,10 @@ class StreamedFrames:
                 self._dataset, self._camera, Clip(path, first + int(index - self._starts[episode]), 1)
             )
         return np.stack(frames)
+
+
+def _shapes(dataset: Dataset) -> Shapes:
+    return {key: (int(dataset.lengths.sum()), *dataset.features[key].shape) for key in dataset.cameras}
 
 
 def _cache_name(dataset: Dataset, camera: str) -> str:
@@ -62,11 +68,34 @@ def _make_room(folder: Path, keep: list[Path], spare_bytes: int) -> None:
             path.unlink(missing_ok=True)
 
 
+@contextmanager
+def caching(root: Path, folder: Path, budget_bytes: int) -> Iterator[Callable[[str, Array], None]]:
+    """Takes each camera's frames as a lossless dataset is written at `root`, so that they need no decoding later."""
+    folder.mkdir(parents=True, exist_ok=True)
+    room = spare = min(budget_bytes, shutil.disk_usage(folder).free // 2)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
+
+        def add(camera: str, frames: Array) -> None:
+            nonlocal spare
+            if (spare := spare - frames.nbytes) >= 0:
+                with Path(scratch, camera).open("ab") as file:
+                    frames.tofile(file)
+
+        yield add
+        dataset = Dataset(root)
+        # After a resume, or past the budget, some frames are missing.
+        if spare >= 0 and room - spare == sum(map(math.prod, _shapes(dataset).values())):
+            _make_room(folder, [], budget_bytes - (room - spare))
+            for camera in dataset.cameras:
+                with atomic(folder / _cache_name(dataset, camera)) as entry:
+                    Path(scratch, camera).rename(entry)
+
+
 def open_frames(
     dataset: Dataset, folder: Path, budget_bytes: int, tick: Callable[[], None] = lambda: None
 ) -> dict[str, Frames]:
     """Each camera's frames. Both routes give the same pixels. `tick` is called after each decoded frame."""
-    shapes = {key: (int(dataset.lengths.sum()), *dataset.features[key].shape) for key in dataset.cameras}
+    shapes = _shapes(dataset)
     paths = {camera: folder / _cache_name(dataset, camera) for camera in shapes}
     needed = sum(map(math.prod, shapes.values()))
     missing = [camera for camera, path in paths.items() if not path.exists()]

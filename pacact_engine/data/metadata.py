@@ -1,24 +1,27 @@
 """The metadata of a LeRobot dataset, v3.0 or v2.1."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import pyarrow.parquet as pq
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
 
 from pacact_engine.errors import PacactError, SpecError
 from pacact_engine.files import read_json, reading
 from pacact_engine.spec.checking import validated
+from pacact_engine.spec.fields import AnyCase, Number
 
 INFO = "meta/info.json"
 VERSION = "v3.0"
 """The one that we write."""
 _CAMERA_TYPES = ("video", "image")
+NUMERIC = re.compile(r"(float|u?int)(8|16|32|64)|bool")
 
 
 class Feature(BaseModel):
-    dtype: str
+    dtype: Annotated[str, AnyCase]
     shape: tuple[Annotated[int, Field(ge=1, le=20_000)], ...]
     names: Any = None
 
@@ -46,12 +49,22 @@ def _known(version: str) -> str:
 class Info(BaseModel):
     codebase_version: Annotated[str, AfterValidator(_known)]
     robot_type: str | None = None
-    fps: Annotated[float, Field(gt=0, le=10_000), AfterValidator(_whole_if_so)]
+    fps: Annotated[Number, Field(gt=0, le=10_000), AfterValidator(_whole_if_so)]
     features: dict[str, Feature]
     total_episodes: int = Field(ge=1)
     chunks_size: int = Field(1000, ge=1)
     data_path: str
     video_path: str | None = None
+
+    @field_validator("features")
+    @classmethod
+    def _readable(cls, features: dict[str, Feature]) -> dict[str, Feature]:
+        """An observation of an unknown type would silently be left out."""
+        for key, one in features.items():
+            known = one.dtype in (*_CAMERA_TYPES, "string") or NUMERIC.fullmatch(one.dtype)
+            if not known and key.startswith(("observation.", "action")):
+                raise ValueError(f"{key} has the unknown dtype {one.dtype!r}")
+        return features
 
     @property
     def cameras(self) -> list[str]:

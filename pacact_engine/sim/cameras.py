@@ -13,6 +13,7 @@ from pacact_engine.sim.arm import UNSEEN_GROUP
 from pacact_engine.sim.lighting import AMBIENT, TO_LIGHT
 
 _BACKGROUND = (0.1, 0.12, 0.15)
+_TO_LIGHT = np.array(TO_LIGHT)
 _CORNERS = np.array(list(product((-1, 1), repeat=3)))
 _BACKDROP_BYTES = 30e6
 
@@ -50,8 +51,8 @@ class RayCameras:
     def __init__(self, model: mujoco.MjModel, size_px: int, threads: int = 1) -> None:
         self._model, self._size_px = model, size_px
         self._rays = [_pixel_rays(fovy, size_px).reshape(size_px, size_px, 3) for fovy in model.cam_fovy]
-        # A miss has the geom id -1, which picks the last row.
-        self._colours = (255 * np.vstack([model.geom_rgba[:, :3], _BACKGROUND])).astype(np.float32)
+        # A miss has the geom id -1, which picks the last colour.
+        self._colours = (255 * np.vstack([model.geom_rgba[:, :3], _BACKGROUND])).astype(np.float32).T.copy()
         self._groups = (np.arange(mujoco.mjNGROUP) != UNSEEN_GROUP).astype(np.uint8)
         self._scratch = [mujoco.MjData(model) for _ in range(threads)]
         self._pool = ThreadPoolExecutor(threads)
@@ -90,7 +91,7 @@ class RayCameras:
                 one.tobytes() for one in (data.cam_xpos[camera], data.cam_xmat[camera], data.mocap_pos)
             )
             if key not in self._backdrops:
-                self._backdrops[key] = self._cast(self._emptied, data, camera, window).astype(np.uint8)
+                self._backdrops[key] = self._cast(self._emptied, data, camera, window)
             out[:], window = self._backdrops[key], self._window(data, camera)
         out[window] = self._cast(self._model, data, camera, window)
 
@@ -112,14 +113,15 @@ class RayCameras:
         count = rays.size // 3
         geom, distance, normal = np.empty(count, np.int32), np.empty(count), np.empty(3 * count)
         world, origin = (
-            (rays.reshape(-1, 3) @ data.cam_xmat[camera].reshape(3, 3).T).ravel(),
+            (rays.reshape(-1, 3) @ data.cam_xmat[camera].reshape(3, 3).T.copy()).ravel(),
             data.cam_xpos[camera],
         )
         if count:
             mujoco.mj_multiRay(
                 model, data, origin, world, self._groups, True, -1, geom, distance, normal, count, 10.0
             )
-        light = np.maximum(normal.reshape(-1, 3) @ TO_LIGHT, 0).astype(np.float32)
-        return (self._colours.take(geom, axis=0) * (AMBIENT + (1 - AMBIENT) * light)[:, None]).reshape(
-            rays.shape
-        )
+        shade = AMBIENT + (1 - AMBIENT) * np.maximum(normal.reshape(-1, 3) @ _TO_LIGHT, 0).astype(np.float32)
+        # Channel by channel: broadcasting over a last axis of 3 is several times slower.
+        image = np.empty((count, 3), np.uint8)
+        np.multiply(self._colours.take(geom, axis=1), shade, out=image.T, casting="unsafe")
+        return image.reshape(rays.shape)

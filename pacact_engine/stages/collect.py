@@ -1,11 +1,13 @@
 """Collect: run the scripted demonstrator, and store its successes as a LeRobot dataset."""
 
 from dataclasses import asdict
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from pacact_engine.context import Context
+from pacact_engine.context import Context, cache_budget_bytes
+from pacact_engine.data.frames import caching
 from pacact_engine.data.writer import Episode, Written
 from pacact_engine.episode_log import EpisodeLog, batch_size, open_writer
 from pacact_engine.errors import PacactError, UnstableError
@@ -59,17 +61,21 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     def state() -> dict[str, Any]:
         return {"attempts": attempts, "written": asdict(written)}
 
-    while written.episodes < demos.episodes:
-        count = min(batch, demos.episodes - written.episodes, demos.max_attempts - attempts)
-        if not count:
-            raise PacactError(
-                f"The demonstrator succeeded in only {written.episodes} of {attempts} attempts. "
-                + ("Lower demos.noise_xy_mm or demos.noise_z_mm." if info.arm else "Mend its script.")
-            )
-        seeds = demos.first_seed + attempts + np.arange(count)
-        attempts += count
-        if episodes := _demonstrate(task, seeds, demos, info.horizon, context):
-            writer.append(episodes)
-        context.log(f"Kept {written.episodes} of {attempts} demonstrations")
-        context.progress(written.episodes, demos.episodes, state)
+    cameras = [key for key, shape in info.observed(job.recipe.scene).items() if len(shape) == 3]
+    with caching(writer.root, context.cache, cache_budget_bytes()) as cache:
+        while written.episodes < demos.episodes:
+            count = min(batch, demos.episodes - written.episodes, demos.max_attempts - attempts)
+            if not count:
+                raise PacactError(
+                    f"The demonstrator succeeded in only {written.episodes} of {attempts} attempts. "
+                    + ("Lower demos.noise_xy_mm or demos.noise_z_mm." if info.arm else "Mend its script.")
+                )
+            seeds = demos.first_seed + attempts + np.arange(count)
+            attempts += count
+            if episodes := _demonstrate(task, seeds, demos, info.horizon, context):
+                writer.append(episodes)
+                for episode, camera in product(episodes, cameras):
+                    cache(camera, episode[camera])
+            context.log(f"Kept {written.episodes} of {attempts} demonstrations")
+            context.progress(written.episodes, demos.episodes, state)
     return {"episodes": written.episodes, "frames": written.frames, "attempts": attempts}

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -23,6 +24,14 @@ along its path, which leaves the critic little to learn and the advantages littl
 _RETREAT_MM_PER_STEP = 1.0
 _FUNNEL_MM = 10.0
 _REFERENCE_STRIDE_MM = 0.5
+
+
+@cache
+def _reference_mm(task: str) -> Array:
+    corners = np.array(geometry.REFERENCE_MM[task])
+    return np.vstack(
+        [corners[:1], *(line(start, end, _REFERENCE_STRIDE_MM) for start, end in pairwise(corners))]
+    )
 
 
 @dataclass(frozen=True)
@@ -178,9 +187,7 @@ class MetalTouch(ArmTask):
     def path_error_mm(self, index: int, tip_m: Array) -> float | None:
         """In the plane, from the first touch on."""
         path = (tip_m[self._first_touch[index] :] - self.part_m(np.array([index]))) / MM
-        corners = np.array(geometry.REFERENCE_MM[self.name])
-        legs = [line(start, end, _REFERENCE_STRIDE_MM) for start, end in pairwise(corners)]
-        return frechet(path[:, :2], np.vstack([corners[:1], *legs])) if len(path) else None
+        return frechet(path[:, :2], _reference_mm(self.name)) if len(path) else None
 
     def arrays(self) -> dict[str, Array]:
         return super().arrays() | {

@@ -23,12 +23,15 @@ def smooth_noise(rng: np.random.Generator, steps: int) -> Array:
 def frechet(one: Array, other: Array) -> float:
     """The discrete Fréchet distance between (n, d) and (m, d) paths, one anti-diagonal at a time."""
     n, m = len(one), len(other)
-    distance = np.linalg.norm(one[:, None] - other[None], axis=-1)
     leash = np.full((n + 1, m + 1), np.inf)
-    leash[0, 0] = 0
-    for diagonal in range(n + m - 1):
-        i = np.arange(max(0, diagonal - m + 1), min(n, diagonal + 1))
-        j = diagonal - i
-        best = np.minimum(np.minimum(leash[i, j], leash[i, j + 1]), leash[i + 1, j])
-        leash[i + 1, j + 1] = np.maximum(best, distance[i, j])
+    leash[0, 0], leash[1:, 1:] = (
+        0,
+        np.sqrt(sum((a[:, None] - b) ** 2 for a, b in zip(one.T, other.T, strict=True))),
+    )
+    flat = leash.ravel()
+    for total in range(2, n + m + 1):
+        # The cell (i, total - i) lies at total + i * m.
+        first, end = total + max(1, total - m) * m, total + min(n, total - 1) * m + 1
+        left, above, both = (flat[first - back : end - back : m] for back in (1, m + 1, m + 2))
+        np.maximum(np.minimum(np.minimum(left, above), both), flat[first:end:m], out=flat[first:end:m])
     return float(leash[n, m])

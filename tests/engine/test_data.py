@@ -53,6 +53,16 @@ def test_a_dataset_is_decoded_once_and_the_cache_keeps_to_its_budget(tmp_path):
     assert len(list((tmp_path / "cache").iterdir())) == 1
 
 
+def test_the_cache_that_collecting_fills_is_what_decoding_gives(tiny_run, tmp_path):
+    dataset = Dataset(tiny_run.outputs().folders[tiny_run.plan.runs[0].jobs["collect"]] / "dataset")
+    open_frames(dataset, tmp_path, 10**9)
+    filled, decoded = (
+        {one.name: one.read_bytes() for one in at.iterdir()} for at in (tiny_run.folder / "cache", tmp_path)
+    )
+    assert len(decoded) == 2
+    assert filled == decoded
+
+
 def test_pooled_statistics_equal_those_of_all_frames(tmp_path):
     dataset, written = write(tmp_path, [(11, 4), (30,)])
     for name in ("min", "max", "mean", "std"):

@@ -48,6 +48,15 @@ def test_a_dataset_written_as_v21_holds_the_same_and_has_the_files_of_lerobots_o
     assert written == sample
 
 
+def test_a_cameras_type_is_read_in_any_case_and_an_unknown_one_is_refused(tmp_path):
+    path = files.copy("dataset_v3", tmp_path / "set") / "meta/info.json"
+    path.write_text(path.read_text().replace('"video"', '"Video "', 1), encoding="utf-8-sig")
+    assert len(Dataset(tmp_path / "set").cameras) == 2
+    path.write_bytes(path.read_bytes().replace(b"Video ", b"video."))
+    with pytest.raises(PacactError, match=r"observation\.images\.front has the unknown dtype 'video\.'"):
+        Dataset(tmp_path / "set")
+
+
 @pytest.mark.parametrize("budget", [0, 10**9])
 def test_images_inside_parquet_are_read_exactly(tmp_path, budget):
     frames, rows = files.image_dataset(tmp_path / "set"), np.array([35, 0, 4, 5, 17])

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 from pacact_engine import latency, protocols
 from pacact_engine.errors import PacactError
 from pacact_engine.inference import load_policy
-from pacact_engine.policies.backbones import ResNet18
+from pacact_engine.policies.backbones import ResNet
 from pacact_engine.sim import opengl
 from pacact_engine.spec.resolve import resolve
 from tests.moves import ONE, follow, started
@@ -60,7 +60,7 @@ def test_the_preset_holds_the_papers_values():
 
 def test_a_few_updates_of_every_stage_at_full_size(tmp_path, monkeypatch):
     torch.manual_seed(0)
-    weights = ResNet18().state_dict() | {"fc.weight": torch.zeros(1)}
+    weights = ResNet("resnet18").state_dict() | {"fc.weight": torch.zeros(1)}
     save_file(weights, tmp_path / "model.safetensors")
     monkeypatch.setenv("PACACT_RESNET18_DIR", str(tmp_path))
     monkeypatch.setenv("PACACT_CACHE_BUDGET_GB", "0.1")

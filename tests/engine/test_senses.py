@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from pacact_engine.history import TipHistory, history_of_episodes
 from pacact_engine.inference import load_policy
-from pacact_engine.spec.settings import Condition
+from pacact_engine.spec.settings import Condition, Recipe
+from pacact_engine.tasks.base import make_task
 from tests.moves import ONE, follow, started
 from tests.samples import run_locally, tiny
 
@@ -112,3 +113,18 @@ def test_training_draws_each_strength_between_the_default_and_its_limit():
         "action_delay_steps": (0, 2),
     }.items():
         assert (drawn[name].min(), drawn[name].max()) == pytest.approx((low, high), abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["contour", "square"])
+def test_casting_only_the_pixels_near_what_moves_changes_none(name):
+    recipe = Recipe.model_validate({"randomise": {"camera_shift_mm": 5, "camera_turn_deg": 3}})
+    task, ids = make_task(name, 3, recipe, training=True), np.arange(3)
+    task.reset(ids, ids)
+    script = task.demonstrator(ids, recipe.demos)
+    for step in range(60):
+        task.step(ids, script(ids, step)[1])
+        if step % 15 == 0:
+            seen = task.observe(ids)
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setattr(task._cameras, "_window", lambda *_: (slice(None), slice(None)))
+                np.testing.assert_equal(seen, task.observe(ids))

@@ -1,4 +1,4 @@
-"""Gymnasium's Pusher-v5, with a rule for success and a scripted demonstrator, which it lacks."""
+"""Gymnasium's Pusher-v5, with our rule for success, our reward and our scripted demonstrator."""
 
 from typing import Any
 
@@ -17,18 +17,25 @@ def _place(env: Any, body: str) -> np.ndarray:
     return env.unwrapped.data.body(body).xpos.copy()
 
 
+class Judged(gymnasium.Wrapper):
+    """Pays for progress and success. Pusher's own reward for nearness draws the hand through the soft cylinder."""
+
+    def _left_m(self) -> float:
+        return float(np.linalg.norm((_place(self, "object") - _place(self, "goal"))[:2]))
+
+    def step(self, action: np.ndarray) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        before_m = self._left_m()
+        observation, _, terminated, truncated, info = self.env.step(action)
+        success = self._left_m() < GOAL_RADIUS_M
+        reward = 10 * (before_m - self._left_m()) + success
+        return observation, reward, terminated, truncated, info | {"is_success": success}
+
+
 class Pusher(GymTask):
     demonstration_noise = 0.1
 
     def make(self) -> Env:
-        # Of the usual reward, only the distance to the goal. Nearness would draw the hand through the soft cylinder.
-        weights = {"reward_dist_weight": 0.2, "reward_near_weight": 0, "reward_control_weight": 0}
-        return gymnasium.make(
-            "Pusher-v5", max_episode_steps=INFO.horizon, disable_env_checker=True, **weights
-        )
-
-    def succeeded(self, env: Env, info: dict[str, Any]) -> bool:
-        return bool(np.linalg.norm((_place(env, "object") - _place(env, "goal"))[:2]) < GOAL_RADIUS_M)
+        return Judged(gymnasium.make("Pusher-v5", max_episode_steps=INFO.horizon, disable_env_checker=True))
 
     def position_m(self, env: Env) -> np.ndarray:
         return _place(env, "tips_arm")
