@@ -4,11 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pacact_engine.policies import winograd
+from pacact_engine.policies import convolutions
 from pacact_engine.policies.config import Network
 
 _EPSILON = 1e-5
-_TILED_FROM_PX = 12
 
 
 class SmallBackbone(nn.Sequential):
@@ -42,27 +41,22 @@ class FrozenNorm(nn.Module):
         super().__init__()
         for name, value in (("weight", 1.0), ("bias", 0.0), ("running_mean", 0.0), ("running_var", 1.0)):
             self.register_buffer(name, torch.full((channels,), value))
-        self.folded: dict[bool, tuple[Tensor, Tensor]] | None = None
-        """If the weights will never change again: what `_fold` gave."""
-
-    def _fold(self, conv: nn.Conv2d, tiled: bool) -> tuple[Tensor, Tensor]:
-        gain = self.weight * (self.running_var + _EPSILON).rsqrt()
-        weight = conv.weight * gain[:, None, None, None]
-        return winograd.transformed(weight) if tiled else weight, self.bias - self.running_mean * gain
+        self.folded: dict[convolutions.Way, tuple[Tensor, Tensor]] | None = None
+        """If the weights will never change again: the kernel and bias for each way of convolving."""
 
     def forward(self, conv: nn.Conv2d, x: Tensor) -> Tensor:
-        """The norm of the convolution, as one convolution."""
-        plain = (conv.kernel_size, conv.stride, conv.dilation) == ((3, 3), (1, 1), (1, 1))
-        # Other runtimes, and GPUs, have better ways of their own.
-        tiled = (
-            plain and x.is_cpu and min(x.shape[2:]) >= _TILED_FROM_PX and not torch.compiler.is_exporting()
-        )
+        """The norm of the convolution, as one convolution wherever that is less work."""
+        way = convolutions.fastest(conv, x, self.folded is not None)
+        if way == convolutions.PLAIN and self.folded is None:
+            return functional.batch_norm(conv(x), self.running_mean, self.running_var, self.weight, self.bias)
         kept = {} if self.folded is None else self.folded
-        if tiled not in kept:
-            kept[tiled] = self._fold(conv, tiled)
-        if tiled:
-            return winograd.convolve(x, *kept[tiled])
-        return functional.conv2d(x, *kept[tiled], conv.stride, conv.padding, conv.dilation)
+        if way not in kept:
+            gain = self.weight * (self.running_var + _EPSILON).rsqrt()
+            kept[way] = (
+                way.arrange(conv.weight * gain[:, None, None, None]),
+                self.bias - self.running_mean * gain,
+            )
+        return way.convolve(conv, x, *kept[way])
 
 
 class _Block(nn.Module):

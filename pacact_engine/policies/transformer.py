@@ -12,6 +12,8 @@ from torch.nn import functional
 
 from pacact_engine.policies.config import Network
 
+_WIDE = 1024
+
 
 def sequence_positions(count: int, width: int) -> Tensor:
     """(count, width) sinusoids: sine on even channels, cosine on odd ones."""
@@ -39,8 +41,8 @@ class Dropout(nn.Dropout):
         if not (self.training and self.p and x.is_cpu):
             return super().forward(x)
         bits = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-        dropped = bits[: x.numel()].view(x.shape) < round((self.p - 0.5) * 2**16)
-        return x * torch.where(dropped, 0.0, 1 / (1 - self.p))
+        kept = bits[: x.numel()].view(x.shape) >= round((self.p - 0.5) * 2**16)
+        return x * kept.to(x.dtype).mul_(1 / (1 - self.p))
 
 
 class Attention(nn.Module):
@@ -90,15 +92,19 @@ class _Layer(nn.Module):
         x = x[:, :keep] + self.dropout(self.self_attn(placed[:, :keep], placed, y, visible))
         return x if self.pre_norm else self.norm1(x)
 
-    def _feedforward(self, x: Tensor) -> Tensor:
+    def _feedforward(self, x: Tensor, wanted: Tensor | None) -> Tensor:
+        """Nothing reads the outputs of padding, so a CPU saves a wide layer's work on the tokens not `wanted`."""
+        if wanted is not None and x.is_cpu and self.linear1.out_features >= _WIDE:
+            wanted = wanted[:, : x.shape[1]]
+            return torch.zeros_like(x).index_put_((wanted,), self._feedforward(x[wanted], None))
         return self.linear2(self.dropout(self.activation(self.linear1(x))))
 
 
 class EncoderLayer(_Layer):
     def forward(self, x: Tensor, positions: Tensor, keep: int | None, visible: Tensor | None) -> Tensor:
-        return self._residual(
-            self._attend_to_self(x, positions, keep, visible), self.norm2, self._feedforward
-        )
+        wanted = None if visible is None or visible.shape[1] > 1 else visible[:, 0]
+        x = self._attend_to_self(x, positions, keep, visible)
+        return self._residual(x, self.norm2, lambda y: self._feedforward(y, wanted))
 
 
 class DecoderLayer(_Layer):
@@ -109,14 +115,22 @@ class DecoderLayer(_Layer):
         self.constants: dict[int | None, Tensor] | None = None
         """For a first layer whose weights will never change again: its self-attention, which sees no input."""
 
-    def forward(self, x: Tensor, positions: Tensor, keys: Tensor, memory: Tensor, keep: int | None) -> Tensor:
+    def forward(
+        self,
+        x: Tensor,
+        positions: Tensor,
+        keys: Tensor,
+        memory: Tensor,
+        keep: int | None,
+        wanted: Tensor | None,
+    ) -> Tensor:
         kept = {} if self.constants is None else self.constants
         if keep not in kept:
             kept[keep] = self._attend_to_self(x, positions, keep, None)
         x = self._residual(
             kept[keep], self.norm2, lambda y: self.multihead_attn(y + positions[:keep], keys, memory)
         )
-        return self._residual(x, self.norm3, self._feedforward)
+        return self._residual(x, self.norm3, lambda y: self._feedforward(y, wanted))
 
 
 def _initialise(module: nn.Module) -> None:
@@ -149,12 +163,21 @@ class Decoder(nn.Module):
         self.norm = nn.LayerNorm(network.dim_model)
         _initialise(self)
 
-    def forward(self, queries: Tensor, memory: Tensor, memory_positions: Tensor, steps: int | None) -> Tensor:
+    def forward(
+        self,
+        queries: Tensor,
+        memory: Tensor,
+        memory_positions: Tensor,
+        steps: int | None,
+        wanted: Tensor | None = None,
+    ) -> Tensor:
         """(K, width) query positions to (batch, steps, width). The last layer skips the unused queries."""
         # The input is zeros, so until it meets the memory one row serves the whole batch.
         rows = len(memory) if self.training and self.has_dropout else 1
         x = queries.new_zeros(rows, *queries.shape)
         keys = memory + memory_positions
         for layer in self.layers:
-            x = layer(x, queries, keys, memory, steps if layer is self.layers[-1] else None)
+            x = layer(
+                x, queries, keys, memory, *((steps, wanted) if layer is self.layers[-1] else (None, None))
+            )
         return self.norm(x)

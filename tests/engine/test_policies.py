@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from pacact_engine.algorithms.imitation import imitation_losses, latent_kl, masked_l1
 from pacact_engine.errors import PacactError
 from pacact_engine.inference import load_policy
-from pacact_engine.policies import winograd
+from pacact_engine.policies import transformer, winograd
 from pacact_engine.policies.act import ACT
 from pacact_engine.policies.checkpoint import save_policy
 from pacact_engine.policies.config import Network, PolicyConfig
@@ -205,10 +205,26 @@ def test_the_tiled_convolution_and_its_gradients_are_the_plain_ones(shape):
 
 def test_a_frozen_policy_gives_the_same_actions_call_after_call():
     policy = make_policy(48, vision_backbone="resnet18", n_decoder_layers=2)
+    for values in policy.model.backbone.buffers():
+        values += torch.rand_like(values) / 4
     calls = [(random_observation(policy, count, count), steps) for count, steps in ((1, 4), (2, 4), (1, 6))]
     expected = [policy.predict(*call) for call in calls]
     policy.freeze()
-    np.testing.assert_equal([policy.predict(*call) for call in calls], expected)
+    for call, actions in zip(calls, expected, strict=True):
+        np.testing.assert_allclose(policy.predict(*call), actions, atol=1e-8, rtol=0)
+
+
+def test_skipping_the_padding_changes_neither_the_loss_nor_its_gradient(monkeypatch):
+    policy, found = make_policy(dim_feedforward=1024, n_vae_encoder_layers=2, n_decoder_layers=2), []
+    inputs, actions = policy.inputs(random_observation(policy, 3)), torch.randn(3, 6, 3)
+    for wide in (1024, 9999):
+        monkeypatch.setattr(transformer, "_WIDE", wide)
+        torch.manual_seed(0)
+        loss = sum(
+            imitation_losses(policy.model, inputs, actions, torch.arange(6) > torch.tensor([[0], [3], [5]]))
+        )
+        found.append((loss, *torch.autograd.grad(loss, list(policy.model.parameters()))))
+    torch.testing.assert_close(*found)
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
