@@ -12,7 +12,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from pacact_engine.data.dataset import Dataset
-from pacact_engine.files import write_json, write_table
+from pacact_engine.data.metadata import INFO
+from pacact_engine.files import read_json, write_json, write_table
 from pacact_engine.local import LocalRun
 from pacact_engine.spec.memory import least_bytes
 from pacact_engine.spec.resolve import resolve
@@ -34,7 +35,7 @@ def multiply(dataset: Dataset) -> None:
         for episode in dataset.episodes:
             source, target = (
                 dataset.root
-                / dataset.info["data_path"].format(chunk_index=chunk, file_index=episode["data/file_index"])
+                / dataset.info.data_path.format(chunk_index=chunk, file_index=episode["data/file_index"])
                 for chunk in (0, copy + 1)
             )
             target.parent.mkdir(exist_ok=True)
@@ -44,7 +45,7 @@ def multiply(dataset: Dataset) -> None:
     for path in others:
         path.unlink()
     write_table(first, pa.Table.from_pylist(rows))
-    write_json(dataset.root / "meta/info.json", dataset.info | {"total_episodes": len(rows)})
+    write_json(dataset.root / INFO, read_json(dataset.root / INFO) | {"total_episodes": len(rows)})
 
 
 with tempfile.TemporaryDirectory() as folder:

@@ -9,6 +9,8 @@ from pacact_backend.db.database import Database
 from pacact_backend.db.models import Experiment
 from pacact_backend.experiments.service import new_experiment
 from pacact_backend.jobs import files, lifecycle, metrics
+from pacact_engine.files import write_json
+from pacact_engine.layout import RESULT
 from pacact_engine.spec.planner import make_plan
 from pacact_engine.spec.resolve import resolve
 from tests.made_up import write_result
@@ -29,7 +31,9 @@ def add_experiment(database: Database, home: Path, points: int = 0, **raw: Any) 
     plan = make_plan(spec, salt=repr(raw))
     with database.write() as session:
         for key, job in plan.jobs.items():
-            lifecycle.adopt(session, key, job, write_result(job, files.attempt_folder(home, key, 1), 40, 200))
+            result = write_result(job, folder := files.attempt_folder(home, key, 1), 40, 200)
+            write_json(folder / RESULT, result)
+            lifecycle.adopt(session, key, job, result)
             rows = [{"step": step, "values": dict.fromkeys(_CURVES, step % 97)} for step in range(points)]
             metrics.append(session, key, rows if job.seed else [])
         lifecycle.start(session, experiment := new_experiment(session, spec, 1, "", None), plan)

@@ -1,6 +1,7 @@
 # The paper's four ablations, and step-wise PPO, all from one ACT and with one budget.
 name: ablations
 task: contour
+pretrain: {updates: 2500, validations: 2}
 methods:
   - act
   - pac-act

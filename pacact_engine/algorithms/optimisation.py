@@ -57,8 +57,9 @@ class Learner:
         lists: dict[str, Any] = {"params": self._parameters, "grads": [one.grad for one in self._parameters]}
         with torch.no_grad():
             for rate, indices in self._by_rate.items():
+                used = [index for index in indices if lists["grads"][index] is not None]
                 chosen: Any = {
-                    key: [values[i] for i in indices] for key, values in (lists | self._moments).items()
+                    key: [values[i] for i in used] for key, values in (lists | self._moments).items()
                 }
                 adamw(**chosen, lr=rate * rate_share, weight_decay=self._weight_decay, **_ADAMW)
 

@@ -177,3 +177,26 @@ def test_latency_figures_follow_from_the_saved_calls(tiny_run):
     )
     assert calls[-2] <= row["latency_p99_ms"] <= calls[-1]
     assert row["latency_over_period"] == sum(call > 100 for call in calls)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"methods": ["act"], "act": {"cvae_layers": 0}},
+        {
+            "methods": ["diffusion", "fact"],
+            "scene": {"observe": "true-state"},
+            "diffusion": {"channels": [8], "ema_decay": 0},
+        },
+        {
+            "methods": ["fact"],
+            "fact": {"executed_action": False, "future": False, "chunk_size": 7, "replan_steps": 3},
+        },
+    ],
+)
+def test_a_network_trains_with_any_of_its_parts_left_out(tmp_path, changes):
+    run = LocalRun(resolve(tiny(**changes, failures={"episodes": 0}, validation={"horizon": 9})), tmp_path)
+    for job_id, job in run.plan.jobs.items():
+        if job.stage != "evaluate":
+            run.run(job_id, lambda event: None, lambda: False)
+    assert {run.outputs().results[one.checkpoint_job]["updates"] for one in run.plan.runs} == {12}

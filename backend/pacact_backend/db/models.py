@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from pacact_backend.review.status import Review
+
 
 class State(StrEnum):
     WAITING = "waiting"
@@ -35,12 +37,6 @@ class Role(StrEnum):
     """Also runs experiments, comments, reviews and writes reports."""
     ADMIN = "admin"
     """Also invites people and sets their roles."""
-
-
-class Review(StrEnum):
-    NEEDED = "needs-review"
-    ACCEPTED = "accepted"
-    REJECTED = "rejected"
 
 
 class Base(DeclarativeBase):

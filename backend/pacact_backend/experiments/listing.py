@@ -6,9 +6,10 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.orm import Session
 
-from pacact_backend.db.models import Experiment, Review, Tag, User
+from pacact_backend.db.models import Experiment, Tag, User
 from pacact_backend.experiments.schemas import ExperimentPage, ExperimentState
 from pacact_backend.experiments.views import items
+from pacact_backend.review.status import Review
 from pacact_backend.web.schemas import Line, folded
 
 _ORDERS: dict[str, tuple[Any, ...]] = {

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from pacact_backend.db.models import Review
+from pacact_backend.review.status import Review
 from pacact_backend.web.schemas import Body, folded
 from pacact_engine.spec.fields import Count, Label
 

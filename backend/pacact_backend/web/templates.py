@@ -8,7 +8,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 import pacact_frontend
-from pacact_backend.db.models import PRIORITIES, Review, Role
+from pacact_backend.db.models import PRIORITIES, Role
+from pacact_backend.review.status import Review
 from pacact_backend.web.markdown import to_html
 from pacact_engine.spec.catalog import METHODS, STAGES
 from pacact_engine.spec.presets import PRESETS
