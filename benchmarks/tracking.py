@@ -35,7 +35,7 @@ VALUES = np.random.default_rng(0).random(POINTS).tolist()
 def started(
     command: list[Any], health: str, found: dict[str, float], **options: Any
 ) -> Iterator[httpx2.Client]:
-    """Notes the time to its first answer, and at the end the size of its largest process."""
+    """Notes the time to its first answer, and at the end the size of the processes that it takes to answer."""
     port, begun = free_port(), time.perf_counter()
     quiet = {"env": os.environ | QUIET, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with (
@@ -47,7 +47,10 @@ def started(
         time.sleep(15)  # Both start helper processes, which would slow the first timings.
         yield http
         family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-        found["memory"] = max(one.memory_info().rss for one in family) / 1e6
+        listening = [one for one in family if any(link.laddr.port == port for link in one.net_connections())]
+        launchers = {parent for one in listening for parent in one.parents()} & set(family)
+        found["memory"] = sum(one.memory_info().rss for one in {*listening, *launchers}) / 1e6
+        found["largest"] = max(one.memory_info().rss for one in listening) / 1e6
 
 
 def first_chart_s(url: str, token: str | None = None) -> float:
@@ -103,12 +106,13 @@ def mlflow(folder: Path) -> dict[str, float]:
 
 
 def store(database: Database, folder: Path, job_id: str) -> None:
-    """As a job and its worker do: to the job's file, through a pipe's JSON, and in batches to the database."""
-    lines: list[str] = []
+    """As a job and its worker do: to the job's file, through a pipe's JSON, and twice a second to the database."""
+    lines, due = list[str](), time.monotonic() + 0.5
     context = Context(folder, [], folder, lambda event: lines.append(json.dumps(event)), lambda: False)
     for step in range(STORED_STEPS):
         context.metrics(step, dict.fromkeys(NAMES, VALUES[step]))
-        if len(lines) == 100:
+        if time.monotonic() > due or step == STORED_STEPS - 1:
+            due = time.monotonic() + 0.5
             with database.write() as session:
                 metrics.append(session, job_id, map(json.loads, lines))
             lines.clear()
@@ -162,3 +166,4 @@ alone(
         ("`pacact --help`", median_ms(lambda: pacact("--help")), "ms", 300),
     ]
 )
+print(f"MLflow's answering process alone, without its launcher, held {theirs['largest']:.0f} MB.")

@@ -1,12 +1,18 @@
-"""Estimates with 95% intervals, and paired tests. SciPy is imported on use: it takes a second to load."""
+"""Estimates with 95% intervals, and paired tests.
 
+Only `scipy.special` is used, and imported on use: `scipy.stats` would cost the web process a second and 70 MB.
+"""
+
+import math
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
 from pacact_engine.features import Array
 
 _BOOTSTRAP_RESAMPLES = 4000
+_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -21,20 +27,19 @@ class Estimate:
 
 def rate(count: int, n: int) -> Estimate:
     """A percentage with its Wilson interval."""
-    from scipy import stats
-
-    interval = stats.binomtest(count, n).proportion_ci(method="wilson")
-    return Estimate(100 * count / n, 100 * float(interval.low), 100 * float(interval.high), n, count)
+    centre, half = count + _Z**2 / 2, _Z * math.sqrt(count * (n - count) / n + _Z**2 / 4)
+    low, high = (100 * (centre + side * half) / (n + _Z**2) for side in (-1, 1))
+    return Estimate(100 * count / n, low if count else 0.0, high if count < n else 100.0, n, count)
 
 
 def mean(values: Array) -> Estimate:
     """A mean with its t interval. One value has none."""
-    from scipy import stats
+    from scipy import special
 
     centre, n = float(np.mean(values)), len(values)
     if n < 2:
         return Estimate(centre, None, None, n)
-    half = float(stats.t.ppf(0.975, n - 1) * np.std(values, ddof=1) / np.sqrt(n))
+    half = float(special.stdtrit(n - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(n))
     return Estimate(centre, centre - half, centre + half, n)
 
 
@@ -54,29 +59,26 @@ def rate_over_seeds(counts: list[int], n: int) -> Estimate:
 
 
 def paired_t_p(differences: Array) -> float:
-    from scipy import stats
+    from scipy import special
 
-    return float(stats.ttest_1samp(differences, 0).pvalue)
+    n = len(differences)
+    return float(2 * special.stdtr(n - 1, -abs(differences.mean()) * math.sqrt(n) / differences.std(ddof=1)))
 
 
 def paired_difference(before: Array, after: Array) -> Estimate:
     """The mean of `after - before` over the same episodes, with a seeded percentile bootstrap."""
-    from scipy import stats
-
     differences = np.asarray(after, float) - before
     centre, n = float(differences.mean()), len(differences)
     if n < 2:
         return Estimate(centre, None, None, n)
-    result = stats.bootstrap(
-        (differences,), np.mean, n_resamples=_BOOTSTRAP_RESAMPLES, method="percentile", rng=0
-    )
-    low, high = result.confidence_interval
+    resampled = np.random.default_rng(0).choice(differences, (_BOOTSTRAP_RESAMPLES, n))
+    low, high = np.percentile(resampled.mean(axis=1), [2.5, 97.5])
     return Estimate(centre, float(low), float(high), n)
 
 
 def mcnemar_p(before: Array, after: Array) -> float:
     """The exact two-sided test on paired successes."""
-    from scipy import stats
+    from scipy import special
 
     gained, lost = int((after & ~before).sum()), int((before & ~after).sum())
-    return float(stats.binomtest(gained, gained + lost).pvalue) if gained + lost else 1.0
+    return min(1.0, float(2 * special.bdtr(min(gained, lost), gained + lost, 0.5)))

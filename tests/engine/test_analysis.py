@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pypdf import PdfReader
+from scipy import stats
 
 from pacact_engine.analysis import statistics
 from pacact_engine.analysis.comparison import compare
@@ -108,3 +109,23 @@ def test_seeds_are_averaged_and_never_pooled(tiny_run):
         replace(outputs, plan=Plan(jobs=outputs.plan.jobs, runs=runs)), "completion"
     ).across_seeds
     assert [(line.variant, line.success.n, line.steps.n) for line in across] == [("act", 2, 2)]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_estimate_equals_scipys(seed):
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(3, 60))
+    count, values = int(rng.choice([0, n, *range(n)[::9]])), rng.normal(0.3, size=n)
+    before, after = rng.random((2, n)) < [[0.4], [0.6]]
+    gained, lost = int((after & ~before).sum()), int((before & ~after).sum())
+    wilson = stats.binomtest(count, n).proportion_ci(method="wilson")
+    resampled = stats.bootstrap((values,), np.mean, n_resamples=4000, method="percentile", rng=0)
+    for ours, theirs in [
+        (statistics.rate(count, n), 100 * np.array(wilson)),
+        (statistics.mean(values), stats.ttest_1samp(values, 0).confidence_interval()),
+        (statistics.paired_difference(0 * values, values), resampled.confidence_interval),
+    ]:
+        assert (ours.low, ours.high) == pytest.approx(tuple(theirs))
+    assert statistics.paired_t_p(values) == pytest.approx(stats.ttest_1samp(values, 0).pvalue)
+    exact = stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1
+    assert statistics.mcnemar_p(before, after) == pytest.approx(exact)

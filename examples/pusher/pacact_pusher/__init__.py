@@ -23,8 +23,19 @@ INFO = gym_task(
     ),
     settings={
         "demos": {"episodes": 100},
-        "act": {"chunk_size": 8, "replan_steps": 4},
-        "pretrain": {"updates": 3000, "early_share": 0},
-        "posttrain": {"steps": 200_000, "chunk_steps": 4, "rollout_chunks": 16, "gae_lambda": 0.9},
+        # Torques need quick feedback, so chunks are short.
+        "act": {"chunk_size": 2, "replan_steps": 2, "cvae_layers": 0},
+        "pretrain": {"updates": 3000, "batch_size": 128, "early_share": 0},
+        "posttrain": {
+            "steps": 200_000,
+            "chunk_steps": 2,
+            "rollout_chunks": 32,
+            "minibatch": 256,
+            "epochs": 4,
+            "log_sigma": -1.5,
+            "gae_lambda": 0.93,
+            "actor_learning_rate": 1e-4,
+            "head_rate_factor": 3,
+        },
     },
 )

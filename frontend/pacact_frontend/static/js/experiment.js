@@ -18,7 +18,7 @@ const cards = [...document.querySelectorAll(".figure")].map(
   (card) => new FigureCard(card, [Number(live.dataset.experiment)], card.dataset.source === "tests" ? selection : () => ({})),
 );
 const replay = new Replay(`/api/v1/experiments/${live.dataset.experiment}`, selection);
-const refreshCards = (source) => cards.filter((card) => card.source === source).forEach((card) => card.refresh());
+const refreshCards = (source) => Promise.all(cards.filter((card) => card.source === source).map((card) => card.refresh()));
 
 function refreshTests() {
   const chosen = selection();
@@ -43,11 +43,13 @@ async function refreshLog(stage) {
 let seen = {};
 function update() {
   const now = { ...status() };
+  let curves = Promise.resolve();
   if (now.active || seen.active || now.state !== seen.state) {
-    refreshCards("training");
+    curves = refreshCards("training");
     live.querySelectorAll(".stage[open]").forEach(refreshLog);
   }
-  if (now.tested !== seen.tested) refreshTests();
+  // The curves are highest on the page, so the heavier figures wait for them.
+  if (now.tested !== seen.tested) curves.then(refreshTests);
   else if (now.active || seen.active) replay.follow();
   seen = now;
 }
