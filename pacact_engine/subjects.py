@@ -11,7 +11,7 @@ from pacact_engine.features import Array, Observation
 from pacact_engine.files import read_json
 from pacact_engine.forecasts import Forecaster
 from pacact_engine.latency import time_calls
-from pacact_engine.layout import POLICY, SERVER
+from pacact_engine.layout import JOB, POLICY, SERVER
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.controller import Controller
 from pacact_engine.policies.policy import choose_device
@@ -64,4 +64,5 @@ class Served:
 
 
 def open_subject(job: StageJob, context: Context) -> Checkpoint | Served:
-    return (Served if (context.input / SERVER).exists() else Checkpoint)(job, context)
+    # By the input's stage, and not by its files: an uploaded run must not be able to name a server.
+    return (Served if read_json(context.input / JOB)["stage"] == "connect" else Checkpoint)(job, context)

@@ -106,3 +106,15 @@ def random_observation(policy, count, seed=0):
         else rng.normal(size=(count, *shape)).astype(np.float32)
         for key, shape in policy.config.inputs.items()
     }
+
+
+def denoiser(settings):
+    """The same for Diffusion Policy or FACT, as `settings` are."""
+    from pacact_engine.policies.policy import Policy
+
+    act, family = (
+        make_policy(chunk_size=16, executed_steps=8, n_encoder_layers=2),
+        type(settings).__name__.lower(),
+    )
+    config = act.config.model_copy(update={"type": f"pacact-{family}", family: settings})
+    return Policy(config, act.scales, act.device)

@@ -46,9 +46,10 @@ class FrozenNorm(nn.Module):
 
     def forward(self, conv: nn.Conv2d, x: Tensor) -> Tensor:
         """The norm of the convolution, as one convolution wherever that is less work."""
-        way = convolutions.fastest(conv, x, self.folded is not None)
-        if way == convolutions.PLAIN and self.folded is None:
-            return functional.batch_norm(conv(x), self.running_mean, self.running_var, self.weight, self.bias)
+        way = convolutions.fastest(conv, x)
+        if way != convolutions.TILED and self.folded is None:
+            y = way.convolve(conv, x, conv.weight, None)
+            return functional.batch_norm(y, self.running_mean, self.running_var, self.weight, self.bias)
         kept = {} if self.folded is None else self.folded
         if way not in kept:
             gain = self.weight * (self.running_var + _EPSILON).rsqrt()

@@ -51,7 +51,7 @@ class Attention(nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()
         width = network.dim_model
-        self.heads, self.dropout = network.n_heads, network.dropout
+        self.heads, self.dropout = network.n_heads, Dropout(network.dropout)
         self.in_proj_weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(3 * width, width)))
         self.in_proj_bias = nn.Parameter(torch.zeros(3 * width))
         self.out_proj = nn.Linear(width, width)
@@ -64,8 +64,17 @@ class Attention(nn.Module):
             for x, weight, bias in zip((query, key, value), weights, biases, strict=True)
         )
         mask = None if visible is None else visible[:, None, : q.shape[2]]
-        dropout = self.dropout if self.training else 0.0
-        mixed = functional.scaled_dot_product_attention(q.expand(len(k), -1, -1, -1), k, v, mask, dropout)
+        dropout = self.dropout.p if self.training else 0.0
+        if dropout and q.is_cpu:  # torch's kernel has no dropout, and its stand-in draws slowly.
+            scores = (q * q.shape[-1] ** -0.5) @ k.transpose(2, 3)
+            mixed = (
+                self.dropout(
+                    (scores if mask is None else scores + torch.where(mask, 0, -math.inf)).softmax(-1)
+                )
+                @ v
+            )
+        else:
+            mixed = functional.scaled_dot_product_attention(q.expand(len(k), -1, -1, -1), k, v, mask, dropout)
         return self.out_proj(mixed.transpose(1, 2).flatten(2))
 
 

@@ -44,7 +44,7 @@ class ArmTask(Task):
         self.world = World(physics, setup.disturbances, setup.randomised)
         self._cameras: RayCameras | OpenGLCameras | None = None
         if scene.observe == "images" and scene.renderer == "opengl":
-            self._cameras = OpenGLCameras(physics.model, scene.image_size_px)
+            self._cameras = OpenGLCameras(physics.model, scene.image_size_px, physics.batch.nthread)
         elif scene.observe == "images":
             self._cameras = RayCameras(physics.model, scene.image_size_px, physics.batch.nthread)
         self.wrench = np.zeros((setup.count, 6))

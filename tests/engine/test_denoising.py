@@ -12,24 +12,14 @@ from pacact_engine.errors import SpecError
 from pacact_engine.files import read_table
 from pacact_engine.policies.denoising import Schedule
 from pacact_engine.policies.fact import Outcome
-from pacact_engine.policies.policy import Policy
 from pacact_engine.spec.planner import make_plan
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.settings import Recipe, Sampling
 from pacact_engine.spec.settings.denoising import Diffusion, Fact
 from pacact_engine.stages.failures import failing_from
-from tests.samples import make_policy, random_observation, run_locally, tiny, without_timings
+from tests.samples import denoiser, random_observation, run_locally, tiny, without_timings
 
 K = 16
-
-
-def denoiser(settings):
-    act, family = (
-        make_policy(chunk_size=K, executed_steps=8, n_encoder_layers=2),
-        type(settings).__name__.lower(),
-    )
-    config = act.config.model_copy(update={"type": f"pacact-{family}", family: settings})
-    return Policy(config, act.scales, act.device)
 
 
 def test_the_schedule_is_the_cosine_one():

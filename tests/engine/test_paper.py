@@ -1,4 +1,4 @@
-"""The `paper` preset and the OpenGL renderer, on the CPU."""
+"""The `paper` preset, the OpenGL renderer and the parts of the GPU path, on the CPU."""
 
 import numpy as np
 import pytest
@@ -6,13 +6,19 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from pacact_engine import latency, protocols
+from pacact_engine.algorithms.device_data import move_images
+from pacact_engine.algorithms.foresight import FactObjective
+from pacact_engine.algorithms.imitation import DiffusionObjective, Objective, load_batch
+from pacact_engine.data.chunks import Chunks
 from pacact_engine.errors import PacactError
 from pacact_engine.inference import load_policy
 from pacact_engine.policies.backbones import ResNet
 from pacact_engine.sim import opengl
 from pacact_engine.spec.resolve import resolve
+from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.settings.denoising import Diffusion, Fact
 from tests.moves import ONE, follow, started
-from tests.samples import run_locally
+from tests.samples import denoiser, make_policy, random_observation, run_locally
 from tests.servers import missing
 
 
@@ -41,6 +47,14 @@ def test_two_sets_of_cameras_do_not_disturb_each_other():
     other.observe(ONE)
     del other
     np.testing.assert_equal(one.observe(ONE), before)
+
+
+def test_several_threads_draw_what_one_does(monkeypatch):
+    images = []
+    for threads in "13":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        images.append(started([1, 2, 3, 4], scene={"renderer": "opengl"}).observe(np.arange(4)))
+    np.testing.assert_equal(*images)
 
 
 def test_garbage_from_opengl_is_caught_on_the_first_frame(monkeypatch):
@@ -98,3 +112,26 @@ def test_a_few_updates_of_every_stage_at_full_size(tmp_path, monkeypatch):
     )
     assert 0 < moved < 1e-4
     assert not list((tmp_path / "run/cache").iterdir())
+
+
+def test_images_on_the_device_give_the_same_batch_and_move_only_if_they_fit():
+    policy, rows = make_policy(), np.array([299, 0, 256])
+    chunks = Chunks(random_observation(policy, 300), np.zeros((300, 3)), np.array([300]), 6)
+    before, size = load_batch(policy, chunks, rows), 2 * 300 * 16 * 16 * 3
+    assert [move_images(chunks, policy.device, free) for free in (2 * size - 1, 2 * size)] == [False, True]
+    torch.testing.assert_close(load_batch(policy, chunks, rows), before, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("objective", [Objective, DiffusionObjective, FactObjective])
+def test_each_loss_is_near_the_same_in_bf16(objective):
+    own = {DiffusionObjective: Diffusion(), FactObjective: Fact()}.get(objective)
+    policy = denoiser(own) if own else make_policy(chunk_size=16)
+    chunks = Chunks(random_observation(policy, 40), np.zeros((40, 3)), np.array([40]), 16)
+    made, losses = objective(policy, chunks, Recipe()), []
+    batch = made.load(made.draw(np.random.default_rng(0)))
+    for halved in (False, True):
+        torch.manual_seed(0)
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+            losses.append(made.losses(policy.model, batch)[0])
+        losses[-1].backward()
+    assert losses[1].item() == pytest.approx(losses[0].item(), rel=0.03)

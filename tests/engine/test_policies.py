@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from pacact_engine.algorithms.imitation import imitation_losses, latent_kl, masked_l1
 from pacact_engine.errors import PacactError
 from pacact_engine.inference import load_policy
-from pacact_engine.policies import transformer, winograd
+from pacact_engine.policies import convolutions, transformer
 from pacact_engine.policies.act import ACT
 from pacact_engine.policies.checkpoint import save_policy
 from pacact_engine.policies.config import Network, PolicyConfig
@@ -57,6 +57,10 @@ def test_attention_equals_torchs():
     theirs.load_state_dict(ours.state_dict())
     query, key, value = torch.randn(3, 2, 5, 16)
     hidden = torch.tensor([[False] * 5, [False, False, True, False, True]])
+    torch.testing.assert_close(
+        ours(query, key, value, ~hidden[:, None]), theirs(query, key, value, hidden)[0]
+    )
+    ours.train().dropout.p = 1e-9  # Drops nothing, but takes training's own path.
     torch.testing.assert_close(
         ours(query, key, value, ~hidden[:, None]), theirs(query, key, value, hidden)[0]
     )
@@ -191,13 +195,14 @@ def test_a_checkpoint_with_a_missing_weight_is_refused(tmp_path):
         load_policy(folder)
 
 
-@pytest.mark.parametrize("shape", [(1, 3, 12, 12), (2, 8, 13, 30), (3, 64, 50, 47)])
-def test_the_tiled_convolution_and_its_gradients_are_the_plain_ones(shape):
+@pytest.mark.parametrize("shape", [(2, 4, 1, 2), (1, 3, 12, 12), (2, 8, 13, 30), (3, 64, 50, 47)])
+@pytest.mark.parametrize("way", [convolutions.TILED, convolutions.BY_TAPS])
+def test_each_convolution_and_its_gradients_are_the_plain_ones(shape, way):
     torch.manual_seed(0)
     x, weight, bias = (torch.randn(one, requires_grad=True) for one in (shape, (5, shape[1], 3, 3), (5,)))
     plain = torch.nn.functional.conv2d(x, weight, bias, padding=1)
-    tiled = winograd.convolve(x, winograd.transformed(weight), bias)
-    blockwise = winograd.convolve(x.detach(), winograd.transformed(weight), bias)
+    tiled = way.convolve(None, x, way.arrange(weight), bias)
+    blockwise = way.convolve(None, x.detach(), way.arrange(weight), bias)
     gradients = (torch.autograd.grad(one.square().mean(), (x, weight, bias)) for one in (tiled, plain))
     for ours, theirs in [(tiled, plain), (blockwise, plain), *zip(*gradients, strict=True)]:
         assert (ours - theirs).abs().max() < 1e-5 * theirs.abs().max()

@@ -1,4 +1,5 @@
 import itertools
+import shutil
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from websockets.sync.client import connect
 from websockets.sync.server import serve
 
 from pacact_engine.errors import PacactError, SpecError
+from pacact_engine.files import write_json
 from pacact_engine.remote.wire import pack, unpack
 from pacact_engine.spec.checking import validated
 from pacact_engine.spec.servers import Server
@@ -112,3 +114,18 @@ def test_a_server_that_is_unknown_or_down_is_named(tmp_path):
     for address in ("http://localhost", "ws://me:secret@localhost", "ws://localhost:port", ""):
         with pytest.raises(SpecError, match="address"):
             validated(Server, {"address": address})
+
+
+def test_a_server_file_beside_a_checkpoint_is_never_followed(tiny_run, tmp_path):
+    store, job, heard = (
+        shutil.copytree(tiny_run.folder, tmp_path / "store"),
+        tiny_run.plan.runs[0].checkpoint_job,
+        [],
+    )
+    with mock_server(lambda socket, *_: (heard.append(1), socket.close())) as address:
+        write_json(store / "jobs" / job / "server.json", {"server": {"address": address}, "tip_history": 0})
+        raw = tiny(
+            methods=[{"method": "act", "checkpoint": job}], evaluation={"episodes": 1, "protocols": "force"}
+        )
+        [row] = run_locally(raw, tmp_path / "run", [store]).outputs().rows
+    assert (heard, row["latency_device"]) == ([], "cpu")
