@@ -3,4 +3,4 @@ name: contour-few-demos
 task: contour
 demos: {episodes: 10}
 seeds: [22, 32, 42]
-evaluation: {first_seed: 3000000}
+evaluation: {first_seed: 4000000}

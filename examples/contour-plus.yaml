@@ -2,4 +2,3 @@
 name: contour-plus
 task: contour
 methods: [act, pac-act-plus]
-evaluation: {first_seed: 3000000}

@@ -3,4 +3,3 @@ name: contour
 task: contour
 methods: [act, act-fast, pac-act, pac-act-plus]
 seeds: [22, 32, 42]
-evaluation: {first_seed: 3000000}

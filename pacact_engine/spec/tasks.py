@@ -15,7 +15,7 @@ from pacact_engine.spec.task_info import NEEDS_OUR_ARM, OFFLINE, TaskInfo
 ENTRY_POINTS = "pacact.tasks"
 _LONGER = {
     "pretrain": {"updates": 2500, "validations": 2},
-    "teaching": {"steps": 140_000},
+    "teaching": {"steps": 140_000, "weak_factor": 1},
     "plus": {"budget_share": 0.4},
 }
 """Contour is the easiest task, and the defaults are its own."""

@@ -23,6 +23,7 @@ from pacact_engine.tasks.base import make_task
 _STUDENT_JOINS_AT = 0.25
 """Of the budget. Until then the student would mostly wander where the teacher knows nothing."""
 _STEPS_TOLERANCE = 0.05
+_SOUND_SHARE = 0.9
 
 
 def run(job: StageJob, context: Context) -> dict[str, Any]:
@@ -52,7 +53,12 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     collector = Collector(task, settings.environments, TASKS[job.task].horizon, settings.patience, rng)
     student.model.encoder_latent_input_proj.weight.requires_grad_(False)
     learner = Learner(student.model, settings.learning_rate, 1.0)
-    steps = 0
+    start = selector.best.get("validation", {"successes": 0, "episodes": 1})
+    is_weak = start["successes"] < _SOUND_SHARE * start["episodes"]
+    steps, budget = (
+        0,
+        saved["budget"] if saved else round(settings.steps * (settings.weak_factor if is_weak else 1)),
+    )
     if saved:
         steps, selector.best, rng.bit_generator.state = (saved[key] for key in ("steps", "best", "rng"))
         learner.restore(saved["learner"])
@@ -61,23 +67,24 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     def state() -> dict[str, Any]:
         return {
             "steps": steps,
+            "budget": budget,
             "best": selector.state(),
             "rng": rng.bit_generator.state,
             "learner": learner.state(),
             "environments": collector.arrays(),
         }
 
-    while steps < settings.steps:
-        share = settings.student_share * (steps >= _STUDENT_JOINS_AT * settings.steps)
+    while steps < budget:
+        share = settings.student_share * (steps >= _STUDENT_JOINS_AT * budget)
         seen, advice, taken = lesson(student, teacher, collector, settings, share, rng)
         order = np.concatenate([rng.permutation(len(advice)) for _ in range(settings.epochs)])
         batches, errors = np.array_split(order, max(1, len(order) // settings.batch_size)), []
         for index, rows in enumerate(batches):
             inputs = student.inputs({key: values[rows] for key, values in seen.items()})
             error = (student.model(inputs) - advice[rows]).abs().mean()
-            now = min(steps + taken * index // len(batches), settings.steps)
+            now = min(steps + taken * index // len(batches), budget)
             try:
-                learner.step(error, warm_cosine(now, settings.steps))
+                learner.step(error, warm_cosine(now, budget))
             except DivergenceError:
                 context.metrics(steps + taken, {"teaching/l1": np.nan})
                 raise DivergedError(f"step {steps + taken:,}", "teaching.learning_rate") from None
@@ -85,7 +92,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
             context.tick()
         steps += taken
         context.metrics(steps, {"teaching/l1": float(np.mean(errors))})
-        if validation_due(steps - taken, steps, settings.steps, settings.validations):
+        if validation_due(steps - taken, steps, budget, settings.validations):
             selector.validate(steps)
-        context.progress(steps, settings.steps, state)
+        context.progress(steps, budget, state)
     return {"environment_steps": steps, **selector.finish()}

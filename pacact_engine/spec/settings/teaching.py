@@ -7,6 +7,13 @@ class Teaching(Settings):
     """PAC-ACT+ first lets ACT learn from a teacher that is fitted to the demonstrations' true states."""
 
     steps: Count = setting(90_000, "Budget", "0: no teaching.", "control steps", ge=0, le=10**9)
+    weak_factor: Number = setting(
+        1.6,
+        "Factor for a weak start",
+        "On the budget, if ACT fails over a tenth of its validation.",
+        ge=1,
+        le=100,
+    )
     teacher_width: Count = setting(128, "Teacher's width", "Of its two hidden layers.", ge=8, le=2048)
     teacher_updates: Count = setting(
         2000, "Teacher's updates", "On the demonstrations.", "gradient steps", ge=1, le=100_000
