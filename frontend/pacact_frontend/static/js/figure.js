@@ -90,6 +90,7 @@ export class FigureCard {
     }
     this.#showLegend(figure.panels.flatMap((panel) => panel.series));
     for (const panel of figure.panels) {
+      if (figure !== this.#description) return;
       if (this.#panels.get(panel.title)?.range) await this.#zoom(panel.title);
       else await this.#draw(panel);
     }
@@ -107,6 +108,8 @@ export class FigureCard {
     const first = !panel.data;
     panel.data = data;
     await drawPanel(panel.plot, data);
+    // Lets the browser show this panel before the next one is drawn. A hidden tab has no frames.
+    if (first && !document.hidden) await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
     if (!first || this.source !== "training") return;
     panel.plot.on("plotly_relayout", (change) => {
       if (!("xaxis.range[0]" in change || "xaxis.autorange" in change)) return;

@@ -22,11 +22,15 @@ function band({ x, low, high, colour }) {
   return [{ ...edge, y: low }, { ...edge, y: high, fill: "tonexty", fillcolor: `${colour}30` }];
 }
 
+/** Each cell is a bar: the bundle that has real heat maps would delay every first chart. */
 function heatMap({ values, scale: [light, dark], colours }) {
   const ordered = light < dark ? colours : colours.toReversed();
   const colorscale = ordered.map((colour, i) => [i / (colours.length - 1), colour]);
-  const range = { zmin: Math.min(light, dark), zmax: Math.max(light, dark) };
-  return { type: "heatmap", z: values, ...range, colorscale, showscale: false, xgap: 2, ygap: 2, texttemplate: "%{z:.0f}", textfont: { size: 12 }, hoverinfo: "skip" };
+  const cells = values.flatMap((row, y) => row.map((value, x) => ({ x, y, value }))).filter(({ value }) => value !== null);
+  const marker = { color: cells.map(({ value }) => value), colorscale, cmin: Math.min(light, dark), cmax: Math.max(light, dark), line: { width: 2, color: cssColour("card") } };
+  const places = { x: cells.map(({ x }) => x), base: cells.map(({ y }) => y - 0.5), y: cells.map(() => 1), width: 1 };
+  const labels = { text: cells.map(({ value }) => value.toFixed(0)), textposition: "inside", insidetextanchor: "middle", textangle: 0, textfont: { size: 12 } };
+  return { type: "bar", ...places, marker, ...labels, hoverinfo: "skip" };
 }
 
 function trace(series) {
