@@ -14,7 +14,10 @@ from pacact_engine.errors import PacactError
 
 BAD_INPUT = 2
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# Without rich, which would double the time that `--help` takes.
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 datasets = typer.Typer(no_args_is_help=True, help="Work with LeRobot datasets.")
 policies = typer.Typer(no_args_is_help=True, help="Take a checkpoint to a robot.")
 app.add_typer(datasets, name="dataset")
@@ -57,7 +60,10 @@ def main(
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Train, post-train and review action-chunking robot policies."""
+    """Train, post-train and review action-chunking robot policies.
+
+    The commands that talk to a server find it at PACACT_URL, and sign in with PACACT_TOKEN.
+    """
 
 
 @app.command()

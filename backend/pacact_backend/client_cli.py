@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from pacact_backend.client import Client
 
 app = typer.Typer()
-_PANEL = "With a server (PACACT_URL, PACACT_TOKEN)"
 
 Experiment = Annotated[int, typer.Argument(help="The experiment's id.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -58,7 +57,7 @@ def _print_results(client: "Client", experiment: int, name: str | None = None) -
         _print_table(table["columns"], table["texts"])
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def submit(
     spec: SpecPath,
     wait: Annotated[bool, typer.Option("--wait", help="Follow it, and print its results.")] = False,
@@ -91,7 +90,7 @@ def submit(
         _print_results(client, number)
 
 
-@app.command("list", rich_help_panel=_PANEL)
+@app.command("list")
 def list_experiments(
     search: Annotated[str, typer.Argument(help="Words in the name or a tag.")] = "",
     state: str | None = None,
@@ -108,7 +107,7 @@ def list_experiments(
     return typer.echo(f"Page {found.page} of {found.pages}; {found.total:,} experiments", err=True)
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def show(experiment: Experiment, as_json: AsJson = False) -> None:
     """Show an experiment and its jobs."""
     with _client() as client:
@@ -120,7 +119,7 @@ def show(experiment: Experiment, as_json: AsJson = False) -> None:
     return _print_table(("Job", "Stage", "State", "Done"), rows)
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def logs(experiment: Experiment) -> None:
     """Print the end of each job's log."""
     with _client() as client:
@@ -128,14 +127,14 @@ def logs(experiment: Experiment) -> None:
             typer.echo(f"== {job.title} ({job.id})\n{client.log(job.id)}")
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def cancel(experiment: Experiment) -> None:
     """Cancel an experiment. Its jobs save their state."""
     with _client() as client:
         typer.echo(f"#{experiment}: {client.cancel(experiment).state}")
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def results(
     experiment: Experiment,
     table: Annotated[str | None, typer.Option(help="Such as paired, seeds, force or latency.")] = None,
@@ -150,7 +149,7 @@ def results(
             _print_results(client, experiment, table)
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def download(
     source: Annotated[
         str, typer.Argument(metavar="ID", help="An experiment's id, or a job's from `pacact show`.")
@@ -176,7 +175,7 @@ def download(
     typer.echo(target)
 
 
-@app.command("import", rich_help_panel=_PANEL)
+@app.command("import")
 def import_files(
     path: Annotated[Path, typer.Argument(exists=True, help="A folder or a zip.")],
     out: Annotated[

@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import Any
 
 from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.spec.catalog import METHODS
 from pacact_engine.spec.plan import Plan, Run
 
 
@@ -61,6 +62,7 @@ def settings_of(plan: Plan, run: Run) -> dict[str, Any]:
     chain = plan.chain(run.last_job)
     found: dict[str, Any] = {
         "task": f"{chain[-1].task}, version {chain[-1].task_version}",
+        "policy": METHODS[run.method].family,
         "stages": " → ".join(job.stage for job in chain if job.stage != "evaluate"),
     }
     for job in chain:

@@ -22,12 +22,20 @@ function band({ x, low, high, colour }) {
   return [{ ...edge, y: low }, { ...edge, y: high, fill: "tonexty", fillcolor: `${colour}30` }];
 }
 
+/** The colour at `share` of the way through a list of hexadecimal ones. */
+function blend(colours, share) {
+  const place = Math.min(Math.max(share, 0), 1) * (colours.length - 1);
+  const channel = (at) => {
+    const [low, high] = [Math.floor(place), Math.ceil(place)].map((index) => parseInt(colours[index].slice(at, at + 2), 16));
+    return Math.round(low + (high - low) * (place % 1));
+  };
+  return `rgb(${[1, 3, 5].map(channel)})`;
+}
+
 /** Each cell is a bar: the bundle that has real heat maps would delay every first chart. */
 function heatMap({ values, scale: [light, dark], colours }) {
-  const ordered = light < dark ? colours : colours.toReversed();
-  const colorscale = ordered.map((colour, i) => [i / (colours.length - 1), colour]);
   const cells = values.flatMap((row, y) => row.map((value, x) => ({ x, y, value }))).filter(({ value }) => value !== null);
-  const marker = { color: cells.map(({ value }) => value), colorscale, cmin: Math.min(light, dark), cmax: Math.max(light, dark), line: { width: 2, color: cssColour("card") } };
+  const marker = { color: cells.map(({ value }) => blend(colours, (value - light) / (dark - light))), line: { width: 2, color: cssColour("card") } };
   const places = { x: cells.map(({ x }) => x), base: cells.map(({ y }) => y - 0.5), y: cells.map(() => 1), width: 1 };
   const labels = { text: cells.map(({ value }) => value.toFixed(0)), textposition: "inside", insidetextanchor: "middle", textangle: 0, textfont: { size: 12 } };
   return { type: "bar", ...places, marker, ...labels, hoverinfo: "skip" };
