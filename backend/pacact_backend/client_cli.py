@@ -159,7 +159,7 @@ def download(
     ] = None,
     out: Annotated[Path | None, typer.Option(dir_okay=False, show_default="WHAT-ID.zip")] = None,
 ) -> None:
-    """Download results, a checkpoint, an export or a dataset, as a zip."""
+    """Download results, a checkpoint, an export or a dataset."""
     is_job, source = len(source) == 20 and source.isalnum(), source.removeprefix("#")
     what = what or (What.CHECKPOINT if is_job else What.RESULTS)
     target = out or Path(f"{what}-{source}.zip")
@@ -183,7 +183,7 @@ def import_files(
         typer.Option(file_okay=False, help="Import into this folder, for `pacact run --reuse`. No server."),
     ] = None,
 ) -> None:
-    """Import a LeRobot dataset, an ACT checkpoint or a `pacact run` folder, and print its id."""
+    """Import a LeRobot dataset, an ACT checkpoint or a run. Prints its id."""
     if out:
         from pacact_engine.local import import_into
 

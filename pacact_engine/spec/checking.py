@@ -28,7 +28,6 @@ _PLAIN = {
     "string_pattern_mismatch": "must be a job id: 20 hexadecimal digits",
     "greater_than": "must be above {gt:,.10g}",
     "greater_than_equal": "must be at least {ge:,.10g}",
-    "less_than": "must be below {lt:,.10g}",
     "less_than_equal": "must be at most {le:,.10g}",
     "multiple_of": "must be a multiple of {multiple_of}",
     "literal_error": "must be {expected}",

@@ -77,8 +77,9 @@ def from_import(job: StageJob) -> dict[str, Any]:
 
 def extended(spec: dict[str, Any], plan: Plan, steps: int) -> dict[str, Any]:
     """Each post-trained variant carries on for `steps` more, at each seed from its own chosen checkpoint."""
-    methods = []
-    for variant in variants(resolve(spec)):
+    resolved, methods = resolve(spec), []
+    spec = resolved.dump()  # A stored one lacks the settings that have been added since.
+    for variant in variants(resolved):
         if METHODS[variant.method].stage == "posttrain":
             overrides = _changes(variant.settings.model_dump(mode="json"), spec)
             overrides["posttrain"] = overrides.get("posttrain", {}) | {"steps": steps}

@@ -7,7 +7,7 @@ from gymnasium.utils.env_checker import check_env
 
 import pacact_engine.gym  # noqa: F401
 from pacact_engine.spec.settings import Demos
-from pacact_engine.spec.tasks import TASKS
+from pacact_engine.spec.tasks import BUNDLED
 from tests.moves import ONE, follow, started
 
 CORNERS = [(20, 0), (0, 20), (-20, 0), (0, -20)]
@@ -62,9 +62,9 @@ def test_the_sparse_reward_is_twelve_on_success_and_nothing_else():
     assert {(bool(step.success[0]), step.reward[0]) for step in steps} == {(False, 0), (True, 12)}
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", BUNDLED)
 def test_the_gymnasium_view_passes_its_checker_and_matches_the_batch(name):
-    env = gymnasium.make(TASKS[name].gym_id, scene={"image_size_px": 32})
+    env = gymnasium.make(BUNDLED[name].gym_id, scene={"image_size_px": 32})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*symmetric and normalized")  # Actions are in metres.
         check_env(env.unwrapped)

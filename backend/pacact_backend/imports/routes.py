@@ -22,7 +22,7 @@ router = APIRouter(prefix="/imports", tags=["imports"])
 _ZIP_BODY: dict[str, Any] = {
     "requestBody": {
         "required": True,
-        "content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}},
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
     }
 }
 

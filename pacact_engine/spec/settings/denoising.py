@@ -30,7 +30,7 @@ class Denoising(Settings):
         "EMA decay",
         "The checkpoint is a moving average of the weights. 0: the latest ones.",
         ge=0,
-        lt=1,
+        le=0.99999,
     )
 
 
