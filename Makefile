@@ -2,6 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 export PEERS ?= .peers
+PEER_PYTHON ?= 3.12
 
 .PHONY: demo test test-faults test-peers bench peers install lint wheel gpu-check
 
@@ -26,9 +27,9 @@ lerobot := 'lerobot[dataset,training]==0.7.1' torch==2.14.1 torchvision==0.29.1
 mlflow := 'mlflow==3.19.*'
 openpi := openpi-client==0.1.2 typing-extensions
 
-# Each peer gets its own Python 3.12, which uv finds or fetches. Together they take 7 GB.
+# Each peer gets its own Python 3.12, which uv finds or fetches unless PEER_PYTHON is its path. They take 7 GB.
 $(PEERS)/%/.installed: | install
-	$(BIN)/uv venv --quiet --allow-existing --python 3.12 $(@D)
+	$(BIN)/uv venv --quiet --allow-existing --python $(PEER_PYTHON) $(@D)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) $($*)
 	touch $@
 
