@@ -60,9 +60,6 @@ class Policy:
         for module in self.model.requires_grad_(False).modules():
             if isinstance(module, FrozenNorm):
                 module.folded = {}
-            elif isinstance(module, torch.nn.Linear):
-                # For a few tokens, BLAS is a fifth faster with the weights stored by columns.
-                module.weight.data = module.weight.T.contiguous().T
         if isinstance(self.model, ACT):
             self.model.get_submodule("decoder.layers.0").constants = {}  # type: ignore[assignment]
         self._graphs = {} if self.device.type == "cuda" else None
