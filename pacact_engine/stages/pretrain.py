@@ -1,5 +1,6 @@
 """Pretrain: a policy imitates the demonstrations. FACT's second round also learns from failed episodes."""
 
+import json
 import shutil
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from pacact_engine.data.frames import Frames, open_frames
 from pacact_engine.errors import DivergedError, PacactError
 from pacact_engine.features import ACTION, FAILING, STATE, TRUE_STATE
 from pacact_engine.files import read_json
-from pacact_engine.layout import DATASET, DEMONSTRATED, JOB, POLICY, RESULT
+from pacact_engine.layout import DATASET, DEMONSTRATED, JOB, METRICS, POLICY, RESULT
 from pacact_engine.new_policy import held_out_episodes, new_policy, samples
 from pacact_engine.policies.policy import Policy
 from pacact_engine.selection import Keeper, Selector, validation_due
@@ -53,6 +54,8 @@ def _first_round(context: Context) -> dict[str, Any]:
     """With no failures to add, the second round would repeat the first to the last bit."""
     context.log("No episode failed, so the first round's policy stands")
     shutil.copytree(context.inputs[-2] / POLICY, context.folder / POLICY, dirs_exist_ok=True)
+    for line in (context.inputs[-2] / METRICS).read_text().splitlines():
+        context.metrics(**json.loads(line))
     context.progress(1, 1, dict)
     return read_json(context.inputs[-2] / RESULT)
 

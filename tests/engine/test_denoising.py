@@ -163,3 +163,11 @@ def test_both_train_and_an_evaluation_repeats(tmp_path):
     )
     with pytest.raises(SpecError, match="is of the method fact, not pac-act"):
         run_locally(raw | {"methods": [stored[1] | {"method": "pac-act"}]}, tmp_path / "no", [first.folder])
+
+
+def test_with_no_failures_the_first_rounds_policy_and_curves_stand(tmp_path, monkeypatch):
+    monkeypatch.setattr("pacact_engine.stages.failures._play", lambda *_: [])
+    run = run_locally(tiny(methods=["fact"], evaluation={"episodes": 1, "protocols": "force"}), tmp_path)
+    first, second = (run.outputs().folders[run.plan.runs[0].jobs[key]] for key in ("draft", "pretrain"))
+    for name in ("policy/model.safetensors", "metrics.jsonl"):
+        assert (second / name).read_bytes() == (first / name).read_bytes() != b""
