@@ -8,11 +8,11 @@ import numpy as np
 from benchmarks.model import theirs
 from benchmarks.timing import median_ms, race, seconds
 from pacact_engine.algorithms.imitation import load_batch
+from pacact_engine.algorithms.new_policy import new_policy
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import open_frames
-from pacact_engine.local import LocalRun, import_into
-from pacact_engine.new_policy import new_policy
-from pacact_engine.spec.derive import from_import
+from pacact_engine.planning.derive import from_import
+from pacact_engine.runtime.local import LocalRun, import_into
 from pacact_engine.spec.resolve import resolve
 from tests.peers.environments import lerobot
 

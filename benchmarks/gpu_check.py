@@ -21,7 +21,7 @@ from benchmarks.timing import alone, median_ms, race, seconds
 from pacact_engine.algorithms.device_data import move_images
 from pacact_engine.algorithms.imitation import Objective
 from pacact_engine.inference import load_policy
-from pacact_engine.local import LocalRun
+from pacact_engine.runtime.local import LocalRun
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.tasks.base import make_task
 

@@ -10,8 +10,8 @@ import onnxruntime
 
 from benchmarks.paper_training import paper_policy, pretraining
 from benchmarks.timing import median_ms, race
-from pacact_engine.exporting.writing import ONNX, export
 from pacact_engine.inference import load_policy
+from pacact_engine.interop.exporting.writing import ONNX, export
 from tests.peers.environments import lerobot, run_peer
 from tests.samples import random_observation
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from pacact_engine.core.files import read_json, write_json, write_table
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.metadata import INFO
-from pacact_engine.files import read_json, write_json, write_table
-from pacact_engine.local import LocalRun
-from pacact_engine.spec.memory import least_bytes
+from pacact_engine.planning.memory import least_bytes
+from pacact_engine.runtime.local import LocalRun
 from pacact_engine.spec.resolve import resolve
 
 COPIES = 400

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from pacact_engine.algorithms.imitation import Objective
+from pacact_engine.algorithms.new_policy import new_policy
 from pacact_engine.algorithms.pretraining import Pretraining
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import open_frames
-from pacact_engine.local import LocalRun
-from pacact_engine.new_policy import new_policy
 from pacact_engine.policies.policy import Policy
+from pacact_engine.runtime.local import LocalRun
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.settings import Recipe
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pacact_engine.analysis.statistics import mean, rate_over_seeds
-from pacact_engine.files import read_json
+from pacact_engine.core.files import read_json
 
 groups = defaultdict(list)
 for folder in sys.argv[1:]:

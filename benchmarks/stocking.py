@@ -9,9 +9,9 @@ from pacact_backend.db.database import Database
 from pacact_backend.db.models import Experiment
 from pacact_backend.experiments.service import new_experiment
 from pacact_backend.jobs import files, lifecycle, metrics
-from pacact_engine.files import write_json
-from pacact_engine.layout import RESULT
-from pacact_engine.spec.planner import make_plan
+from pacact_engine.core.files import write_json
+from pacact_engine.core.layout import RESULT
+from pacact_engine.planning.planner import make_plan
 from pacact_engine.spec.resolve import resolve
 from tests.made_up import write_result
 

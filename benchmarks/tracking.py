@@ -22,7 +22,7 @@ from pacact_backend.db.database import Database
 from pacact_backend.db.migrate import open_database
 from pacact_backend.jobs import metrics
 from pacact_backend.settings import Settings
-from pacact_engine.context import Context
+from pacact_engine.runtime.context import Context
 from tests.peers.environments import PEERS, QUIET
 from tests.samples import PACACT, pacact
 from tests.servers import free_port, program, running, wait_for

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from pacact_engine.features import ENVIRONMENT_STATE, FORCE, IMAGE_PREFIX, STATE, Array, Observation
+from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, IMAGE_PREFIX, STATE, Array, Observation
 from pacact_engine.spec.checking import validated
 from pacact_engine.spec.settings import Recipe
 from pacact_engine.spec.tasks import BUNDLED

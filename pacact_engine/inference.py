@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pacact_engine.features import STATE, TIP_HISTORY, Array, Observation
-from pacact_engine.history import TipHistory
+from pacact_engine.core.features import STATE, TIP_HISTORY, Array, Observation
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.controller import Controller
 from pacact_engine.policies.policy import Policy, choose_device
+from pacact_engine.robots.tip_history import TipHistory
 
 _ONLY = np.zeros(1, np.int64)
 

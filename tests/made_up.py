@@ -4,9 +4,9 @@ import numpy as np
 
 from pacact_engine.analysis.episodes import Episodes, summarise
 from pacact_engine.analysis.outputs import Curve, Outputs
-from pacact_engine.files import write_table
-from pacact_engine.layout import table_name
-from pacact_engine.spec.planner import make_plan
+from pacact_engine.core.files import write_table
+from pacact_engine.core.layout import table_name
+from pacact_engine.planning.planner import make_plan
 from pacact_engine.spec.resolve import resolve
 
 INFERENCE = dict.fromkeys(

@@ -4,7 +4,7 @@ import numpy as np
 
 from pacact_engine.spec.settings import Recipe
 from pacact_engine.tasks.base import make_task
-from pacact_engine.tasks.paths import line
+from pacact_engine.tasks.metal_touch.paths import line
 
 ONE = np.array([0])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pacact_engine.local import LocalRun
+from pacact_engine.runtime.local import LocalRun
 from pacact_engine.spec.merging import merge
 from pacact_engine.spec.resolve import resolve
 
@@ -60,10 +60,10 @@ def make_policy(size_px=16, relative=True, executed_steps=4, ensemble_decay=None
     """A small ACT with random weights, and scales of the right order for Contour."""
     import torch
 
-    from pacact_engine.kinematics import Arm
     from pacact_engine.policies.config import Network, PolicyConfig
     from pacact_engine.policies.normalisation import Scale
     from pacact_engine.policies.policy import Policy
+    from pacact_engine.robots.kinematics import Arm
 
     shape = {
         "chunk_size": 6,

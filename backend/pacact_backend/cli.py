@@ -10,7 +10,7 @@ from pacact_backend import client_cli
 from pacact_backend.options import DEFAULT_PORT, Home
 from pacact_backend.team import cli as team
 from pacact_backend.upkeep import cli as upkeep
-from pacact_engine.cli import app, plain_errors
+from pacact_engine.cli.app import app, plain_errors
 
 __all__ = ["app"]
 

@@ -16,8 +16,8 @@ import httpx2
 from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentPage
 from pacact_backend.imports.schemas import ImportItem, Uploaded
 from pacact_backend.options import DEFAULT_PORT
-from pacact_engine.errors import PacactError
-from pacact_engine.files import atomic, visible_files
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.files import atomic, visible_files
 from pacact_engine.spec.reading import read_file
 
 Download = Literal["checkpoint", "onnx", "lerobot", "dataset"]

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pacact_engine.cli import SpecPath, plain_errors
-from pacact_engine.errors import PacactError
+from pacact_engine.cli.app import SpecPath, plain_errors
+from pacact_engine.core.errors import PacactError
 
 if TYPE_CHECKING:
     from pacact_backend.client import Client
@@ -185,7 +185,7 @@ def import_files(
 ) -> None:
     """Import a LeRobot dataset, an ACT checkpoint or a run. Prints its id."""
     if out:
-        from pacact_engine.local import import_into
+        from pacact_engine.runtime.local import import_into
 
         with plain_errors():
             return typer.echo(import_into(out, path).id)

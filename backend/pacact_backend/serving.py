@@ -22,7 +22,7 @@ from pacact_backend.db.migrate import open_database
 from pacact_backend.db.models import Experiment, User
 from pacact_backend.experiments.service import submit
 from pacact_backend.settings import Settings
-from pacact_engine.errors import PacactError
+from pacact_engine.core.errors import PacactError
 from pacact_engine.spec.resolve import resolve
 
 DEMOS = ({"task": "contour"}, {"name": "contour-few-demos", "task": "contour", "demos": {"episodes": 10}})

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from pacact_engine.errors import PacactError
+from pacact_engine.core.errors import PacactError
 from pacact_engine.spec.fields import Listed
 
 

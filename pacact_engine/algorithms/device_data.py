@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
+from pacact_engine.core.features import Array
 from pacact_engine.data.chunks import Chunks
-from pacact_engine.features import Array
 
 _MEMORY_SHARE = 0.5
 _FRAMES_PER_COPY = 256

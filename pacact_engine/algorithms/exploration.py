@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pacact_engine.algorithms.chunk_ppo import chunk_entropy, chunk_log_probability
-from pacact_engine.policies.act import Inputs
+from pacact_engine.policies.act.network import Inputs
 from pacact_engine.policies.actor_critic import Actor
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pacact_engine.core.features import Array
 from pacact_engine.data.chunks import Chunks
-from pacact_engine.features import Array
-from pacact_engine.policies.act import ACT, Inputs
+from pacact_engine.policies.act.network import ACT, Inputs
 from pacact_engine.policies.policy import Policy
 from pacact_engine.spec.settings import Recipe
 

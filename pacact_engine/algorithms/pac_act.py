@@ -13,8 +13,8 @@ from pacact_engine.algorithms.chunk_ppo import actor_loss, drift
 from pacact_engine.algorithms.exploration import decide, entropy
 from pacact_engine.algorithms.optimisation import DivergenceError, Learner
 from pacact_engine.algorithms.rollout import Rollout
-from pacact_engine.features import TRUE_STATE, Array
-from pacact_engine.policies.act import Inputs
+from pacact_engine.core.features import TRUE_STATE, Array
+from pacact_engine.policies.act.network import Inputs
 from pacact_engine.policies.actor_critic import Actor, Critic, StateCritic
 from pacact_engine.policies.policy import Policy
 from pacact_engine.spec.settings import Plus, Posttrain

@@ -9,8 +9,8 @@ import torch
 
 from pacact_engine.algorithms.exploration import Decisions, decide
 from pacact_engine.algorithms.optimisation import DivergenceError
-from pacact_engine.errors import UnstableError
-from pacact_engine.features import TRUE_STATE, Array, Observation
+from pacact_engine.core.errors import UnstableError
+from pacact_engine.core.features import TRUE_STATE, Array, Observation
 from pacact_engine.policies.actor_critic import Actor
 from pacact_engine.tasks.base import Task
 

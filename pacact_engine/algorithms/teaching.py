@@ -10,8 +10,8 @@ from torch import Tensor
 from pacact_engine.algorithms.imitation import masked_l1, warm_cosine
 from pacact_engine.algorithms.optimisation import Learner
 from pacact_engine.algorithms.rollout import Collector
+from pacact_engine.core.features import ACTION, STATE, TRUE_STATE, Array, Observation
 from pacact_engine.data.chunks import Chunks
-from pacact_engine.features import ACTION, STATE, TRUE_STATE, Array, Observation
 from pacact_engine.policies.policy import Policy
 from pacact_engine.policies.teacher import Teacher
 from pacact_engine.spec.settings import Teaching

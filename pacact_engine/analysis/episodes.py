@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pacact_engine.features import Array
-from pacact_engine.spec.touch_geometry import HIGH_FORCE_N, MAX_FORCE_N
+from pacact_engine.core.features import Array
+from pacact_engine.tasks.metal_touch.geometry import HIGH_FORCE_N, MAX_FORCE_N
 
 END_REASONS = ("success", "time-out", "simulator fault", "policy fault")
 SUCCESS, TIME_OUT, SIMULATOR_FAULT, POLICY_FAULT = END_REASONS

@@ -4,7 +4,7 @@ from statistics import fmean
 from typing import Any
 
 from pacact_engine.analysis.palette import variant_colours
-from pacact_engine.spec.plan import Plan
+from pacact_engine.planning.plan import Plan
 
 
 def headline(plan: Plan, results: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:

@@ -8,8 +8,8 @@ from collections import defaultdict
 from typing import Any
 
 from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.planning.plan import Plan, Run
 from pacact_engine.spec.catalog import METHODS
-from pacact_engine.spec.plan import Plan, Run
 
 
 def _identity(plan: Plan, run: Run) -> str:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pacact_engine.analysis.episodes import Columns
-from pacact_engine.features import Array
-from pacact_engine.files import read_table
-from pacact_engine.layout import LATENCY, POLICY, SERVER, table_name
-from pacact_engine.spec.plan import Plan, Run
+from pacact_engine.core.features import Array
+from pacact_engine.core.files import read_table
+from pacact_engine.core.layout import LATENCY, POLICY, SERVER, table_name
+from pacact_engine.planning.plan import Plan, Run
 
 SUMMARY_FORMAT = 1
 JOBS = "jobs"

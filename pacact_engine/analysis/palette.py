@@ -2,7 +2,7 @@
 
 from itertools import cycle
 
-from pacact_engine.spec.plan import Plan
+from pacact_engine.planning.plan import Plan
 
 METHOD_COLOURS = {
     "act": "#e69f00",

@@ -8,10 +8,10 @@ from typing import Any
 from pacact_engine.analysis.episodes import Columns
 from pacact_engine.analysis.outputs import Outputs, Row
 from pacact_engine.analysis.palette import variant_colours
-from pacact_engine.files import read_table
-from pacact_engine.layout import table_name
+from pacact_engine.core.files import read_table
+from pacact_engine.core.layout import table_name
 from pacact_engine.spec.tasks import TASKS
-from pacact_engine.spec.touch_geometry import HIGH_FORCE_N, MAX_FORCE_N, MIN_FORCE_N
+from pacact_engine.tasks.metal_touch.geometry import HIGH_FORCE_N, MAX_FORCE_N, MIN_FORCE_N
 
 
 @dataclass(frozen=True)

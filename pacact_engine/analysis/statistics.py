@@ -9,7 +9,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pacact_engine.features import Array
+from pacact_engine.core.features import Array
 
 _BOOTSTRAP_RESAMPLES = 4000
 _Z = NormalDist().inv_cdf(0.975)

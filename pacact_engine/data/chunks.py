@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pacact_engine.core.features import Array, Observation
 from pacact_engine.data.frames import Frames
-from pacact_engine.features import Array, Observation
 
 
 class Chunks:

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.features import ENVIRONMENT_STATE, STATE, Array, Shapes
+from pacact_engine.core.files import read_json, reading
 from pacact_engine.data.metadata import INFO, NUMERIC, VERSION, read_episodes, read_info, read_tasks
-from pacact_engine.errors import PacactError
-from pacact_engine.features import ENVIRONMENT_STATE, STATE, Array, Shapes
-from pacact_engine.files import read_json, reading
 
 ROBOT_TYPE = "pacact"
 _INDICES = ("timestamp", "frame_index", "episode_index", "index", "task_index")

@@ -12,11 +12,11 @@ from typing import Protocol
 
 import numpy as np
 
+from pacact_engine.core.features import Array, Shapes
+from pacact_engine.core.files import atomic, reading
+from pacact_engine.core.hardware import thread_count
 from pacact_engine.data.dataset import Clip, Dataset
 from pacact_engine.data.images import read_all, read_clip
-from pacact_engine.features import Array, Shapes
-from pacact_engine.files import atomic, reading
-from pacact_engine.hardware import thread_count
 
 
 class Frames(Protocol):

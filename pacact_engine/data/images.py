@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow.parquet as pq
 from PIL import Image
 
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.features import Array
+from pacact_engine.core.files import reading
 from pacact_engine.data import video
 from pacact_engine.data.dataset import Clip, Dataset
-from pacact_engine.errors import PacactError
-from pacact_engine.features import Array
-from pacact_engine.files import reading
 
 
 def _embedded(clip: Clip, camera: str) -> Iterator[Array]:

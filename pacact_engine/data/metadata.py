@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import pyarrow.parquet as pq
 from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
 
-from pacact_engine.errors import PacactError, SpecError
-from pacact_engine.files import read_json, reading
+from pacact_engine.core.errors import PacactError, SpecError
+from pacact_engine.core.files import read_json, reading
 from pacact_engine.spec.checking import validated
 from pacact_engine.spec.fields import AnyCase, Number
 

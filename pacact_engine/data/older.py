@@ -6,13 +6,13 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.files import atomic, read_json, write_json, write_table
 from pacact_engine.data import video
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.images import read_clip
 from pacact_engine.data.metadata import INFO, VERSION, read_episodes, read_tasks
 from pacact_engine.data.writer import video_info
-from pacact_engine.errors import PacactError
-from pacact_engine.files import atomic, read_json, write_json, write_table
 
 _EPISODE = "episode_{episode_index:06d}"
 _PATHS = {

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import av
 
-from pacact_engine.errors import PacactError
-from pacact_engine.features import Array
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.features import Array
 
 KEYFRAME_INTERVAL = 8
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pacact_engine.core.features import IMAGE_PREFIX, Array
+from pacact_engine.core.files import atomic, write_json, write_table
 from pacact_engine.data import video
 from pacact_engine.data.dataset import ROBOT_TYPE
 from pacact_engine.data.metadata import INFO, VERSION, read_episodes
-from pacact_engine.features import IMAGE_PREFIX, Array
-from pacact_engine.files import atomic, write_json, write_table
 
 Episode = dict[str, Array]
 """Each feature over time, (frames, ...)."""

@@ -5,8 +5,8 @@ from copy import deepcopy
 import torch
 from torch import Tensor, nn
 
-from pacact_engine.features import Array
-from pacact_engine.policies.act import Inputs, ObservationEncoder
+from pacact_engine.core.features import Array
+from pacact_engine.policies.act.network import Inputs, ObservationEncoder
 from pacact_engine.policies.policy import Policy
 
 _VALUE_WIDTH = 256

@@ -6,9 +6,9 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-from pacact_engine.errors import PacactError
-from pacact_engine.features import ACTION
-from pacact_engine.files import atomic, reading, write_json
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.features import ACTION
+from pacact_engine.core.files import atomic, reading, write_json
 from pacact_engine.policies.lerobot_config import CONFIG, WEIGHTS, read_config, to_lerobot
 from pacact_engine.policies.lerobot_scales import read_scales, write_scales
 from pacact_engine.policies.normalisation import Scale

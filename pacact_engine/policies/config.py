@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from pacact_engine.features import ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY, Shapes
-from pacact_engine.kinematics import Arm
+from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY, Shapes
+from pacact_engine.robots.kinematics import Arm
 from pacact_engine.spec.fields import Settings
 from pacact_engine.spec.settings.denoising import Diffusion, Fact
 

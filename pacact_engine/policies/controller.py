@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pacact_engine.features import Array, Observation
+from pacact_engine.core.features import Array, Observation
 from pacact_engine.policies.policy import Policy
 
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from pacact_engine.errors import PacactError, SpecError
-from pacact_engine.features import ACTION, ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY
-from pacact_engine.files import read_json, reading
+from pacact_engine.core.errors import PacactError, SpecError
+from pacact_engine.core.features import ACTION, ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY
+from pacact_engine.core.files import read_json, reading
 from pacact_engine.policies.config import Network, PolicyConfig
 from pacact_engine.spec.checking import validated
 

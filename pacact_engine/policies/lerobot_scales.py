@@ -7,9 +7,9 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from pacact_engine.errors import PacactError
-from pacact_engine.features import ACTION
-from pacact_engine.files import read_json, reading, write_json
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.features import ACTION
+from pacact_engine.core.files import read_json, reading, write_json
 from pacact_engine.policies.config import PolicyConfig
 from pacact_engine.policies.lerobot_config import MODES, to_lerobot
 from pacact_engine.policies.normalisation import Scale

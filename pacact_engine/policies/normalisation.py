@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacact_engine.features import Array
+from pacact_engine.core.features import Array
 
 
 class Scale(NamedTuple):

@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pacact_engine.features import ACTION, STATE, Array, Observation
-from pacact_engine.policies.act import ACT, Inputs
-from pacact_engine.policies.backbones import FrozenNorm
+from pacact_engine.core.features import ACTION, STATE, Array, Observation
+from pacact_engine.policies.act.network import ACT, Inputs
 from pacact_engine.policies.config import STATE_PARTS, PolicyConfig
-from pacact_engine.policies.diffusion import DiffusionPolicy
-from pacact_engine.policies.fact import FACT
+from pacact_engine.policies.cuda_graph import Replayed
+from pacact_engine.policies.diffusion.network import DiffusionPolicy
+from pacact_engine.policies.fact.network import FACT
+from pacact_engine.policies.layers.backbones import FrozenNorm
 from pacact_engine.policies.normalisation import Scale
 from pacact_engine.policies.pace import play_back
-from pacact_engine.policies.replayed import Replayed
 from pacact_engine.spec.settings import Sampling
 
 _NETWORKS: dict[str, Any] = {"pacact-act": ACT, "pacact-diffusion": DiffusionPolicy, "pacact-fact": FACT}

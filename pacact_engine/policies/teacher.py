@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pacact_engine.features import TRUE_STATE, Array, Observation
+from pacact_engine.core.features import TRUE_STATE, Array, Observation
 from pacact_engine.policies.normalisation import Scale
 from pacact_engine.policies.policy import Policy, action_origin
 

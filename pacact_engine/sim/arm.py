@@ -1,6 +1,6 @@
 """The arm as MJCF."""
 
-from pacact_engine.kinematics import Arm
+from pacact_engine.robots.kinematics import Arm
 
 JOINTS = ("base_yaw", "shoulder", "elbow", "forearm_roll", "wrist_pitch", "flange")
 SERVO_N_M_PER_RAD = 8000.0

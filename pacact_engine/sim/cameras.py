@@ -8,7 +8,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from pacact_engine.features import Array
+from pacact_engine.core.features import Array
 from pacact_engine.sim.arm import UNSEEN_GROUP
 from pacact_engine.sim.lighting import AMBIENT, TO_LIGHT
 

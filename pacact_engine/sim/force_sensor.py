@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pacact_engine.features import Array
+from pacact_engine.core.features import Array
 from pacact_engine.sim.physics import Physics
 
 SENSORS = """

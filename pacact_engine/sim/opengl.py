@@ -10,8 +10,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from pacact_engine.errors import PacactError
-from pacact_engine.features import Array
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.features import Array
 from pacact_engine.sim.cameras import RayCameras, Shots
 
 _MAX_GEOMS = 1000

@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from pacact_engine.features import Array
-from pacact_engine.hardware import thread_count
+from pacact_engine.core.features import Array
+from pacact_engine.core.hardware import thread_count
 
 # A warning ends its episode as a simulator fault. MuJoCo's own handler would also write a log file
 # into the working directory.

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from pacact_engine.features import Array
+from pacact_engine.core.features import Array
 from pacact_engine.sim.physics import Physics
 from pacact_engine.spec.settings import Disturbances
 

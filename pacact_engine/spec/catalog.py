@@ -52,24 +52,21 @@ METHODS = {
 DEFAULT_METHODS = ("act", "pac-act", "pac-act-plus")
 
 SHARED_SOURCES = (
-    "spec/touch_geometry.py",
-    "spec/square_geometry.py",
     "spec/tasks.py",
-    "kinematics.py",
-    "features.py",
-    "history.py",
+    "robots",
+    "core/features.py",
     "sim",
     "tasks",
 )
-_POLICY_SOURCES = ("policies", "protocols.py", "analysis/episodes.py")
-_TRAINING_SOURCES = (*_POLICY_SOURCES, "algorithms", "selection.py")
+_POLICY_SOURCES = ("policies", "evaluation", "analysis/episodes.py")
+_TRAINING_SOURCES = (*_POLICY_SOURCES, "algorithms")
 
 STAGES = {
     "collect": StageInfo(
         "Collect",
         "pacact_engine.stages.collect",
         ("scene", "demos", "randomise"),
-        ("data", "episode_log.py"),
+        ("data", "algorithms"),
         "episodes",
         uses_gpu=False,
     ),
@@ -77,7 +74,7 @@ STAGES = {
         "Pretrain",
         "pacact_engine.stages.pretrain",
         ("scene", "act", "pretrain", "validation"),
-        (*_TRAINING_SOURCES, "data", "new_policy.py"),
+        (*_TRAINING_SOURCES, "data"),
         "updates",
         uses_gpu=True,
         trains=True,
@@ -86,7 +83,7 @@ STAGES = {
         "Collect failures",
         "pacact_engine.stages.failures",
         ("scene", "failures", "randomise"),
-        (*_POLICY_SOURCES, "data", "episode_log.py"),
+        (*_POLICY_SOURCES, "data", "algorithms"),
         "attempts",
         uses_gpu=True,
     ),
@@ -112,7 +109,7 @@ STAGES = {
         "Speed up",
         "pacact_engine.stages.speedup",
         ("scene", "pace", "validation"),
-        (*_POLICY_SOURCES, "selection.py"),
+        _POLICY_SOURCES,
         "searches",
         uses_gpu=True,
         trains=True,
@@ -121,11 +118,13 @@ STAGES = {
         "Evaluate",
         "pacact_engine.stages.evaluate",
         ("scene", "evaluation"),
-        (*_POLICY_SOURCES, "latency.py", "forecasts.py", "subjects.py", "remote"),
+        (*_POLICY_SOURCES, "interop/openpi"),
         "episodes",
         uses_gpu=True,
     ),
-    "connect": StageInfo("Connect to", "pacact_engine.stages.connect", (), ("remote",), "", uses_gpu=False),
+    "connect": StageInfo(
+        "Connect to", "pacact_engine.stages.connect", (), ("interop/openpi",), "", uses_gpu=False
+    ),
     "dataset": StageInfo(
         "Import dataset", "pacact_engine.stages.dataset", (), ("data",), "episodes", uses_gpu=False
     ),
@@ -139,7 +138,7 @@ STAGES = {
         trains=True,
     ),
     "export": StageInfo(
-        "Export", "pacact_engine.stages.export", (), ("policies", "exporting"), "", uses_gpu=False
+        "Export", "pacact_engine.stages.export", (), ("policies", "interop/exporting"), "", uses_gpu=False
     ),
     "preview": StageInfo("Preview", "pacact_engine.stages.preview", (), ("data",), "", uses_gpu=False),
     "film": StageInfo(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from pacact_engine.errors import Problem, SpecError
+from pacact_engine.core.errors import Problem, SpecError
 from pacact_engine.spec.fields import first_repeat
 from pacact_engine.spec.settings import Recipe
 

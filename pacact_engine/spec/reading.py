@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from pacact_engine.errors import Problem, SpecError
+from pacact_engine.core.errors import Problem, SpecError
 from pacact_engine.spec.fields import first_repeat
 
 MAX_SPEC_BYTES = 100_000

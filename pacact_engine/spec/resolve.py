@@ -7,7 +7,7 @@ from itertools import product
 from operator import attrgetter
 from typing import Any
 
-from pacact_engine.errors import Problem, SpecError
+from pacact_engine.core.errors import Problem, SpecError
 from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS, STAGES
 from pacact_engine.spec.checking import contradictions, validated
 from pacact_engine.spec.experiment import Heading, Method, Spec

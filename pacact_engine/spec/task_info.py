@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pacact_engine.features import ENVIRONMENT_STATE, FORCE, IMAGE_PREFIX, STATE, Shapes
-from pacact_engine.kinematics import Arm
+from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, IMAGE_PREFIX, STATE, Shapes
+from pacact_engine.robots.kinematics import Arm
 from pacact_engine.spec.drawing import Drawing
 from pacact_engine.spec.merging import merge
 from pacact_engine.spec.settings import Disturbances, Scene
@@ -27,6 +27,18 @@ NEEDS_OUR_ARM = (
 )
 
 
+@dataclass(frozen=True)
+class ForceLimits:
+    """The forces, in N, by which a task's episodes are judged."""
+
+    contact_n: float = 0.5
+    """From this force on, the tool is in contact."""
+    high_n: float = 30.0
+    """Results count the readings above this, as a warning."""
+    max_n: float = 60.0
+    """An episode is force-safe if no peak passes this."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class TaskInfo:
     title: str
@@ -46,6 +58,7 @@ class TaskInfo:
     state: str = "as the environment gives it"
     drawing: Drawing = Drawing((), (-1000, 1000), (-1000, 1000), "the origin")  # noqa: RUF009 (frozen)
     has_force: bool = True
+    force_limits: ForceLimits = field(default_factory=ForceLimits)
     gym_id: str | None = None
     arm: Arm | None = None
     increments: tuple[bool, ...] = ()

@@ -4,13 +4,14 @@ import logging
 from importlib.metadata import entry_points
 from typing import Any
 
-from pacact_engine.errors import PacactError
-from pacact_engine.features import ENVIRONMENT_STATE, STATE
-from pacact_engine.kinematics import Arm
-from pacact_engine.spec import square_geometry, touch_geometry
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.features import ENVIRONMENT_STATE, STATE
+from pacact_engine.robots.kinematics import Arm
 from pacact_engine.spec.fields import fold_name
 from pacact_engine.spec.merging import merge
 from pacact_engine.spec.task_info import NEEDS_OUR_ARM, OFFLINE, TaskInfo
+from pacact_engine.tasks.metal_touch import geometry as touch_geometry
+from pacact_engine.tasks.square import geometry as square_geometry
 
 ENTRY_POINTS = "pacact.tasks"
 _LONGER = {
@@ -25,7 +26,7 @@ def _metal_touch(name: str, summary: str, true_state_size: int, **more: Any) -> 
     return TaskInfo(
         title=name.title(),
         summary=summary,
-        implementation=f"pacact_engine.tasks.{name}:{name.title()}",
+        implementation=f"pacact_engine.tasks.metal_touch.{name}:{name.title()}",
         gym_id=f"PacAct/{name.title()}-v0",
         control_hz=10,
         horizon=600,
@@ -56,7 +57,7 @@ BUNDLED = {
     "square": TaskInfo(
         title="Square",
         summary="Pick up a square nut by its handle, and put it on a square peg.",
-        implementation="pacact_engine.tasks.square:Square",
+        implementation="pacact_engine.tasks.square.task:Square",
         gym_id="PacAct/Square-v0",
         control_hz=20,
         horizon=400,

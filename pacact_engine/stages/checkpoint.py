@@ -4,11 +4,11 @@ from typing import Any
 
 import torch
 
-from pacact_engine.context import Context
-from pacact_engine.files import named_from
-from pacact_engine.layout import POLICY
+from pacact_engine.core.files import named_from
+from pacact_engine.core.layout import POLICY
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.checkpoint import read_policy, save_policy
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.runtime.context import Context
 
 
 def run(job: StageJob, context: Context) -> dict[str, Any]:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pacact_engine.context import Context, cache_budget_bytes
+from pacact_engine.algorithms.episode_log import EpisodeLog, batch_size, open_writer
+from pacact_engine.core.errors import PacactError, UnstableError
+from pacact_engine.core.features import Array
 from pacact_engine.data.frames import caching
 from pacact_engine.data.writer import Episode, Written
-from pacact_engine.episode_log import EpisodeLog, batch_size, open_writer
-from pacact_engine.errors import PacactError, UnstableError
-from pacact_engine.features import Array
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.planning.plan import StageJob
+from pacact_engine.runtime.context import Context, cache_budget_bytes
 from pacact_engine.spec.settings import Demos
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.tasks.base import Task, make_task

@@ -3,12 +3,12 @@
 from contextlib import closing
 from typing import Any
 
-from pacact_engine.context import Context
-from pacact_engine.errors import PacactError
-from pacact_engine.files import write_json
-from pacact_engine.layout import SERVER
-from pacact_engine.remote.client import FAULTS, Connection, explain
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.files import write_json
+from pacact_engine.core.layout import SERVER
+from pacact_engine.interop.openpi.client import FAULTS, Connection, explain
+from pacact_engine.planning.plan import StageJob
+from pacact_engine.runtime.context import Context
 from pacact_engine.spec.servers import Server
 
 

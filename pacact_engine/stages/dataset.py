@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pacact_engine.context import Context
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.features import ACTION
+from pacact_engine.core.files import named_from, visible_files
+from pacact_engine.core.layout import DATASET
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.images import read_all
-from pacact_engine.errors import PacactError
-from pacact_engine.features import ACTION
-from pacact_engine.files import named_from, visible_files
-from pacact_engine.layout import DATASET
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.planning.plan import StageJob
+from pacact_engine.runtime.context import Context
 
 
 def _check_rows(dataset: Dataset) -> None:

@@ -7,15 +7,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pacact_engine.analysis.episodes import Episodes, summarise
-from pacact_engine.context import Context
-from pacact_engine.files import write_table
-from pacact_engine.forecasts import Forecaster
-from pacact_engine.latency import inference_figures
-from pacact_engine.layout import LATENCY, SCRATCH, table_name
-from pacact_engine.protocols import run_protocols
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.core.files import write_table
+from pacact_engine.core.layout import LATENCY, SCRATCH, table_name
+from pacact_engine.evaluation.latency import inference_figures
+from pacact_engine.evaluation.protocols import run_protocols
+from pacact_engine.evaluation.subjects import open_subject
+from pacact_engine.planning.plan import StageJob
+from pacact_engine.policies.fact.forecasts import Forecaster
+from pacact_engine.runtime.context import Context
 from pacact_engine.spec.tasks import TASKS
-from pacact_engine.subjects import open_subject
 from pacact_engine.tasks.base import make_task
 
 _BATCH = 50

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from pacact_engine.context import Context
-from pacact_engine.exporting.writing import export
-from pacact_engine.layout import EXPORTED, POLICY
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.core.layout import EXPORTED, POLICY
+from pacact_engine.interop.exporting.writing import export
+from pacact_engine.planning.plan import StageJob
+from pacact_engine.runtime.context import Context
 
 
 def run(job: StageJob, context: Context) -> dict[str, Any]:

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from pacact_engine.context import Context
+from pacact_engine.algorithms.episode_log import EpisodeLog, batch_size, open_writer
+from pacact_engine.core.features import FAILING, Array
+from pacact_engine.core.layout import POLICY
 from pacact_engine.data.writer import Episode, Written
-from pacact_engine.episode_log import EpisodeLog, batch_size, open_writer
-from pacact_engine.features import FAILING, Array
-from pacact_engine.layout import POLICY
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.controller import Controller
 from pacact_engine.policies.policy import Policy, choose_device
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.runtime.context import Context
 from pacact_engine.spec.tasks import TASKS
-from pacact_engine.spec.touch_geometry import MAX_FORCE_N
 from pacact_engine.tasks.base import Task, make_task
+from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N
 
 _TAIL_STEPS = 60
 """Of the failing part, what is kept. A policy that is stuck shows nothing new after that."""

@@ -7,11 +7,11 @@ from PIL import Image
 
 from pacact_engine.analysis.figures import movie
 from pacact_engine.analysis.replay import Recording, episode_path
-from pacact_engine.context import Context
+from pacact_engine.core.files import atomic
+from pacact_engine.core.layout import CAMERA_SHEET, MOVIE
 from pacact_engine.data import video
-from pacact_engine.files import atomic
-from pacact_engine.layout import CAMERA_SHEET, MOVIE
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.planning.plan import StageJob
+from pacact_engine.runtime.context import Context
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.tasks.arm_task import ArmTask
 from pacact_engine.tasks.base import make_task

@@ -8,13 +8,13 @@ import torch
 from pacact_engine.algorithms.optimisation import DivergenceError, generator_states, restore_generators
 from pacact_engine.algorithms.pac_act import PAPER, PacAct
 from pacact_engine.algorithms.rollout import Collector
-from pacact_engine.context import Context
-from pacact_engine.errors import DivergedError
-from pacact_engine.layout import POLICY
+from pacact_engine.core.errors import DivergedError
+from pacact_engine.core.layout import POLICY
+from pacact_engine.evaluation.selection import Selector, validation_due
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.policy import choose_device
-from pacact_engine.selection import Selector, validation_due
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.runtime.context import Context
 from pacact_engine.spec.settings import Posttrain
 from pacact_engine.tasks.base import make_task
 

@@ -9,23 +9,23 @@ import numpy as np
 import torch
 
 from pacact_engine.algorithms.device_data import move_images
-from pacact_engine.algorithms.foresight import FactObjective, Failed
+from pacact_engine.algorithms.fact_objective import FactObjective, Failed
 from pacact_engine.algorithms.imitation import ERROR, DiffusionObjective, Objective, held_out_error
+from pacact_engine.algorithms.new_policy import held_out_episodes, new_policy, samples
 from pacact_engine.algorithms.optimisation import DivergenceError
 from pacact_engine.algorithms.pretraining import Pretraining
-from pacact_engine.context import Context, cache_budget_bytes
+from pacact_engine.core.errors import DivergedError, PacactError
+from pacact_engine.core.features import ACTION, FAILING, STATE, TRUE_STATE
+from pacact_engine.core.files import read_json
+from pacact_engine.core.layout import DATASET, DEMONSTRATED, JOB, METRICS, POLICY, RESULT
+from pacact_engine.core.snapshot import write_snapshot
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import Frames, open_frames
-from pacact_engine.errors import DivergedError, PacactError
-from pacact_engine.features import ACTION, FAILING, STATE, TRUE_STATE
-from pacact_engine.files import read_json
-from pacact_engine.layout import DATASET, DEMONSTRATED, JOB, METRICS, POLICY, RESULT
-from pacact_engine.new_policy import held_out_episodes, new_policy, samples
+from pacact_engine.evaluation.selection import Keeper, Selector, validation_due
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.policy import Policy
-from pacact_engine.selection import Keeper, Selector, validation_due
-from pacact_engine.snapshot import write_snapshot
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.runtime.context import Context, cache_budget_bytes
 from pacact_engine.spec.task_info import OFFLINE
 
 _OBJECTIVES = {"act": Objective, "diffusion": DiffusionObjective, "fact": FactObjective}

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pacact_engine.context import Context
+from pacact_engine.core.features import Array
+from pacact_engine.core.files import atomic
+from pacact_engine.core.layout import DATASET, PREVIEW
 from pacact_engine.data import video
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.images import read_clip
-from pacact_engine.features import Array
-from pacact_engine.files import atomic
-from pacact_engine.layout import DATASET, PREVIEW
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.planning.plan import StageJob
+from pacact_engine.runtime.context import Context
 
 _HEIGHT_PX = 240
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from pacact_engine.context import Context
-from pacact_engine.layout import POLICY
+from pacact_engine.core.layout import POLICY
+from pacact_engine.evaluation.selection import Selector
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.policy import choose_device
-from pacact_engine.selection import Selector
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.runtime.context import Context
 
 
 def run(job: StageJob, context: Context) -> dict[str, Any]:

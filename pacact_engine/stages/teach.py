@@ -8,15 +8,15 @@ from pacact_engine.algorithms.imitation import warm_cosine
 from pacact_engine.algorithms.optimisation import DivergenceError, Learner
 from pacact_engine.algorithms.rollout import Collector
 from pacact_engine.algorithms.teaching import fit_teacher, lesson
-from pacact_engine.context import Context
-from pacact_engine.errors import DivergedError
-from pacact_engine.files import read_json
-from pacact_engine.layout import DEMONSTRATED, JOB, POLICY, RESULT
+from pacact_engine.core.errors import DivergedError
+from pacact_engine.core.files import read_json
+from pacact_engine.core.layout import DEMONSTRATED, JOB, POLICY, RESULT
+from pacact_engine.core.snapshot import read_snapshot
+from pacact_engine.evaluation.selection import Selector, validation_due
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.policy import choose_device
-from pacact_engine.selection import Selector, validation_due
-from pacact_engine.snapshot import read_snapshot
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.runtime.context import Context
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.tasks.base import make_task
 

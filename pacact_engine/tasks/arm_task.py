@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from pacact_engine.features import (
+from pacact_engine.core.features import (
     ENVIRONMENT_STATE,
     FORCE,
     IMAGE_PREFIX,
@@ -15,8 +15,8 @@ from pacact_engine.features import (
     Array,
     Observation,
 )
-from pacact_engine.history import TipHistory
-from pacact_engine.kinematics import Arm
+from pacact_engine.robots.kinematics import Arm
+from pacact_engine.robots.tip_history import TipHistory
 from pacact_engine.sim.arm import JOINTS
 from pacact_engine.sim.cameras import RayCameras, Shots
 from pacact_engine.sim.delay import Delay

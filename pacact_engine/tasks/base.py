@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from pacact_engine.features import Array, Observation
+from pacact_engine.core.features import Array, Observation
 from pacact_engine.spec.settings import Demos, Disturbances, Recipe
 from pacact_engine.spec.tasks import TASKS
 

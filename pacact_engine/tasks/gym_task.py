@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from pacact_engine.errors import PacactError
-from pacact_engine.features import IMAGE_PREFIX, STATE, Array, Observation
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.features import IMAGE_PREFIX, STATE, Array, Observation
 from pacact_engine.spec.settings import Demos
 from pacact_engine.tasks.base import Demonstrator, Setup, Step, Task
 

@@ -23,7 +23,7 @@ from pacact_engine.analysis.figures.description import (
     reduced,
 )
 from pacact_engine.analysis.figures.export import export
-from pacact_engine.spec.plan import Plan
+from pacact_engine.planning.plan import Plan
 
 
 def test_wilson_intervals():

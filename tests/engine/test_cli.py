@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from pacact_engine.errors import PacactError
+from pacact_engine.core.errors import PacactError
 from pacact_engine.inference import load_policy
-from pacact_engine.local import LocalRun
+from pacact_engine.runtime.local import LocalRun
 from pacact_engine.spec.resolve import resolve
 from tests.samples import DATA, PACACT, TINY, pacact, tiny
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pacact_engine.kinematics import Arm
+from pacact_engine.robots.kinematics import Arm
 from pacact_engine.spec.settings import Condition
-from pacact_engine.tasks.paths import frechet
-from pacact_engine.tasks.touch_scene import touch_scene
+from pacact_engine.tasks.metal_touch.paths import frechet
+from pacact_engine.tasks.metal_touch.scene import touch_scene
 from tests.moves import ONE, follow, started
 
 MODEL = mujoco.MjModel.from_xml_string(touch_scene(Arm()))

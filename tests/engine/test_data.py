@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pacact_engine.core.errors import PacactError
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import StreamedFrames, open_frames
 from pacact_engine.data.writer import DatasetWriter, Written
-from pacact_engine.errors import PacactError
 from tests.samples import DATA
 
 CAMERA = "observation.images.front"

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from pacact_engine.algorithms.foresight import FactObjective, Failed, progress_targets
+from pacact_engine.algorithms.fact_objective import FactObjective, Failed, progress_targets
 from pacact_engine.algorithms.optimisation import follow
+from pacact_engine.core.errors import SpecError
+from pacact_engine.core.files import read_table
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.data.dataset import Dataset
-from pacact_engine.errors import SpecError
-from pacact_engine.files import read_table
-from pacact_engine.policies.denoising import Schedule
-from pacact_engine.policies.fact import Outcome
-from pacact_engine.spec.planner import make_plan
+from pacact_engine.planning.planner import make_plan
+from pacact_engine.policies.fact.network import Outcome
+from pacact_engine.policies.layers.denoising import Schedule
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.settings import Recipe, Sampling
 from pacact_engine.spec.settings.denoising import Diffusion, Fact

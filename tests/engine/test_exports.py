@@ -3,9 +3,9 @@ import onnxruntime
 import pytest
 import torch
 
-from pacact_engine.errors import PacactError
-from pacact_engine.exporting.writing import export
+from pacact_engine.core.errors import PacactError
 from pacact_engine.inference import load_policy
+from pacact_engine.interop.exporting.writing import export
 from pacact_engine.policies.checkpoint import read_policy, save_policy
 from pacact_engine.policies.normalisation import Scale
 from pacact_engine.policies.policy import Policy

@@ -6,16 +6,16 @@ import pytest
 import torch
 from safetensors.numpy import save_file
 
+from pacact_engine.core.errors import PacactError, SpecError
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import open_frames
 from pacact_engine.data.older import write_v21
-from pacact_engine.errors import PacactError, SpecError
-from pacact_engine.importing.archives import unpack
 from pacact_engine.inference import load_policy
-from pacact_engine.local import import_into
+from pacact_engine.interop.importing.archives import unpack
+from pacact_engine.planning.derive import from_import
+from pacact_engine.planning.planner import make_plan
 from pacact_engine.policies.checkpoint import save_policy
-from pacact_engine.spec.derive import from_import
-from pacact_engine.spec.planner import make_plan
+from pacact_engine.runtime.local import import_into
 from pacact_engine.spec.resolve import resolve
 from tests import lerobot_files as files
 from tests.samples import DATA, make_policy, run_locally, tiny

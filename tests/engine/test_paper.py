@@ -5,14 +5,14 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from pacact_engine import latency, protocols
 from pacact_engine.algorithms.device_data import move_images
-from pacact_engine.algorithms.foresight import FactObjective
+from pacact_engine.algorithms.fact_objective import FactObjective
 from pacact_engine.algorithms.imitation import DiffusionObjective, Objective, load_batch
+from pacact_engine.core.errors import PacactError
 from pacact_engine.data.chunks import Chunks
-from pacact_engine.errors import PacactError
+from pacact_engine.evaluation import latency, protocols
 from pacact_engine.inference import load_policy
-from pacact_engine.policies.backbones import ResNet
+from pacact_engine.policies.layers.backbones import ResNet
 from pacact_engine.sim import opengl
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.settings import Recipe

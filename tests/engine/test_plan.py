@@ -4,10 +4,10 @@ from collections import Counter
 import grimp
 import pytest
 
-from pacact_engine.errors import SpecError
-from pacact_engine.spec import fingerprint
+from pacact_engine.core.errors import SpecError
+from pacact_engine.planning import fingerprint
+from pacact_engine.planning.planner import make_plan
 from pacact_engine.spec.catalog import STAGES
-from pacact_engine.spec.planner import make_plan
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.tasks import BUNDLED
 

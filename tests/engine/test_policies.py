@@ -8,15 +8,15 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from pacact_engine.algorithms.imitation import imitation_losses, latent_kl, masked_l1
-from pacact_engine.errors import PacactError
+from pacact_engine.core.errors import PacactError
 from pacact_engine.inference import load_policy
-from pacact_engine.policies import convolutions, transformer
-from pacact_engine.policies.act import ACT
+from pacact_engine.policies.act.network import ACT
 from pacact_engine.policies.checkpoint import save_policy
 from pacact_engine.policies.config import Network, PolicyConfig
 from pacact_engine.policies.controller import Controller
+from pacact_engine.policies.layers import convolutions, transformer
+from pacact_engine.policies.layers.transformer import Attention, Dropout, grid_positions, sequence_positions
 from pacact_engine.policies.normalisation import fit_scale
-from pacact_engine.policies.transformer import Attention, Dropout, grid_positions, sequence_positions
 from tests.samples import DATA, make_policy, random_observation
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from pacact_engine.analysis.episodes import summarise
+from pacact_engine.evaluation.protocols import run_protocols
+from pacact_engine.evaluation.selection import rank, validation_due
 from pacact_engine.policies.controller import Controller
-from pacact_engine.protocols import run_protocols
-from pacact_engine.selection import rank, validation_due
 from pacact_engine.spec.settings import Demos, Recipe, Scene
 from pacact_engine.tasks.base import make_task
 from tests.samples import make_policy

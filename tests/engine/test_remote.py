@@ -11,9 +11,9 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
-from pacact_engine.errors import PacactError, SpecError
-from pacact_engine.files import write_json
-from pacact_engine.remote.wire import pack, unpack
+from pacact_engine.core.errors import PacactError, SpecError
+from pacact_engine.core.files import write_json
+from pacact_engine.interop.openpi.wire import pack, unpack
 from pacact_engine.spec.checking import validated
 from pacact_engine.spec.servers import Server
 from tests.samples import run_locally, tiny

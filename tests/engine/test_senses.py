@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pacact_engine.history import TipHistory, history_of_episodes
 from pacact_engine.inference import load_policy
+from pacact_engine.robots.tip_history import TipHistory, history_of_episodes
 from pacact_engine.spec.settings import Condition, Recipe
 from pacact_engine.tasks.base import make_task
 from tests.moves import ONE, follow, started

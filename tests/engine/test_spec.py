@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pacact_engine.errors import SpecError
+from pacact_engine.core.errors import SpecError
 from pacact_engine.spec.reading import parse, read_file
 from pacact_engine.spec.resolve import resolve, variants
 from pacact_engine.spec.settings import Recipe

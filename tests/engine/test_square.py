@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from pacact_engine.errors import SpecError
+from pacact_engine.core.errors import SpecError
 from pacact_engine.inference import load_policy
 from pacact_engine.policies.pace import play_back
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.settings import Demos
-from pacact_engine.spec.square_geometry import ARM
-from pacact_engine.tasks.square_scene import square_scene
-from pacact_engine.tasks.square_situation import Situation
+from pacact_engine.tasks.square.geometry import ARM
+from pacact_engine.tasks.square.scene import square_scene
+from pacact_engine.tasks.square.situation import Situation
 from tests.moves import ONE, started
 from tests.samples import run_locally, tiny
 

@@ -6,12 +6,14 @@ import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file
 
-from pacact_engine import context, episode_log, local, selection
-from pacact_engine.context import StoppedError
+from pacact_engine.algorithms import episode_log
+from pacact_engine.core.errors import DivergedError, PacactError
 from pacact_engine.data.dataset import Dataset
-from pacact_engine.errors import DivergedError, PacactError
+from pacact_engine.evaluation import selection
 from pacact_engine.inference import load_policy
-from pacact_engine.local import LocalRun
+from pacact_engine.runtime import context, local
+from pacact_engine.runtime.context import StoppedError
+from pacact_engine.runtime.local import LocalRun
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.stages import collect, evaluate
 from tests.samples import make_policy, run_locally, tiny, without_timings

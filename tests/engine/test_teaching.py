@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from pacact_engine import selection
 from pacact_engine.algorithms.teaching import fit_teacher
-from pacact_engine.context import Context
-from pacact_engine.features import STATE, TRUE_STATE
-from pacact_engine.snapshot import read_snapshot
+from pacact_engine.core.features import STATE, TRUE_STATE
+from pacact_engine.core.snapshot import read_snapshot
+from pacact_engine.evaluation import selection
+from pacact_engine.runtime.context import Context
 from pacact_engine.spec.settings import Teaching
 from tests.moves import ONE, started
 from tests.samples import make_policy

@@ -6,9 +6,9 @@ import pytest
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import open_frames
 from pacact_engine.data.older import write_v21
-from pacact_engine.exporting.writing import export
 from pacact_engine.inference import load_policy
-from pacact_engine.local import import_into
+from pacact_engine.interop.exporting.writing import export
+from pacact_engine.runtime.local import import_into
 from tests.peers.environments import lerobot, run_peer
 from tests.samples import random_observation, run_locally, tiny
 from tests.servers import policy_server

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from pacact_backend.client import Client, ServerError
-from pacact_engine.errors import PacactError
+from pacact_engine.core.errors import PacactError
 from tests import lerobot_files as files
 from tests.samples import DATA, TINY, pacact, tiny, without_timings
 from tests.servers import free_port, policy_server, serving

@@ -12,7 +12,7 @@ from pacact_backend.db.migrate import open_database
 from pacact_backend.db.models import Base, Job
 from pacact_backend.jobs import metrics
 from pacact_backend.settings import Settings
-from pacact_engine.errors import PacactError
+from pacact_engine.core.errors import PacactError
 from tests.samples import pacact
 from tests.servers import free_port
 

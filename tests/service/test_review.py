@@ -13,7 +13,7 @@ from pacact_backend.db.models import Worker
 from pacact_backend.experiments import form
 from pacact_backend.jobs import dispatch, files, lifecycle, workers
 from pacact_backend.jobs.broker import Broker
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.templates import TEMPLATES
 from tests import made_up

@@ -16,9 +16,9 @@ from pacact_backend.db.migrate import open_database
 from pacact_backend.settings import Settings
 from pacact_backend.upkeep import backup, cleaning, doctor
 from pacact_engine.analysis.figures.catalog import NAMES
+from pacact_engine.core.errors import PacactError
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import StreamedFrames
-from pacact_engine.errors import PacactError
 from pacact_engine.inference import load_policy
 from tests.samples import DATA, pacact
 from tests.servers import free_port

@@ -10,7 +10,7 @@ from celery.exceptions import SecurityWarning
 
 from pacact_backend import logs
 from pacact_backend.settings import load_settings
-from pacact_engine.errors import PacactError
+from pacact_engine.core.errors import PacactError
 from pacact_worker.worker import Worker
 
 

@@ -15,10 +15,10 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from pacact_engine.context import Context, Event, StoppedError
-from pacact_engine.errors import PacactError
-from pacact_engine.runner import run_job
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.core.errors import PacactError
+from pacact_engine.planning.plan import StageJob
+from pacact_engine.runtime.context import Context, Event, StoppedError
+from pacact_engine.runtime.runner import run_job
 
 
 def _inherit(folder: Path) -> None:

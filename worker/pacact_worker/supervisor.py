@@ -19,8 +19,8 @@ from pacact_backend.db.models import ACTIVE
 from pacact_backend.jobs import files, lifecycle, metrics
 from pacact_backend.jobs.lifecycle import Claim, Outcome
 from pacact_backend.settings import Settings
-from pacact_engine.context import Event
-from pacact_engine.spec.plan import IMPORTS
+from pacact_engine.planning.plan import IMPORTS
+from pacact_engine.runtime.context import Event
 from pacact_worker import guard
 
 _BEAT_S = 0.5

@@ -18,7 +18,7 @@ from pacact_backend.jobs import files, lifecycle, workers
 from pacact_backend.jobs.broker import CPU, GPU, WAKE_TASK, Broker
 from pacact_backend.jobs.dispatch import dispatch
 from pacact_backend.settings import Settings
-from pacact_engine import hardware
+from pacact_engine.core import hardware
 from pacact_worker.supervisor import Supervisor
 
 _ERRAND_POLL_S = 0.5

@@ -10,7 +10,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 from sqlalchemy.orm import Session
 
 from pacact_backend.settings import Settings
-from pacact_engine.errors import PacactError
+from pacact_engine.core.errors import PacactError
 
 _WRITER_LOCK = 0x70616361
 _NOW = {

@@ -14,8 +14,8 @@ from sqlalchemy.orm import Session
 from pacact_backend.db.database import Database
 from pacact_backend.db.models import Installation
 from pacact_backend.settings import Settings
-from pacact_engine.errors import PacactError
-from pacact_engine.files import atomic
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.files import atomic
 
 MARK = "installation-id"
 

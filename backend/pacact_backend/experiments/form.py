@@ -10,7 +10,7 @@ import yaml
 from pydantic.fields import FieldInfo
 from starlette.datastructures import FormData
 
-from pacact_engine.errors import Problem, SpecError
+from pacact_engine.core.errors import Problem, SpecError
 from pacact_engine.spec import reading
 from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS
 from pacact_engine.spec.fields import first_repeat, shown

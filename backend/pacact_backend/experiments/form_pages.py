@@ -13,7 +13,7 @@ from pacact_backend.team.servers import list_servers
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.schemas import Id
 from pacact_backend.web.templates import render
-from pacact_engine.errors import SpecError
+from pacact_engine.core.errors import SpecError
 from pacact_engine.spec.catalog import METHODS, MethodInfo
 from pacact_engine.spec.fields import JOB_ID
 from pacact_engine.spec.resolve import resolve

@@ -17,7 +17,8 @@ from pacact_backend.experiments.schemas import (
 )
 from pacact_backend.web.dependencies import JobId, Services, found
 from pacact_backend.web.schemas import Created, Id
-from pacact_engine.spec import derive, reading
+from pacact_engine.planning import derive
+from pacact_engine.spec import reading
 from pacact_engine.spec.catalog import METHODS
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.resolve import resolve

@@ -25,14 +25,14 @@ from pacact_backend.jobs import lifecycle, workers
 from pacact_backend.team.servers import registered
 from pacact_backend.web.dependencies import found
 from pacact_backend.web.schemas import folded
-from pacact_engine.hardware import memory_bytes
-from pacact_engine.spec import derive
+from pacact_engine.core.hardware import memory_bytes
+from pacact_engine.planning import derive
+from pacact_engine.planning.cost import nominal_seconds
+from pacact_engine.planning.memory import check_memory
+from pacact_engine.planning.plan import IMPORTS, Plan, StageJob
+from pacact_engine.planning.planner import Servers, make_plan
 from pacact_engine.spec.catalog import STAGES
-from pacact_engine.spec.cost import nominal_seconds
 from pacact_engine.spec.experiment import Spec
-from pacact_engine.spec.memory import check_memory
-from pacact_engine.spec.plan import IMPORTS, Plan, StageJob
-from pacact_engine.spec.planner import Servers, make_plan
 from pacact_engine.spec.resolve import resolve
 
 

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 from pacact_backend.db.models import PRIORITIES, Experiment, ExperimentJob, Job, State, Tag, User
 from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentItem, JobItem
 from pacact_backend.jobs import files, workers
-from pacact_engine.layout import DATASET, POLICY
-from pacact_engine.spec.plan import Plan
+from pacact_engine.core.layout import DATASET, POLICY
+from pacact_engine.planning.plan import Plan
 
 _PRIOR_S = 20.0
 """Until about this much work is done, the time left leans on the nominal speed."""

@@ -16,12 +16,12 @@ from pacact_backend.web.dependencies import Services
 from pacact_backend.web.schemas import Id
 from pacact_engine.analysis.figures.description import panel_json, reduced
 from pacact_engine.analysis.figures.signals import signal_panel
+from pacact_engine.core.layout import DATASET, PREVIEW
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.survey import shown_signals, statistics
-from pacact_engine.layout import DATASET, PREVIEW
+from pacact_engine.planning.fitting import fits
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.spec.catalog import STAGES
-from pacact_engine.spec.fitting import fits
-from pacact_engine.spec.plan import StageJob
 
 router = APIRouter(prefix="/datasets/{job_id}", tags=["datasets"])
 

@@ -12,12 +12,12 @@ from pacact_backend.experiments.service import new_experiment
 from pacact_backend.imports.schemas import ImportItem, Uploaded
 from pacact_backend.jobs import files, lifecycle, metrics
 from pacact_backend.web.dependencies import Parts
-from pacact_engine.files import write_json
-from pacact_engine.importing.archives import unpack
-from pacact_engine.importing.finding import Found, find, import_job
-from pacact_engine.importing.runs import read_run
-from pacact_engine.layout import JOB, RESULT
-from pacact_engine.spec.fitting import fits
+from pacact_engine.core.files import write_json
+from pacact_engine.core.layout import JOB, RESULT
+from pacact_engine.interop.importing.archives import unpack
+from pacact_engine.interop.importing.finding import Found, find, import_job
+from pacact_engine.interop.importing.runs import read_run
+from pacact_engine.planning.fitting import fits
 
 
 def _move(source: Path, target: Path) -> None:

@@ -8,7 +8,7 @@ from filelock import FileLock
 from kombu import Queue
 
 from pacact_backend.settings import Settings
-from pacact_engine.errors import PacactError
+from pacact_engine.core.errors import PacactError
 
 CPU, GPU = "cpu", "gpu"
 WAKE_TASK = "pacact.wake"

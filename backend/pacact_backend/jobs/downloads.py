@@ -11,10 +11,10 @@ from pacact_backend.jobs import errands, files, lifecycle
 from pacact_backend.jobs.routes import FoundJob
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.downloads import folder_entries, zip_response
-from pacact_engine.exporting.card import CARD, Finished, card
-from pacact_engine.layout import DATASET, EXPORTED, POLICY
+from pacact_engine.core.layout import DATASET, EXPORTED, POLICY
+from pacact_engine.interop.exporting.card import CARD, Finished, card
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.lerobot_config import check_exportable, read_config
-from pacact_engine.spec.plan import StageJob
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["jobs"])
 

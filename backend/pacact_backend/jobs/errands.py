@@ -8,8 +8,8 @@ from fastapi import HTTPException
 from pacact_backend.db.models import Job, State
 from pacact_backend.jobs import files, lifecycle, workers
 from pacact_backend.web.dependencies import Parts
-from pacact_engine.spec.fingerprint import fingerprint
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.planning.fingerprint import fingerprint
+from pacact_engine.planning.plan import StageJob
 
 
 def order(source: StageJob, stage: str, settings: dict[str, Any], **arguments: Any) -> StageJob:

@@ -13,9 +13,9 @@ from pacact_backend.db.models import ACTIVE, ERRANDS, Experiment, ExperimentJob,
 from pacact_backend.jobs.broker import GPU
 from pacact_backend.team.notices import notify
 from pacact_engine.analysis.headline import headline
+from pacact_engine.planning.cost import nominal_seconds
+from pacact_engine.planning.plan import Plan, StageJob
 from pacact_engine.spec.catalog import STAGES
-from pacact_engine.spec.cost import nominal_seconds
-from pacact_engine.spec.plan import Plan, StageJob
 
 MAX_LOSSES = 3
 """A job whose process or worker is lost more often than this fails, instead of being tried for ever."""

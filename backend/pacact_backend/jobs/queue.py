@@ -19,8 +19,8 @@ from pacact_backend.db.models import (
 )
 from pacact_backend.jobs.broker import GPU
 from pacact_backend.jobs.lifecycle import CLAIM_ORDER
+from pacact_engine.planning.plan import Plan
 from pacact_engine.spec.catalog import STAGES
-from pacact_engine.spec.plan import Plan
 
 SHOWN = 200
 

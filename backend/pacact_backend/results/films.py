@@ -10,9 +10,9 @@ from pacact_backend.db.models import Job
 from pacact_backend.jobs import errands, files
 from pacact_backend.web.dependencies import JobId, Services, found
 from pacact_backend.web.downloads import attachment
-from pacact_engine.files import read_json, read_table
-from pacact_engine.layout import CAMERA_SHEET, MOVIE, RESULT, VALIDATION, table_name
-from pacact_engine.spec.plan import StageJob
+from pacact_engine.core.files import read_json, read_table
+from pacact_engine.core.layout import CAMERA_SHEET, MOVIE, RESULT, VALIDATION, table_name
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.spec.tasks import TASKS
 
 router = APIRouter(prefix="/jobs/{job_id}/recordings/{recording}/{episode}", tags=["results"])

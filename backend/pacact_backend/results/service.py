@@ -17,7 +17,7 @@ from pacact_engine.analysis.merging import merged
 from pacact_engine.analysis.outputs import JOBS, Curve, Outputs
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.replay import Recording
-from pacact_engine.layout import DATASET, PLAN, SPEC, SUMMARY, VALIDATION, table_name
+from pacact_engine.core.layout import DATASET, PLAN, SPEC, SUMMARY, VALIDATION, table_name
 from pacact_engine.spec.catalog import STAGES
 
 _CACHED_COMPARISONS = 64

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pacact_backend.options import DEFAULT_PORT, Home
-from pacact_engine.cli import plain_errors
-from pacact_engine.errors import PacactError
+from pacact_engine.cli.app import plain_errors
+from pacact_engine.core.errors import PacactError
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session

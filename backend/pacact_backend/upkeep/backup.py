@@ -21,9 +21,9 @@ from pacact_backend.db.models import Base, State
 from pacact_backend.jobs import files
 from pacact_backend.settings import Settings
 from pacact_engine.analysis.outputs import JOBS
-from pacact_engine.errors import PacactError
-from pacact_engine.files import atomic
-from pacact_engine.layout import METRICS, RESULT, RESUME
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.files import atomic
+from pacact_engine.core.layout import METRICS, RESULT, RESUME
 
 FORMAT = 1
 _MANIFEST = "backup.json"

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pacact_backend.options import Home
-from pacact_engine.cli import plain_errors
+from pacact_engine.cli.app import plain_errors
 
 app = typer.Typer()
 

@@ -15,7 +15,7 @@ from pacact_backend.db.migrate import open_database
 from pacact_backend.jobs import files, workers
 from pacact_backend.jobs.broker import CPU, GPU, Broker
 from pacact_backend.settings import Settings
-from pacact_engine.errors import PacactError
+from pacact_engine.core.errors import PacactError
 
 _LOW_DISK_BYTES = 5e9
 
@@ -77,7 +77,7 @@ def _in_child(name: str, _: Settings) -> str:
     if name == "device" and not find_spec("torch"):
         raise AdviceError("torch is not installed, so this machine can serve pages but run no jobs")
     done = subprocess.run(
-        [sys.executable, "-P", "-m", "pacact_engine.checks", name],
+        [sys.executable, "-P", "-m", "pacact_engine.cli.checks", name],
         capture_output=True,
         text=True,
         timeout=300,

@@ -10,7 +10,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from pacact_backend.web.templates import render
-from pacact_engine.errors import PacactError, SpecError
+from pacact_engine.core.errors import PacactError, SpecError
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from pacact_backend.web.markdown import to_html
 from pacact_engine.spec.catalog import METHODS, STAGES
 from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.tasks import TASKS
-from pacact_engine.spec.touch_geometry import MAX_FORCE_N
+from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N
 
 FRONTEND = Path(pacact_frontend.__file__).parent
 

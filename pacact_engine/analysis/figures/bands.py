@@ -7,7 +7,7 @@ import numpy as np
 from pacact_engine.analysis.figures.description import SUCCESS_AXIS, Axis, Figure, Guide, Panel, Series
 from pacact_engine.analysis.outputs import Curve, Outputs
 from pacact_engine.analysis.palette import variant_colours
-from pacact_engine.spec.touch_geometry import MAX_FORCE_N
+from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N
 
 _LIMIT = [Guide("y", MAX_FORCE_N, f"{MAX_FORCE_N:g} N")]
 _STEPS, _PEAK = Axis("Mean steps"), Axis("Largest peak (N)")

@@ -8,7 +8,7 @@ import numpy as np
 from pacact_engine.analysis.figures.description import SUCCESS_AXIS, Axis, Figure, Guide, Panel, Series
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import variant_colours
-from pacact_engine.spec.touch_geometry import MAX_FORCE_N
+from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N
 
 _X_LABELS = {"pretrain": "Gradient steps", "teach": "Control steps", "posttrain": "Control steps"}
 _REWARD_TERMS = (

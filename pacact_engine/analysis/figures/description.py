@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pacact_engine.analysis.palette import HEAT_COLOURS
-from pacact_engine.features import Array
+from pacact_engine.core.features import Array
 
 MAX_POINTS = 2000
 

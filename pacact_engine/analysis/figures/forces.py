@@ -7,8 +7,8 @@ import numpy as np
 from pacact_engine.analysis.figures.description import Axis, Figure, Guide, Panel, Series, titled
 from pacact_engine.analysis.outputs import Outputs, Row
 from pacact_engine.analysis.palette import variant_colours
-from pacact_engine.features import Array
-from pacact_engine.spec.touch_geometry import HIGH_FORCE_N, MAX_FORCE_N
+from pacact_engine.core.features import Array
+from pacact_engine.tasks.metal_touch.geometry import HIGH_FORCE_N, MAX_FORCE_N
 
 _MAX_BINS = 80
 _PANELS = (

@@ -15,9 +15,9 @@ from pacact_engine.analysis.figures.panels import draw_panel, draw_shape
 from pacact_engine.analysis.figures.paths import top_view
 from pacact_engine.analysis.figures.printing import STYLE
 from pacact_engine.analysis.palette import METHOD_COLOURS
-from pacact_engine.features import Array
+from pacact_engine.core.features import Array
 from pacact_engine.spec.tasks import TASKS
-from pacact_engine.spec.touch_geometry import MAX_FORCE_N
+from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N
 
 SHAPE = (540, 960, 3)
 _DPI = 120

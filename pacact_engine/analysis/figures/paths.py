@@ -7,9 +7,9 @@ from pacact_engine.analysis.figures.description import Axis, Figure, Panel, Seri
 from pacact_engine.analysis.outputs import Outputs, Row
 from pacact_engine.analysis.palette import ALARM_COLOUR, FAILURE_COLOUR, variant_colours
 from pacact_engine.analysis.replay import episode_path
-from pacact_engine.features import Array
+from pacact_engine.core.features import Array
 from pacact_engine.spec.tasks import TASKS
-from pacact_engine.spec.touch_geometry import MAX_FORCE_N, MIN_FORCE_N
+from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N, MIN_FORCE_N
 
 _MAX_PATHS = 50
 _SAMPLES = np.linspace(0, 100, 41)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pacact_engine.analysis.figures.description import Axis, Panel, Series
 from pacact_engine.analysis.palette import METHOD_COLOURS, OTHER_COLOURS
-from pacact_engine.features import Array
+from pacact_engine.core.features import Array
 
 
 def signal_panel(key: str, names: list[str], values: Array, fps: float) -> Panel:

@@ -11,7 +11,7 @@ from pacact_engine.analysis.merging import settings_of
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.statistics import Estimate
-from pacact_engine.spec.touch_geometry import MAX_FORCE_N
+from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N
 
 _DEMONSTRATIONS = "demos.episodes"
 _BAR_SPAN = 0.8

@@ -1,0 +1,103 @@
+"""`pacact run` in a terminal: progress bars, a clean stop on Ctrl-C, and the table of results."""
+
+import signal
+import threading
+from collections.abc import Callable
+from types import FrameType
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskID,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+from rich.table import Table
+from rich.text import Text
+
+from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.analysis.statistics import rate
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.layout import SUMMARY
+from pacact_engine.runtime.context import Event, StoppedError
+from pacact_engine.runtime.local import LocalRun
+
+INTERRUPTED = 130
+
+
+def _stop_on_signal() -> Callable[[], bool]:
+    """The first signal asks the stage to save and stop. A second one ends the process at once."""
+    asked = threading.Event()
+
+    def handle(number: int, _: FrameType | None) -> None:
+        asked.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return asked.is_set
+
+
+def _reporter(progress: Progress, bar: TaskID, title: str) -> Callable[[Event], None]:
+    def emit(event: Event) -> None:
+        if event["type"] == "progress":
+            progress.update(bar, completed=100 * event["done"] / event["total"])
+        elif event["type"] == "log":
+            progress.console.print(f"{title}: {event['message']}", style="dim")
+
+    return emit
+
+
+def _results_table(outputs: Outputs) -> Table:
+    table = Table("Variant", "Seed", "Protocol", "Condition", "Success, 95% CI", "Steps", "Peak, N", box=None)
+    for row in outputs.rows:
+        success = rate(row["successes"], row["episodes"])
+        cells = [
+            *(row[key] for key in ("variant", "seed", "protocol", "condition")),
+            f"{success.count}/{success.n} ({success.low:.0f}–{success.high:.0f}%)",
+            f"{row['mean_steps']:.1f}",
+            f"{row['max_peak_force_n']:.1f}",
+        ]
+        table.add_row(*(Text(str(cell)) for cell in cells))
+    return table
+
+
+def run_in_terminal(run: LocalRun) -> int:
+    """Returns the exit status. A failed job holds up only the jobs that need it."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    stop_requested = _stop_on_signal()
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    failed: dict[str, str | None] = {}
+    with run.claimed():
+        with Progress(*columns, TimeElapsedColumn(), TimeRemainingColumn(), console=console) as progress:
+            for job_id, job in run.plan.jobs.items():
+                if job.input in failed:
+                    failed[job_id] = None
+                    continue
+                title = run.plan.describe(job_id)
+                bar = progress.add_task(title)
+                try:
+                    if stop_requested():
+                        raise StoppedError
+                    worked = run.run(job_id, _reporter(progress, bar, title), stop_requested)
+                    progress.update(bar, completed=100, description=title if worked else f"{title} (stored)")
+                except PacactError as error:
+                    failed[job_id] = f"{title} failed. {error}"
+                    progress.stop_task(bar)
+                except StoppedError:
+                    console.print("Stopped. Run the same command again to resume.")
+                    return INTERRUPTED
+        outputs = run.report()
+    if outputs.rows:
+        Console().print(_results_table(outputs))
+    for row in outputs.offline:
+        Console(markup=False).print(
+            "{variant}, seed {seed}: L1 {l1:.3f} on the held-out episodes".format(**row)
+        )
+    for message in filter(None, failed.values()):
+        console.print(message, style="red")
+    console.print(f"Wrote {run.folder / SUMMARY} and the figures beside it.")
+    return 1 if failed else 0

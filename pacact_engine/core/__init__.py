@@ -1,0 +1,1 @@
+"""What every other folder builds on: errors, files, names and the machine."""

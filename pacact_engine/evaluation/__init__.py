@@ -1,0 +1,1 @@
+"""Measuring a policy: the test protocols, checkpoint selection and latency."""

@@ -1,0 +1,1 @@
+"""The ways in and out: imports, exports, and openpi's protocol."""

@@ -1,0 +1,1 @@
+"""Kinematics. Needs no simulator, so a deployed policy can use it."""

@@ -1,0 +1,44 @@
+"""Running one stage job in its folder."""
+
+import os
+import re
+import shutil
+from importlib import import_module
+from typing import Any
+
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.files import write_json
+from pacact_engine.core.layout import JOB, RESULT, RESUME, SCRATCH
+from pacact_engine.core.provenance import software
+from pacact_engine.planning.fingerprint import can_run
+from pacact_engine.planning.plan import StageJob
+from pacact_engine.runtime.context import Context
+from pacact_engine.spec.catalog import STAGES
+
+
+def run_job(job: StageJob, context: Context) -> dict[str, Any]:
+    if not can_run(job):
+        raise PacactError(
+            "This job was planned with other code, MuJoCo or backbone weights than are installed where it ran. "
+            "Resume the experiment to plan it again."
+        )
+    # Read when torch loads. By default its idle threads spin so long that any other load slows it severalfold.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    write_json(context.folder / JOB, job.model_dump(mode="json"))
+    try:
+        result = import_module(STAGES[job.stage].implementation).run(job, context)
+    except (MemoryError, RuntimeError) as error:
+        # torch reports a failed allocation as a RuntimeError, on the CPU and on CUDA.
+        if isinstance(error, RuntimeError) and not re.search(
+            "allocate memory|out of memory|bad_alloc", str(error)
+        ):
+            raise
+        raise PacactError(
+            "The job ran out of memory. Lower the batch size, the environments or the image size, or free some memory."
+        ) from error
+    result |= {"seconds": round(context.seconds, 1), "software": software()}
+    write_json(context.folder / RESULT, result)
+    for name in RESUME:
+        (context.folder / name).unlink(missing_ok=True)
+    shutil.rmtree(context.folder / SCRATCH, ignore_errors=True)
+    return result

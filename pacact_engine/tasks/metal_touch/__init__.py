@@ -1,0 +1,1 @@
+"""The Metal Touch tasks."""
