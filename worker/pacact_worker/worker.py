@@ -13,7 +13,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
 from pacact_backend.db.migrate import open_database
-from pacact_backend.db.models import ERRANDS, Job, State
+from pacact_backend.db.models import ON_DEMAND, Job, State
 from pacact_backend.jobs import files, lifecycle, workers
 from pacact_backend.jobs.broker import CPU, GPU, WAKE_TASK, Broker
 from pacact_backend.jobs.dispatch import dispatch
@@ -21,7 +21,7 @@ from pacact_backend.settings import Settings
 from pacact_engine.core import hardware
 from pacact_worker.supervisor import Supervisor
 
-_ERRAND_POLL_S = 0.5
+_ON_DEMAND_POLL_S = 0.5
 _RETRY_S = 2.0
 
 log = logging.getLogger(__name__)
@@ -90,15 +90,15 @@ class Worker:
             with _outlasting_outages():
                 dispatch(self._database, self._broker)
 
-    def _run_errands(self) -> None:
+    def _run_on_demand(self) -> None:
         """Someone is waiting at a page for these, and a busy worker takes no messages. So it looks for them."""
-        waiting = select(Job.id).where(Job.state == State.QUEUED, Job.queue == ERRANDS).limit(1)
-        while not self._shutdown.wait(_ERRAND_POLL_S):
+        waiting = select(Job.id).where(Job.state == State.QUEUED, Job.queue == ON_DEMAND).limit(1)
+        while not self._shutdown.wait(_ON_DEMAND_POLL_S):
             with _outlasting_outages():
                 with self._database.read() as session:
                     any_waiting = session.scalar(waiting)
                 if any_waiting:
-                    self._work([ERRANDS])
+                    self._work([ON_DEMAND])
 
     def run(self) -> None:
         def shutting_down(**_: Any) -> None:
@@ -113,8 +113,8 @@ class Worker:
         # With a receiver here, Celery leaves our logging alone.
         signals.setup_logging.connect(lambda **_: None, weak=False)
         self._announce()
-        errands = threading.Thread(target=self._run_errands)
-        errands.start()
+        on_demand = threading.Thread(target=self._run_on_demand)
+        on_demand.start()
         threading.Thread(target=self._keep_announcing, daemon=True).start()
         log.info("Worker %s is ready, on the %s", self._name, self._queues[0].upper())
         quiet = {
@@ -130,6 +130,6 @@ class Worker:
             ).start()
         finally:
             self._shutdown.set()
-            errands.join()
+            on_demand.join()
             with _outlasting_outages(), self._database.write() as session:
                 workers.leave(session, self._name)

@@ -26,7 +26,7 @@ class State(StrEnum):
 
 ACTIVE = (State.QUEUED, State.RUNNING)
 PRIORITIES = {"low": -1, "normal": 0, "high": 1}
-ERRANDS = "errands"
+ON_DEMAND = "errands"
 """The queue of short jobs that belong to no experiment. Workers run them beside their main job."""
 
 

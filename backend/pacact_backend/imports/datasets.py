@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse, JSONResponse
 
 from pacact_backend.db.models import Job
 from pacact_backend.imports.schemas import DatasetDetail
-from pacact_backend.jobs import errands
+from pacact_backend.jobs import on_demand
 from pacact_backend.jobs.downloads import output_folder
 from pacact_backend.jobs.routes import FoundJob
 from pacact_backend.web.dependencies import Services
@@ -92,5 +92,5 @@ def video(services: Services, dataset: Opened, source: Source, number: Episode) 
     """The cameras side by side, as H.264. 202 until a worker has made it."""
     if not dataset.cameras:
         raise HTTPException(404, "This dataset has no cameras.")
-    errand = errands.order(source, "preview", {}, episode=number)
-    return FileResponse(errands.output(services, errand, "convert the video") / PREVIEW)
+    planned = on_demand.order(source, "preview", {}, episode=number)
+    return FileResponse(on_demand.output(services, planned, "convert the video") / PREVIEW)

@@ -33,7 +33,7 @@ def _queue(parts: Parts, found: Found, name: str, user_id: int) -> Uploaded:
         job = session.get(Job, planned.id)
         if not job or job.state not in (*ACTIVE, State.SUCCEEDED):
             _move(found.root, files.upload_folder(parts.settings.home, planned.id))
-            lifecycle.send_on_errand(session, planned)
+            lifecycle.queue_on_demand(session, planned)
             session.flush()
         if not session.get(Import, planned.id):
             session.add(Import(job_id=planned.id, user_id=user_id, created_at=now(session)))

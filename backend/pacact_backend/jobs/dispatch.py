@@ -5,7 +5,7 @@ import logging
 from sqlalchemy import select
 
 from pacact_backend.db.database import Database, now
-from pacact_backend.db.models import ERRANDS, Job, State
+from pacact_backend.db.models import ON_DEMAND, Job, State
 from pacact_backend.jobs import workers
 from pacact_backend.jobs.broker import CPU, GPU, Broker
 from pacact_engine.spec.catalog import STAGES
@@ -31,7 +31,7 @@ def dispatch(database: Database, broker: Broker, resend: bool = False) -> None:
     due = []
     with database.write() as session:
         time, has_gpu = now(session), any(worker.has_gpu for worker in workers.alive(session))
-        queued = select(Job).where(Job.state == State.QUEUED, Job.queue != ERRANDS)
+        queued = select(Job).where(Job.state == State.QUEUED, Job.queue != ON_DEMAND)
         for job in session.scalars(queued.order_by(Job.position)):
             queue = GPU if (has_gpu or job.needs_gpu) and STAGES[job.stage].uses_gpu else CPU
             patience_s = RESEND_IF_QUEUE_EMPTY_S if queue in empty else RESEND_ALWAYS_S

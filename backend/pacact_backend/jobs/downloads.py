@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Response
 from sqlalchemy import select
 
 from pacact_backend.db.models import Job, State
-from pacact_backend.jobs import errands, files, lifecycle
+from pacact_backend.jobs import files, lifecycle, on_demand
 from pacact_backend.jobs.routes import FoundJob
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.downloads import folder_entries, zip_response
@@ -59,7 +59,7 @@ def exported(services: Services, job: FoundJob, kind: Literal["onnx", "lerobot"]
     """202 until a worker has written it; 409, with the reason, if the format cannot express the policy."""
     check_exportable(read_config(output_folder(services, job, POLICY))[0], kind)
     (source, _) = _history(services, job.id)[0][-1]
-    folder = errands.output(services, errands.order(source, "export", {}, kind=kind), "export the policy")
+    folder = on_demand.output(services, on_demand.order(source, "export", {}, kind=kind), "export the policy")
     return _with_card(services, job, kind, folder / EXPORTED, f"{kind}-{job.id}")
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session, undefer
 
 from pacact_backend.db.database import now
-from pacact_backend.db.models import ACTIVE, ERRANDS, Experiment, ExperimentJob, Job, State
+from pacact_backend.db.models import ACTIVE, ON_DEMAND, Experiment, ExperimentJob, Job, State
 from pacact_backend.jobs.broker import GPU
 from pacact_backend.team.notices import notify
 from pacact_engine.analysis.headline import headline
@@ -56,7 +56,7 @@ def _follow_demand(session: Session, job_ids: Collection[str]) -> None:
     wanted = defaultdict(list)
     for link in session.execute(links.where(Experiment.state.in_(ACTIVE), ExperimentJob.job_id.in_(job_ids))):
         wanted[link.job_id].append(link)
-    for job in session.scalars(select(Job).where(Job.id.in_(job_ids), Job.queue != ERRANDS)):
+    for job in session.scalars(select(Job).where(Job.id.in_(job_ids), Job.queue != ON_DEMAND)):
         if job.id in wanted:
             job.priority = max(link.priority for link in wanted[job.id])
             job.needs_gpu = STAGES[job.stage].uses_gpu and all(link.needs_gpu for link in wanted[job.id])
@@ -146,12 +146,12 @@ def adopt(session: Session, job_id: str, planned: StageJob, result: dict[str, An
     session.flush()
 
 
-def send_on_errand(session: Session, planned: StageJob) -> None:
+def queue_on_demand(session: Session, planned: StageJob) -> None:
     """Queue it, unless it is under way or done."""
     job = session.get(Job, planned.id) or _new_job(planned.id, planned)
     if job.state in (None, State.FAILED, State.CANCELLED):
         job.position = _last_position(session) + 1
-        job.state, job.queue, job.losses, job.error = State.QUEUED, ERRANDS, 0, None
+        job.state, job.queue, job.losses, job.error = State.QUEUED, ON_DEMAND, 0, None
         session.add(job)
 
 
@@ -206,7 +206,7 @@ def finish(session: Session, job: Job, outcome: Outcome) -> None:
             f"{outcome.error} The job was lost {job.losses} times, so it is not tried again.",
         )
     else:
-        job.state = State.QUEUED if job.queue == ERRANDS else State.WAITING
+        job.state = State.QUEUED if job.queue == ON_DEMAND else State.WAITING
     _settle(session, [job.id], has_news=job.state == State.SUCCEEDED and job.stage == "evaluate")
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from pacact_backend.db.database import now
 from pacact_backend.db.models import (
     ACTIVE,
-    ERRANDS,
+    ON_DEMAND,
     PRIORITIES,
     Experiment,
     ExperimentJob,
@@ -60,7 +60,7 @@ def _reason(job: Job, workers: list[Worker], busy: set[str | None], input_title:
         return "No GPU worker is running" if workers else "No worker is running"
     if job.state == State.WAITING:
         return f"Needs the output of: {input_title}"
-    if job.queue != ERRANDS and all(worker.name in busy for worker in able):
+    if job.queue != ON_DEMAND and all(worker.name in busy for worker in able):
         return "Every GPU worker is busy" if len(able) < len(workers) else "Every worker is busy"
     return "About to start"
 
@@ -81,7 +81,7 @@ def snapshot(session: Session, disk_full: bool) -> Queue:
     owners = dict(session.execute(query).all())
     plans = {experiment: Plan.model_validate(experiment.plan) for experiment in set(owners.values())}
     alive = [worker for worker in workers if worker.alive_until > time]
-    busy = {job.worker for job in running if job.queue != ERRANDS}
+    busy = {job.worker for job in running if job.queue != ON_DEMAND}
 
     def item(job: Job) -> QueuedJob:
         owner = owners.get(job.id)

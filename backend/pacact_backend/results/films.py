@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Response
 from fastapi.responses import FileResponse, JSONResponse
 
 from pacact_backend.db.models import Job
-from pacact_backend.jobs import errands, files
+from pacact_backend.jobs import files, on_demand
 from pacact_backend.web.dependencies import JobId, Services, found
 from pacact_backend.web.downloads import attachment
 from pacact_engine.core.files import read_json, read_table
@@ -35,11 +35,11 @@ def _order(services: Services, job_id: str, recording: str, episode: int) -> Sta
     if not recording.startswith(VALIDATION):
         condition = source.settings["evaluation"]["conditions"][int(recording.partition("-")[2])]
         settings["evaluation"] = {"conditions": [condition]}
-    return errands.order(source, "film", settings, recording=recording, episode=episode)
+    return on_demand.order(source, "film", settings, recording=recording, episode=episode)
 
 
 def _film(services: Services, job_id: JobId, recording: Name, episode: int) -> FilePath:
-    return errands.output(services, _order(services, job_id, recording, episode), "draw the episode")
+    return on_demand.output(services, _order(services, job_id, recording, episode), "draw the episode")
 
 
 Film = Annotated[FilePath, Depends(_film)]

@@ -11,7 +11,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import Database
-from pacact_backend.db.models import ACTIVE, ERRANDS, ExperimentJob, Import, Job, MetricBlock, State
+from pacact_backend.db.models import ACTIVE, ON_DEMAND, ExperimentJob, Import, Job, MetricBlock, State
 from pacact_backend.jobs import files
 from pacact_engine.analysis.outputs import JOBS
 from pacact_engine.spec.fields import JOB_ID
@@ -28,7 +28,7 @@ class Leftover:
 
 
 def _kept(session: Session, jobs: dict[str, Job]) -> set[str]:
-    """Every job of an experiment, archived or not, every import, all that those were made from, and their errands."""
+    """Every job of an experiment, archived or not, every import, their inputs, and their on-demand jobs."""
     kept = {
         *session.scalars(select(ExperimentJob.job_id).distinct()),
         *session.scalars(select(Import.job_id)),
@@ -36,7 +36,7 @@ def _kept(session: Session, jobs: dict[str, Job]) -> set[str]:
     kept |= {
         job.id
         for job in jobs.values()
-        if job.state == State.RUNNING or (job.queue == ERRANDS and job.input_id in kept)
+        if job.state == State.RUNNING or (job.queue == ON_DEMAND and job.input_id in kept)
     }
     while inputs := {input_id for key in kept if (input_id := jobs[key].input_id)} - kept:
         kept |= inputs

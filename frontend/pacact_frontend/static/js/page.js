@@ -47,7 +47,7 @@ addEventListener("submit", async (event) => {
 
 // A download that a worker has to make first.
 addEventListener("click", async (event) => {
-  const link = event.target.closest("a[data-errand]");
+  const link = event.target.closest("a[data-on-demand]");
   if (!link) return;
   event.preventDefault();
   let told;

@@ -13,22 +13,22 @@ from pacact_engine.planning.plan import StageJob
 
 
 def order(source: StageJob, stage: str, settings: dict[str, Any], **arguments: Any) -> StageJob:
-    """An errand that reads the output of `source`."""
+    """An on-demand job that reads the output of `source`."""
     changes = {"stage": stage, "input": source.id, "settings": settings, "arguments": arguments}
     return StageJob.model_validate(
         source.model_dump() | changes | {"made_with": fingerprint(stage, source.task)}
     )
 
 
-def output(parts: Parts, errand: StageJob, work: str) -> Path:
+def output(parts: Parts, planned: StageJob, work: str) -> Path:
     """Its folder. Until it is done the answer is 202, and the caller asks again. `work` says what it does."""
     with parts.database.read() as session:
-        job, staffed = session.get(Job, errand.id), bool(workers.alive(session))
+        job, staffed = session.get(Job, planned.id), bool(workers.alive(session))
     if job and job.state == State.SUCCEEDED:
         return files.attempt_folder(parts.settings.home, job.id, job.attempt)
     if job is None or job.state in (State.FAILED, State.CANCELLED):
         with parts.database.write() as session:
-            lifecycle.send_on_errand(session, errand)
+            lifecycle.queue_on_demand(session, planned)
     if job and job.state == State.FAILED:
         raise HTTPException(409, f"A worker failed to {work}. {job.error}")
     detail = f"Waiting for {'the' if staffed else 'a'} worker to {work}." + " None is running." * (
