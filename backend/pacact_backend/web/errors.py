@@ -7,6 +7,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from sqlalchemy.exc import OperationalError
+from starlette.datastructures import URL
 from starlette.exceptions import HTTPException
 
 from pacact_backend.web.templates import render
@@ -21,11 +22,11 @@ def _http_error(request: Request, error: HTTPException) -> Response:
     if error.status_code != 401:
         return render(request, "error.html", error.status_code, code=error.status_code, message=error.detail)
     if "hx-request" in request.headers:
-        return Response(status_code=401, headers={"HX-Redirect": "/sign-in"})
-    wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
-    return RedirectResponse(
-        f"/sign-in?{urlencode({'next': wanted})}" if request.method == "GET" else "/sign-in", 303
-    )
+        return Response(status_code=401)  # The page decides whether to leave: its user may be typing.
+    # A form that was sent leads back to its page, where its draft is.
+    page = request.url if request.method == "GET" else URL(request.headers.get("referer", "/"))
+    wanted = f"{page.path}?{page.query}" if page.query else page.path
+    return RedirectResponse(f"/sign-in?{urlencode({'next': wanted})}", 303)
 
 
 def _invalid(request: Request, problems: list[tuple[list[str], str]]) -> Response:

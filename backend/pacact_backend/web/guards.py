@@ -32,7 +32,8 @@ class BrowserGuard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                headers.setdefault("Cache-Control", "private, no-cache")
+                # Back would show a stored page even after a sign-out. Only files have an ETag.
+                headers.setdefault("Cache-Control", "private, no-cache" if "etag" in headers else "no-store")
             await send(message)
 
         app = self._app

@@ -62,12 +62,9 @@ viewPicker.addEventListener("change", () => {
 live.addEventListener("toggle", ({ target }) => target.matches(".stage[open]") && refreshLog(target), true);
 for (const button of document.querySelectorAll(".discuss")) {
   const figure = button.closest(".figure").id;
-  button.addEventListener("click", () => commentOn({ figure, ...selection() }, figure));
+  button.addEventListener("click", () => commentOn({ figure, ...selection() }));
 }
-document.getElementById("moment")?.addEventListener("click", () => {
-  const moment = replay.moment();
-  commentOn(moment, `episode ${moment.episode}, step ${moment.step}`);
-});
+document.getElementById("moment")?.addEventListener("click", () => commentOn(replay.moment()));
 live.addEventListener("updated", update);
 update();
 

@@ -1,6 +1,8 @@
 // The bell: counts unread notices, lists them, and shows each new one as it arrives.
+// Its poll is also how an idle page learns that its sign-in has ended.
 import { html, localTime, toast } from "./dom.js";
 import { getJson, send } from "./requests.js";
+import { signInHolds } from "./session.js";
 
 const POLL_MS = 5000;
 
@@ -11,6 +13,7 @@ export function watchNotices() {
   async function refresh() {
     const notices = await getJson("/api/v1/me/notices").catch(() => null);
     if (!notices) return;
+    signInHolds();
     for (const { id, text, url, read } of notices) if (latest !== null && id > latest && !read) toast(text, url);
     const count = notices.filter(({ read }) => !read).length;
     Object.assign(unread, { textContent: count, hidden: !count });

@@ -1,4 +1,6 @@
 // The page's address as its state, and calls to the API.
+import { signInEnded } from "./session.js";
+
 export const query = (name) => new URLSearchParams(location.search).get(name);
 
 export const present = (values) => Object.entries(values).filter(([, value]) => value !== null && value !== undefined && value !== "");
@@ -10,12 +12,26 @@ export function setQuery(changes) {
 
 export const address = (path, values) => `${path}?${new URLSearchParams(present(values))}`;
 
+function messageOf(status, detail) {
+  if (Array.isArray(detail)) return detail.map(({ field, msg }) => `${field}: ${msg}`).join("\n");
+  if (status === 401 && document.body.dataset.account) return "Your sign-in has ended. Sign in again, then try once more.";
+  if (status === 413) return "That is too long to save.";
+  return detail ?? `The server answered ${status}.`;
+}
+
+/** The answer's JSON. A refusal is thrown as an Error with its `status` and `body`. */
 export async function answer(response) {
   const body = response.headers.get("content-type")?.includes("json") ? await response.json().catch(() => null) : null;
   if (response.ok) return body;
-  const detail = body?.detail ?? (response.status === 413 ? "That is too long to save." : `The server answered ${response.status}.`);
-  const message = Array.isArray(detail) ? detail.map(({ field, msg }) => `${field}: ${msg}`).join("\n") : detail;
-  throw Object.assign(new Error(message), { status: response.status });
+  if (response.status === 401) signInEnded();
+  throw Object.assign(new Error(messageOf(response.status, body?.detail)), { status: response.status, body });
+}
+
+/** A page or a part of one, as a document. It comes from the server's own templates, which escape users' text. */
+export async function getMarkup(path) {
+  const response = await fetch(path, { redirect: "error" });
+  if (!response.ok) await answer(response);
+  return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
 export const getJson = async (path, values) => answer(await fetch(values ? address(path, values) : path));
