@@ -13,6 +13,11 @@ from pacact_backend.settings import Settings
 from pacact_engine.core.errors import PacactError
 
 _WRITER_LOCK = 0x70616361
+# The timeout keeps a frozen process from holding the lock.
+_TAKE_WRITER_LOCK = (
+    "SELECT set_config('idle_in_transaction_session_timeout', '15s', true), "
+    f"pg_advisory_xact_lock({_WRITER_LOCK})"
+)
 _NOW = {
     "sqlite": text("SELECT (julianday('now') - 2440587.5) * 86400"),
     "postgresql": text("SELECT extract(epoch FROM clock_timestamp())"),
@@ -45,8 +50,8 @@ def _sqlite(url: URL) -> Engine:
 
 
 def _postgres(url: URL) -> Engine:
-    # A frozen process must not keep the writers' lock.
-    connect = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=15s"}
+    # Nothing outlasts a transaction, neither a setting nor a prepared statement, so PgBouncer may pool them.
+    connect = {"connect_timeout": 5, "prepare_threshold": None}
     engine = create_engine(
         url.set(drivername="postgresql+psycopg"),
         connect_args=connect,
@@ -58,7 +63,7 @@ def _postgres(url: URL) -> Engine:
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
         if connection.get_execution_options().get("writes"):
-            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
+            connection.exec_driver_sql(_TAKE_WRITER_LOCK)
 
     return engine
 

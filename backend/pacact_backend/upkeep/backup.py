@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, LargeBinary, MetaData, Table, create_engine, inspect, select, text
+from sqlalchemy import URL, Connection, LargeBinary, MetaData, Table, create_engine, inspect, select, text
 
 from pacact_backend.db.database import Database
 from pacact_backend.db.migrate import MARK, pair_with_home, setting_up, upgrade
@@ -44,7 +44,7 @@ def _snapshot(database: Database, scratch: Path) -> Iterator[Connection]:
         closing(sqlite3.connect(scratch / "copy.db")) as copy,
     ):
         live.backup(copy)
-    engine = create_engine(f"sqlite:///{scratch / 'copy.db'}")
+    engine = create_engine(URL.create("sqlite", database=str(scratch / "copy.db")))
     try:
         with engine.connect() as connection:
             yield connection
