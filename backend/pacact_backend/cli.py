@@ -11,6 +11,7 @@ from pacact_backend.options import DEFAULT_PORT, Home
 from pacact_backend.team import cli as team
 from pacact_backend.upkeep import cli as upkeep
 from pacact_engine.cli.app import app, plain_errors
+from pacact_engine.core.hardware import check_gpu
 
 __all__ = ["app"]
 
@@ -34,6 +35,8 @@ def serve(
     from pacact_backend.settings import load_settings
 
     with plain_errors():
+        if worker:
+            check_gpu()
         serving.serve(load_settings(home), host, port, worker, demo)
 
 
@@ -43,5 +46,6 @@ def worker(home: Home = None) -> None:
     from pacact_backend.settings import load_settings
 
     with plain_errors():
+        check_gpu()
         environment = {**os.environ, "PACACT_HOME": str(load_settings(home).home)}
     os.execve(sys.executable, [sys.executable, "-P", "-m", "pacact_worker"], environment)

@@ -11,6 +11,7 @@ import typer
 
 from pacact_engine import __version__
 from pacact_engine.core.errors import PacactError
+from pacact_engine.core.hardware import check_gpu, keep_threads_within_quota, memory_bytes
 
 BAD_INPUT = 2
 
@@ -64,6 +65,7 @@ def main(
 
     The commands that talk to a server find it at PACACT_URL, and sign in with PACACT_TOKEN.
     """
+    keep_threads_within_quota()
 
 
 @app.command()
@@ -94,7 +96,6 @@ def run(
 ) -> None:
     """Run an experiment here, with no server. Run it again to resume."""
     from pacact_engine.cli.terminal import run_in_terminal
-    from pacact_engine.core.hardware import memory_bytes
     from pacact_engine.planning.memory import check_memory
     from pacact_engine.runtime.local import LocalRun
     from pacact_engine.spec.checking import validated
@@ -105,6 +106,7 @@ def run(
     with plain_errors():
         known = validated(ServerFile, read_file(servers)).servers if servers else {}
         local = LocalRun(resolve(read_file(spec)), out, reuse or (), known)
+        check_gpu()
         check_memory(local.plan, memory_bytes(), "this machine")
         status = run_in_terminal(local)
     raise typer.Exit(status)

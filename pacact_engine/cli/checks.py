@@ -7,19 +7,25 @@ import sys
 
 import numpy as np
 
+from pacact_engine.core import hardware
 from pacact_engine.core.errors import PacactError
 
 
 def device() -> str:
+    """Check that torch computes rightly on the device that jobs will use, and name that device."""
+    hardware.check_gpu()
     import torch
 
     from pacact_engine.policies.policy import choose_device
 
-    chosen, values = choose_device(), torch.rand(64, 64)
+    chosen = choose_device()
+    values = torch.rand(64, 64)
     if not torch.allclose((values.to(chosen) @ values.to(chosen)).cpu(), values @ values, atol=1e-2):
         raise PacactError(f"{chosen} multiplies matrices wrongly")
+    where = torch.cuda.get_device_name() if chosen.type == "cuda" else "the CPU"
     return (
-        f"torch {torch.__version__} on {torch.cuda.get_device_name() if chosen.type == 'cuda' else 'the CPU'}"
+        f"torch {torch.__version__} on {where}, with {hardware.thread_count()} threads "
+        f"and {hardware.memory_bytes() / 1e9:,.1f} GB of memory"
     )
 
 

@@ -15,6 +15,7 @@ from pacact_backend.db.migrate import open_database
 from pacact_backend.jobs import files, workers
 from pacact_backend.jobs.broker import CPU, GPU, Broker
 from pacact_backend.settings import Settings
+from pacact_engine.core import hardware
 from pacact_engine.core.errors import PacactError
 
 _LOW_DISK_BYTES = 5e9
@@ -92,12 +93,20 @@ def _in_child(name: str, _: Settings) -> str:
     return done.stdout.strip()
 
 
+def device(settings: Settings) -> str:
+    """Try torch on the device that jobs will use."""
+    finding = _in_child("device", settings)
+    if hardware.driver_version() and not hardware.gpu():
+        raise AdviceError(f"{finding}. The GPU stays idle, since this torch was built without CUDA")
+    return finding
+
+
 CHECKS: dict[str, Callable[[Settings], str]] = {
     "database": database,
     "broker": broker,
     "disk": disk,
     "workers": live_workers,
-    "device": partial(_in_child, "device"),
+    "device": device,
     "renderer": partial(_in_child, "rays"),
     "opengl": partial(_in_child, "opengl"),
 }
