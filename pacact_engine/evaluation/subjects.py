@@ -42,7 +42,8 @@ class Served:
 
     def __init__(self, job: StageJob, context: Context) -> None:
         found = read_json(context.input / SERVER)
-        self._server, self.tip_history = Server.model_validate(found["server"]), found["tip_history"]
+        self._server = Server.model_validate(found["server"]).with_api_key(context.api_key)
+        self.tip_history = found["tip_history"]
         self._context, self._size = context, TASKS[job.task].action_size
 
     @contextmanager
@@ -59,7 +60,7 @@ class Served:
             with closing(Connection(self._server)) as connection:
                 return time_calls(partial(connection.infer, single, self._size))
         except FAULTS as error:
-            self._context.log(f"Latency was not measured: {explain(error)}")
+            self._context.log(f"Latency was not measured: {explain(error, self._server)}")
             return np.zeros(0)
 
 

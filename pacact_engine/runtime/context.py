@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,8 @@ class Context:
     emit: Callable[[Event], None]
     stop_requested: Callable[[], bool]
     checkpoint_interval_s: float = 15.0
+    api_key: str = field(default="", repr=False)
+    """Of the policy server that the job calls. It is kept out of the job, which everyone can read."""
 
     def __post_init__(self) -> None:
         self._started = self._saved = self._ticked = time.monotonic()

@@ -25,7 +25,7 @@ from pacact_engine.runtime.context import Context, Event
 from pacact_engine.runtime.runner import run_job
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.resolve import resolve
-from pacact_engine.spec.servers import Server
+from pacact_engine.spec.servers import Server, api_key_for
 
 FIGURES, CACHE = "figures", "cache"
 
@@ -37,7 +37,8 @@ class LocalRun:
         """`reuse` lists other runs' folders, in which to look for finished jobs."""
         self.spec, self.folder, self._sources = spec, folder, [folder, *reuse]
         occasion = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
-        self.plan = make_plan(spec, self._stored_job, servers=Servers(servers or {}, occasion))
+        self._servers = servers or {}
+        self.plan = make_plan(spec, self._stored_job, servers=Servers(self._servers, occasion))
         self._folders = {job_id: folder / JOBS / job_id for job_id in self.plan.jobs}
 
     def _finished(self, job_id: str) -> Path | None:
@@ -83,7 +84,8 @@ class LocalRun:
             return False
         folder.mkdir(parents=True, exist_ok=True)
         source = [self._folders[one.id] for one in self.plan.chain(job.input)]
-        run_job(job, Context(folder, source, self.folder / CACHE, emit, stop_requested))
+        api_key = api_key_for(self.plan.chain(job_id)[0].arguments, self._servers)
+        run_job(job, Context(folder, source, self.folder / CACHE, emit, stop_requested, api_key=api_key))
         return True
 
     def _curves(self, job_id: str) -> dict[str, Curve]:

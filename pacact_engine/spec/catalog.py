@@ -123,7 +123,7 @@ STAGES = {
         uses_gpu=True,
     ),
     "connect": StageInfo(
-        "Connect to", "pacact_engine.stages.connect", (), ("interop/openpi",), "", uses_gpu=False
+        "Connect to", "pacact_engine.stages.connect", ("scene",), ("interop/openpi",), "", uses_gpu=False
     ),
     "dataset": StageInfo(
         "Import dataset", "pacact_engine.stages.dataset", (), ("data",), "episodes", uses_gpu=False

@@ -20,6 +20,9 @@ from pacact_engine.planning.plan import StageJob
 from pacact_engine.runtime.context import Context, Event, StoppedError
 from pacact_engine.runtime.runner import run_job
 
+API_KEY_VARIABLE = "PACACT_JOB_API_KEY"
+"""A policy server's key comes in the environment, since anyone on the machine can read the arguments."""
+
 
 def _inherit(folder: Path) -> None:
     """Start from a copy of the latest earlier attempt, and drop the earlier ones."""
@@ -70,6 +73,7 @@ def main(order: dict[str, Any]) -> None:
     context = Context(
         Path(order["folder"]), source, Path(order["cache"]), emit, stop.is_set, order["checkpoint_interval_s"]
     )
+    context.api_key = os.environ.pop(API_KEY_VARIABLE, "")
     context.log(f"Attempt {context.folder.name} started")
     emit({"type": "outcome", **_attempt(order, context)})
 

@@ -19,9 +19,11 @@ from pacact_backend.db.models import ACTIVE
 from pacact_backend.jobs import files, lifecycle, metrics
 from pacact_backend.jobs.lifecycle import Claim, Outcome
 from pacact_backend.settings import Settings
+from pacact_backend.team.registry import api_key_of_job
 from pacact_engine.planning.plan import IMPORTS
 from pacact_engine.runtime.context import Event
 from pacact_worker import guard
+from pacact_worker.job_process import API_KEY_VARIABLE
 
 _BEAT_S = 0.5
 _STOP_GRACE_S = 60.0
@@ -55,6 +57,8 @@ class Supervisor:
         }
         job = [sys.executable, "-P", "-m", "pacact_worker.job_process", json.dumps(order)]
         command = [sys.executable, "-I", "-S", guard.__file__, str(self._settings.lease_s * 2 / 3), *job]
+        with self._database.read() as session:
+            api_key = api_key_of_job(session, claim.inputs[0][0] if claim.inputs else claim.job_id)
         log_path = files.log_file(home, claim.job_id)
         log_path.parent.mkdir(parents=True, exist_ok=True)
         with log_path.open("ab") as log_file:
@@ -64,6 +68,7 @@ class Supervisor:
                 stdout=subprocess.PIPE,
                 stderr=log_file,
                 start_new_session=True,
+                env=os.environ | {API_KEY_VARIABLE: api_key},
             )
 
     def _read(self, pipe: IO[bytes]) -> None:
@@ -154,6 +159,8 @@ class Supervisor:
             outcome = self._execute()
         except OSError as error:
             outcome = Outcome("failed", error=f"The job could not be started: {error}")
+        except DBAPIError:
+            outcome = Outcome("stopped")  # The database went away before the job began. That costs no retry.
         if outcome.kind in ("failed", "lost") and files.disk_is_full(self._settings.home):
             outcome = Outcome(
                 "lost", error="The disk is full. Free some space, for instance with `pacact clean`."

@@ -22,7 +22,7 @@ from pacact_backend.db.models import (
 )
 from pacact_backend.experiments.schemas import ExperimentChange, PlannedJob, Preview
 from pacact_backend.jobs import lifecycle, workers
-from pacact_backend.team.servers import registered
+from pacact_backend.team.registry import registered
 from pacact_backend.web.dependencies import found
 from pacact_backend.web.schemas import folded
 from pacact_engine.core.hardware import memory_bytes

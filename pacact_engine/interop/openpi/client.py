@@ -1,13 +1,17 @@
 """A policy that runs on a server."""
 
+import socket
+import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from http import HTTPStatus
 from typing import Any
 
 import numpy as np
-from websockets.exceptions import WebSocketException
+from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import connect
+from websockets.uri import parse_uri
 
 from pacact_engine.core.features import TIP_HISTORY, Array, Observation
 from pacact_engine.interop.openpi.wire import MAX_MESSAGE_BYTES, pack, unpack
@@ -16,55 +20,114 @@ from pacact_engine.spec.servers import Server
 FAULTS = (OSError, WebSocketException, ValueError, TypeError)
 """All that can go wrong with a server. A time-out is an OSError."""
 
+_MAX_TIP_HISTORY = 32
+_MAX_CAUSE_CHARACTERS = 500
+_WAIT_SLICE_S = 0.5
 
-def explain(error: Exception) -> str:
-    return "no answer in time" if isinstance(error, TimeoutError) else str(error)
+
+def redacted(text: str, server: Server) -> str:
+    """Hide the API key in words that came from the server, which may repeat what it was sent."""
+    api_key = server.api_key.get_secret_value()
+    return text.replace(api_key, "[API key]") if api_key else text
+
+
+def explain(error: Exception, server: Server) -> str:
+    """Say why a call to `server` failed, in words that are safe to show and to log."""
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    refusals = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+    if isinstance(error, InvalidStatus) and error.response.status_code in refusals:
+        cause = "it refused the API key" if server.api_key else "it may need an API key"
+        return f"{cause} (HTTP {error.response.status_code})"
+    # A server reports an error as a traceback, whose end says the most.
+    return redacted(str(error), server)[-_MAX_CAUSE_CHARACTERS:]
+
+
+def _open_socket(server: Server) -> socket.socket:
+    """Given an open socket, websockets follows no redirect to an address that no admin registered."""
+    uri = parse_uri(server.address)
+    opened = socket.create_connection((uri.host, uri.port), server.timeout_s)
+    opened.settimeout(None)
+    opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return opened
 
 
 class Connection:
-    """The protocol has no reset, so each episode gets a connection of its own."""
+    """One episode's link to a server. The protocol has no reset, so each episode gets its own."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, waiting: Callable[[], None] = lambda: None) -> None:
+        """Connect, and read the server's metadata. `waiting` is called now and then while an answer is due."""
         self._server = server
+        self._waiting = waiting
+        api_key = server.api_key.get_secret_value()
         with ExitStack() as stack:
-            # A server that is busy with a slow model answers no pings.
             self._socket = stack.enter_context(
                 connect(
                     server.address,
+                    sock=stack.enter_context(_open_socket(server)),
+                    additional_headers={"Authorization": f"Api-Key {api_key}"} if api_key else None,
                     compression=None,
                     max_size=MAX_MESSAGE_BYTES,
                     open_timeout=server.timeout_s,
                     close_timeout=0.1,
-                    ping_interval=None,
+                    ping_interval=None,  # A server that is busy with a slow model answers no pings.
                     proxy=None,
                 )
             )
-            self.metadata: dict[str, Any] = unpack(self._socket.recv(server.timeout_s))
+            self.metadata = self._receive(server.timeout_s)
             self.close = stack.pop_all().close
 
     @property
     def tip_history(self) -> int:
-        """The past tip positions that one of our own servers asks for."""
+        """The number of past tip positions that one of our own servers asks for."""
         length = self.metadata.get("tip_history")
-        return length if isinstance(length, int) and 0 <= length <= 32 else 0
+        return length if isinstance(length, int) and 0 <= length <= _MAX_TIP_HISTORY else 0
 
-    def infer(self, observation: Observation, action_size: int) -> Array:
-        """The (steps, d) actions to execute, for one observation."""
+    def _receive(self, timeout_s: float) -> dict[str, Any]:
+        deadline = time.monotonic() + timeout_s
+        while (left_s := deadline - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                return unpack(self._socket.recv(min(left_s, _WAIT_SLICE_S)))
+            self._waiting()
+        raise TimeoutError
+
+    def _request(self, observation: Observation) -> dict[str, Any]:
         keys = self._server.keys or {key: key for key in observation}
-        keys = keys | ({TIP_HISTORY: TIP_HISTORY} if TIP_HISTORY in observation else {})
-        prompt = {"prompt": self._server.prompt} if self._server.prompt else {}
-        self._socket.send(pack({theirs: observation[ours] for ours, theirs in keys.items()} | prompt))
-        answer = unpack(self._socket.recv(self._server.timeout_s))
-        actions = np.asarray(answer.get("actions", ()), np.float64)
-        if actions.shape[1:] != (action_size,) or not len(actions):
-            raise ValueError(f"the actions have the shape {actions.shape}, not (steps, {action_size})")
-        if not np.isfinite(actions := actions[: self._server.replan_steps]).all():
+        request: dict[str, Any] = {theirs: observation[ours] for ours, theirs in keys.items()}
+        if TIP_HISTORY in observation:
+            request[TIP_HISTORY] = observation[TIP_HISTORY]
+        if self._server.prompt:
+            request["prompt"] = self._server.prompt
+        return request
+
+    def _actions(self, answer: dict[str, Any], action_size: int) -> Array:
+        if "actions" not in answer:
+            raise ValueError(f"the answer has no `actions`, only {', '.join(map(str, answer)) or 'nothing'}")
+        actions = np.asarray(answer["actions"], np.float64)
+        wrong_shape = f"the actions have the shape {actions.shape}, not (steps, {action_size})"
+        if actions.ndim != 2 or not len(actions) or actions.shape[1] < action_size:
+            raise ValueError(wrong_shape)
+        if actions.shape[1] > action_size and not self._server.padded_actions:
+            raise ValueError(f"{wrong_shape}. If the rest is padding, turn on the server's padded_actions")
+        actions = actions[: self._server.replan_steps, :action_size]
+        if not np.isfinite(actions).all():
             raise ValueError("the actions hold NaN or infinity")
         return actions
 
+    def infer(self, observation: Observation, action_size: int, timeout_s: float | None = None) -> Array:
+        """Return the (steps, action_size) actions to execute for one observation.
+
+        It waits for `timeout_s`, or else for the server's own time-out.
+        """
+        self._socket.send(pack(self._request(observation)))
+        return self._actions(self._receive(timeout_s or self._server.timeout_s), action_size)
+
 
 class RemoteDriver:
-    """Whatever goes wrong gives an action of NaN, which ends that episode as a policy fault."""
+    """Plays a batch of episodes with a server's actions.
+
+    Whatever goes wrong gives an action of NaN, which ends that episode as a policy fault.
+    """
 
     def __init__(
         self,
@@ -74,27 +137,38 @@ class RemoteDriver:
         log: Callable[[str], None],
         tick: Callable[[], None],
     ) -> None:
-        self._server, self._seeds, self._size, self._log, self._tick = server, seeds, action_size, log, tick
+        self._server = server
+        self._seeds = seeds
+        self._action_size = action_size
+        self._log = log
+        self._tick = tick
         self._connections: dict[int, Connection] = {}
         self._queues = [deque[Array]() for _ in seeds]
+        self.faults: list[str] = []
+        """The cause of each policy fault so far, in order."""
 
     def _ask(self, index: int, observation: Observation) -> Array:
         try:
             if index not in self._connections:
-                self._connections[index] = Connection(self._server)
-            return self._connections[index].infer(observation, self._size)
+                self._connections[index] = Connection(self._server, self._tick)
+            return self._connections[index].infer(observation, self._action_size)
         except FAULTS as error:
-            self._log(f"Policy fault in episode {self._seeds[index]}: {explain(error)}")
-            return np.full((1, self._size), np.nan)
+            cause = explain(error, self._server)
+            self.faults.append(cause)
+            self._log(f"Policy fault in episode {self._seeds[index]}: {cause}")
+            return np.full((1, self._action_size), np.nan)
 
     def act(self, ids: Array, observe: Callable[[Array], Observation]) -> Array:
+        """Return the next (len(ids), action_size) actions, asking the server where a chunk has run out."""
         if due := [index for index in ids if not self._queues[index]]:
-            seen = observe(np.array(due))
+            batch = observe(np.array(due))
             for row, index in enumerate(due):
-                self._queues[index].extend(self._ask(index, {key: one[row] for key, one in seen.items()}))
+                observation = {key: values[row] for key, values in batch.items()}
+                self._queues[index].extend(self._ask(index, observation))
                 self._tick()
-        return np.reshape([self._queues[index].popleft() for index in ids], (len(ids), self._size))
+        return np.reshape([self._queues[index].popleft() for index in ids], (len(ids), self._action_size))
 
     def close(self) -> None:
+        """Close every episode's connection."""
         for connection in self._connections.values():
             connection.close()

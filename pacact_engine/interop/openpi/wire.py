@@ -28,7 +28,7 @@ def pack(message: dict[str, Any]) -> bytes:
 def unpack(frame: bytes | str) -> dict[str, Any]:
     """A text frame is how a server reports an error."""
     if isinstance(frame, str):
-        raise ValueError(frame.strip()[-500:])
+        raise ValueError(frame.strip())
     try:
         message = msgpack.unpackb(frame, object_hook=_untagged)
     except (ValueError, TypeError, KeyError, OverflowError) as error:
