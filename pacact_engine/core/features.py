@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Observation = dict[str, Array]
-"""Images are uint8, height x width x 3. A batch adds a leading axis."""
+"""Images are uint8, height x width x 3, and depth images uint16 millimetres, height x width x 1. A batch adds a leading axis."""
 
 Shapes = dict[str, tuple[int, ...]]
 """Of one observation's parts. Whatever has three axes is a camera."""
@@ -22,3 +23,13 @@ TRUE_STATE = "sensor.true_state"
 """Both stay outside `observation.`, where LeRobot would take them for policy inputs."""
 FAILING = "next.failing"
 """In a dataset of failed episodes: whether a frame's action is in the failing part."""
+
+
+def is_depth(shape: tuple[int, ...]) -> bool:
+    """Return whether a camera of this (height, width, channels) shape gives depth."""
+    return shape[-1] == 1
+
+
+def image_dtype(shape: tuple[int, ...]) -> np.dtype[Any]:
+    """Return the type of the pixels of a camera of this shape."""
+    return np.dtype(np.uint16 if is_depth(shape) else np.uint8)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,13 +11,17 @@ from typing import Any
 from pacact_engine.core.errors import PacactError
 
 
+class MissingFileError(PacactError):
+    """A file that should be there is not."""
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[Path]:
     """Name the file in any error from reading it."""
     try:
         yield path
     except FileNotFoundError:
-        raise PacactError(f"{path} is missing") from None
+        raise MissingFileError(f"{path} is missing") from None
     except KeyError as error:
         raise PacactError(f"{path} has no {error}") from None
     except (OSError, ValueError, TypeError, IndexError, AttributeError, RuntimeError) as error:
@@ -29,7 +34,10 @@ def named_from(folder: Path) -> Iterator[None]:
     try:
         yield
     except PacactError as error:
-        raise PacactError(str(error).replace(f"{folder}{os.sep}", "")) from None
+        message = str(error).replace(f"{folder}{os.sep}", "")
+        if isinstance(error, MissingFileError):
+            message += ". The folder is incomplete: it may have been only partly downloaded or copied"
+        raise PacactError(message) from None
 
 
 def is_litter(parts: Iterable[str]) -> bool:
@@ -43,11 +51,16 @@ def visible_files(folder: Path) -> list[Path]:
     )
 
 
+def scratch_path(path: Path) -> Path:
+    """Return a hidden name beside `path`. It is random, since containers that share a disk repeat process ids."""
+    return path.with_name(f".{secrets.token_hex(6)}.{path.name}")
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` when the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    scratch = scratch_path(path)
     try:
         yield scratch
         with scratch.open("rb") as file:
