@@ -8,7 +8,9 @@ from pacact_engine.core.files import write_table
 from pacact_engine.core.layout import table_name
 from pacact_engine.planning.planner import make_plan
 from pacact_engine.spec.resolve import resolve
+from pacact_engine.spec.task_info import ForceLimits
 
+LIMITS = ForceLimits()
 INFERENCE = dict.fromkeys(
     [
         *(f"latency_{name}_ms" for name in ("mean", "sd", "p95", "p99")),
@@ -33,6 +35,7 @@ def episodes(seeds, successes, steps, peak_n):
             "success": success,
             "steps": lengths,
             "counted_steps": np.where(success, lengths, 600),
+            "clipped_steps": 0 * index,
             "regions": 4 * success,
             "max_force_n": (peak_n + index) / 2,
             "max_peak_force_n": peak_n + index + 0.0,
@@ -42,6 +45,9 @@ def episodes(seeds, successes, steps, peak_n):
         {
             "episode": seeds[owner],
             "step": step,
+            "reward": 0.5 * step,
+            "clipped": step < 0,
+            "action_0": 0.0 * step,
             "x_mm": owner + 20 * (step / (lengths[owner] - 1)) ** 2,
             "force_n": force / 2,
             "peak_force_n": force,
@@ -50,8 +56,29 @@ def episodes(seeds, successes, steps, peak_n):
     )
 
 
-def write_result(job, folder, successes=10, steps=20, peak_n=10):
-    """What the job's stage would return."""
+def bare(raw):
+    """As a task that declares nothing records it."""
+    episodes = ("episode", "end_reason", "success", "steps", "counted_steps", "clipped_steps")
+    steps = ("episode", "step", "reward", "clipped", "action_0")
+    return Episodes(
+        {name: raw.episodes[name] for name in episodes}, {name: raw.steps[name] for name in steps}
+    )
+
+
+def faulted(raw, count):
+    """The last `count` episodes end in a policy fault before their first step."""
+    cut = np.arange(len(raw.episodes["episode"]))[::-1] < count
+    ends = {"end_reason": "policy fault", "success": False, "steps": 0, "counted_steps": 600}
+    ends |= {"max_force_n": 0.0, "max_peak_force_n": 0.0}
+    kept = np.isin(raw.steps["episode"], raw.episodes["episode"][~cut])
+    return Episodes(
+        raw.episodes | {name: np.where(cut, value, raw.episodes[name]) for name, value in ends.items()},
+        {name: values[kept] for name, values in raw.steps.items()},
+    )
+
+
+def write_result(job, folder, successes=10, steps=20, peak_n=10, change=lambda raw: raw, limits=LIMITS):
+    """What the job's stage would return. `change` edits each recording before it is stored."""
     if job.stage != "evaluate":
         return {
             "seconds": 1.0,
@@ -62,6 +89,7 @@ def write_result(job, folder, successes=10, steps=20, peak_n=10):
     settings, rows = job.recipe.evaluation, []
     for index, condition in enumerate(settings.conditions):
         raw = episodes(settings.first_seed + np.arange(settings.episodes), successes - index, steps, peak_n)
+        raw = change(raw)
         for protocol in settings.protocols:
             for table in ("episodes", "steps"):
                 write_table(folder / table_name(f"{protocol}-{index}", table), getattr(raw, table))
@@ -70,7 +98,7 @@ def write_result(job, folder, successes=10, steps=20, peak_n=10):
                     "protocol": protocol,
                     "condition": condition.name,
                     "condition_index": index,
-                    **summarise(raw),
+                    **summarise(raw, limits),
                 }
             )
     return {"rows": rows, "inference": INFERENCE, "seconds": 1.0}

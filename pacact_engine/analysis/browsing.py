@@ -1,10 +1,14 @@
 """Single test episodes, to filter and sort."""
 
-from typing import Any, Literal
+import math
+from typing import Any, Final, Literal
 
+import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
-from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.analysis.episodes import Columns
+from pacact_engine.analysis.outputs import Outputs, Row
+from pacact_engine.core.features import Array
 
 Order = Literal["peak", "reading", "steps", "episode"]
 _COLUMNS = {"peak": "max_peak_force_n", "reading": "max_force_n", "steps": "steps", "episode": "episode"}
@@ -12,13 +16,14 @@ _SHOWN = (
     "episode",
     "end_reason",
     "steps",
+    "clipped_steps",
     "regions",
     "max_force_n",
     "max_peak_force_n",
     "part_x_mm",
     "part_y_mm",
 )
-_OF_ROW = ("variant", "seed", "condition", "protocol")
+_OF_ROW: Final = ("variant", "seed", "condition", "protocol")
 
 
 class EpisodeQuery(BaseModel):
@@ -34,27 +39,44 @@ class EpisodeQuery(BaseModel):
     size: int = Field(50, ge=1, le=500)
 
 
+def _matching(table: Columns, query: EpisodeQuery) -> Array:
+    """Return which episodes pass the filters. One without force passes no filter on force."""
+    kept = np.ones(len(table["episode"]), bool)
+    for column, least_n in (("max_peak_force_n", query.min_peak_n), ("max_force_n", query.min_reading_n)):
+        if least_n:
+            kept &= table.get(column, np.nan) >= least_n
+    if query.end_reason:
+        kept &= table["end_reason"] == query.end_reason
+    return kept
+
+
+def _item(row: Row, table: Columns, index: int) -> dict[str, Any]:
+    item: dict[str, Any] = {key: row[key] for key in _OF_ROW}
+    item["max_limit_n"] = row["max_limit_n"]
+    for name in _SHOWN:
+        value = table[name].item(index) if name in table else None
+        item[name] = None if isinstance(value, float) and math.isnan(value) else value
+    return item
+
+
 def browse(outputs: Outputs, query: EpisodeQuery) -> dict[str, Any]:
+    """Return one page of test episodes. What an episode did not measure is None, and sorts last."""
     wanted = query.model_dump() | {"protocol": query.protocol or outputs.main_protocol}
-    found = []
-    for row in outputs.rows:
-        if all(wanted[key] in (None, row[key]) for key in _OF_ROW):
-            table = outputs.table(row, "episodes")
-            kept = (table["max_peak_force_n"] >= (query.min_peak_n or 0)) & (
-                table["max_force_n"] >= (query.min_reading_n or 0)
-            )
-            if query.end_reason:
-                kept &= table["end_reason"] == query.end_reason
-            columns = zip(*(table[name][kept].tolist() for name in _SHOWN), strict=True)
-            found += [
-                {key: row[key] for key in _OF_ROW} | dict(zip(_SHOWN, one, strict=True)) for one in columns
-            ]
-    found.sort(key=lambda one: one[_COLUMNS[query.sort]], reverse=query.sort != "episode")
+    rows = [row for row in outputs.rows if all(wanted[key] in (None, row[key]) for key in _OF_ROW)]
+    tables = [outputs.table(row, "episodes") for row in rows]
+    places: list[tuple[int, int]] = []
+    keys: list[float] = []
+    for number, table in enumerate(tables):
+        indices = np.flatnonzero(_matching(table, query))
+        places += [(number, index) for index in indices.tolist()]
+        keys += table.get(_COLUMNS[query.sort], np.full(len(table["episode"]), np.nan))[indices].tolist()
+    sign = 1 if query.sort == "episode" else -1
     first = (query.page - 1) * query.size
-    pages = max(1, -(-len(found) // query.size))
+    order = np.argsort(sign * np.array(keys), kind="stable")[first : first + query.size]
+    shown = [places[position] for position in order]
     return {
-        "items": found[first : first + query.size],
-        "total": len(found),
+        "items": [_item(rows[number], tables[number], index) for number, index in shown],
+        "total": len(places),
         "page": query.page,
-        "pages": pages,
+        "pages": max(1, math.ceil(len(places) / query.size)),
     }

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from pacact_engine.analysis.groups import group_of, groups
+from pacact_engine.analysis.groups import group_of, groups, share_over_limit
 from pacact_engine.analysis.outputs import Outputs, Row
 from pacact_engine.analysis.pairing import Difference, difference
-from pacact_engine.analysis.statistics import Estimate, rate
+from pacact_engine.analysis.statistics import Estimate
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Line:
     success: Estimate
     force_safe: Estimate
     steps: Estimate
-    episodes_over_60: Estimate
+    episodes_over_limit: Estimate | None
     """By the peak between readings."""
     change: Difference | None
 
@@ -27,7 +27,8 @@ class AcrossSeeds:
     condition: str
     success: Estimate
     steps: Estimate
-    max_peak_force_n: float
+    max_peak_force_n: float | None
+    max_limit_n: float
 
 
 @dataclass(frozen=True)
@@ -37,18 +38,24 @@ class Comparison:
 
 
 def _line(outputs: Outputs, row: Row) -> Line:
-    same, alone = ("seed", "protocol", "condition"), group_of(outputs, [row])
-    start = [
-        r for r in outputs.rows if r["variant"] == row["starts_from"] and all(r[k] == row[k] for k in same)
-    ]
-    over = rate(row["episodes_with_peak_over_60"], row["episodes"])
+    alone = group_of(outputs, [row])
+    wanted = row["starts_from"], row["seed"], row["protocol"], row["condition"]
+    start = [r for r in outputs.rows if (r["variant"], r["seed"], r["protocol"], r["condition"]) == wanted]
+    over = share_over_limit(row)
     change = difference(outputs, start, [row]) if start else None
     return Line(row, alone.success, alone.force_safe, alone.steps, over, change)
 
 
 def compare(outputs: Outputs, protocol: str) -> Comparison:
     across = [
-        AcrossSeeds(group.variant, group.condition, group.success, group.steps, group.max_peak_force_n)
+        AcrossSeeds(
+            group.variant,
+            group.condition,
+            group.success,
+            group.steps,
+            group.max_peak_force_n,
+            group.rows[0]["max_limit_n"],
+        )
         for group in groups(outputs, protocol)
         if len(group.rows) > 1
     ]

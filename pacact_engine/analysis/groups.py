@@ -1,11 +1,13 @@
 """A variant's test results over its training seeds. Episodes are never pooled across seeds."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
+from pacact_engine.analysis.episodes import count_over, largest_peak_n
 from pacact_engine.analysis.outputs import Outputs, Row
-from pacact_engine.analysis.statistics import Estimate, mean, rate_over_seeds, within
+from pacact_engine.analysis.statistics import Estimate, mean, rate, rate_over_seeds, within
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Group:
         return "{task} v{task_version}".format(**self.rows[0])
 
     @property
-    def max_peak_force_n(self) -> float:
-        return max(row["max_peak_force_n"] for row in self.rows)
+    def max_peak_force_n(self) -> float | None:
+        return largest_peak_n(self.rows)
 
     @property
     def n(self) -> str:
@@ -39,8 +41,14 @@ class Group:
         return f"{len(self.rows)} seeds × {episodes}" if len(self.rows) > 1 else f"{episodes} episodes"
 
 
+def share_over_limit(row: Row) -> Estimate | None:
+    """Return the share of episodes with a peak over the task's limit, or None without force."""
+    count = count_over(row, "episodes_with_peak_over", row["max_limit_n"])
+    return None if count is None else rate(count, row["episodes"])
+
+
 def group_of(outputs: Outputs, rows: list[Row]) -> Group:
-    def share(column: str) -> Estimate:
+    def share(column: Literal["successes", "force_safe_successes"]) -> Estimate:
         return rate_over_seeds([row[column] for row in rows], rows[0]["episodes"])
 
     steps = (

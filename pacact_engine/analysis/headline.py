@@ -1,29 +1,72 @@
-"""The few figures by which a list of experiments shows each variant."""
+"""The few figures by which a list of experiments shows and sorts each variant."""
 
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
+from pacact_engine.analysis.episodes import Measures, faults_of, largest_peak_n
 from pacact_engine.analysis.palette import variant_colours
+from pacact_engine.analysis.recordings import stored_measures
 from pacact_engine.planning.plan import Plan
 
 
-def headline(plan: Plan, results: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
-    """From the first condition, by `completion` if it was run, as means over the seeds tested so far."""
-    found = []
+class Headline(TypedDict):
+    """One variant, as means over the training seeds that have been tested."""
+
+    variant: str
+    colour: str
+    seeds: int
+    episodes: int
+    success_percent: float
+    mean_steps: float
+    max_peak_force_n: float | None
+    max_limit_n: float
+    faults: int
+    """The episodes, over all seeds, that the simulator or the policy cut short."""
+
+
+class SortKeys(NamedTuple):
+    """What an experiment is sorted by. None sorts last."""
+
+    success_percent: float | None = None
+    mean_steps: float | None = None
+    max_peak_force_n: float | None = None
+
+
+def headline(plan: Plan, results: dict[str, dict[str, Any]]) -> list[Headline]:
+    """Return a line for each tested variant, from the first condition, by `completion` if it was run."""
+    tests: dict[str, dict[str, Measures]] = {}
+    for run in plan.runs:
+        if (job_id := run.jobs.get("evaluate")) in results:
+            stored = min(results[job_id]["rows"], key=lambda row: row["protocol"] != "completion")
+            tests.setdefault(run.variant, {})[job_id] = stored_measures(stored, plan.jobs[job_id].task)
+    lines = []
     for variant, colour in variant_colours(plan).items():
-        jobs = dict.fromkeys(run.jobs.get("evaluate", "") for run in plan.runs if run.variant == variant)
-        tested = [results[job]["rows"] for job in jobs if job in results]
-        rows = [min(rows, key=lambda row: row["protocol"] != "completion") for rows in tested]
-        if rows:
-            found.append(
-                {
-                    "variant": variant,
-                    "colour": colour,
-                    "seeds": len(rows),
-                    "episodes": rows[0]["episodes"],
-                    "success_percent": fmean(100 * row["successes"] / row["episodes"] for row in rows),
-                    "mean_steps": fmean(row["mean_steps"] for row in rows),
-                    "max_peak_force_n": max(row["max_peak_force_n"] for row in rows),
-                }
+        if rows := list(tests.get(variant, {}).values()):
+            lines.append(
+                Headline(
+                    variant=variant,
+                    colour=colour,
+                    seeds=len(rows),
+                    episodes=rows[0]["episodes"],
+                    success_percent=fmean(100 * row["successes"] / row["episodes"] for row in rows),
+                    mean_steps=fmean(row["mean_steps"] for row in rows),
+                    max_peak_force_n=largest_peak_n(rows),
+                    max_limit_n=rows[0]["max_limit_n"],
+                    faults=sum(map(faults_of, rows)),
+                )
             )
-    return found
+    return lines
+
+
+def sort_keys(lines: list[Headline]) -> SortKeys:
+    """Return the figures of the most successful variant.
+
+    A variant whose every episode faulted has none. One with any fault has no peak, since an episode that is cut
+    short understates it.
+    """
+    ranked = [line for line in lines if line["faults"] < line["seeds"] * line["episodes"]]
+    if not ranked:
+        return SortKeys()
+    best = max(ranked, key=lambda line: (line["success_percent"], -line["mean_steps"]))
+    peak_n = None if best["faults"] else best["max_peak_force_n"]
+    return SortKeys(best["success_percent"], best["mean_steps"], peak_n)

@@ -1,24 +1,24 @@
 """What an experiment has produced so far, wherever it is stored, and its summary."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
 from pacact_engine.analysis.episodes import Columns
+from pacact_engine.analysis.recordings import read_recorded, stored_measures
+from pacact_engine.analysis.rows import Row as Row
+from pacact_engine.analysis.rows import Training
 from pacact_engine.core.features import Array
-from pacact_engine.core.files import read_table
 from pacact_engine.core.layout import LATENCY, POLICY, SERVER, table_name
 from pacact_engine.planning.plan import Plan, Run
 
 SUMMARY_FORMAT = 1
 JOBS = "jobs"
 """The folder, beside `summary.json`, that holds each job's output under its id."""
-
-Row = dict[str, Any]
 
 
 class Curve(NamedTuple):
@@ -37,6 +37,8 @@ def curves_of(rows: Iterable[dict[str, Any]]) -> dict[str, Curve]:
 
 @dataclass(frozen=True)
 class Outputs:
+    """An experiment's plan, with the results and files of the jobs that have finished."""
+
     spec: dict[str, Any]
     plan: Plan
     results: dict[str, dict[str, Any]]
@@ -44,42 +46,67 @@ class Outputs:
     folders: dict[str, Path]
     curves: Callable[[str], dict[str, Curve]]
     """A job's metrics by name, finished or not."""
+    _rows_by_run: dict[tuple[str, int], list[Row]] = field(default_factory=dict, init=False, repr=False)
 
-    def _row(self, run: Run, evaluated: Row) -> Row:
-        job, row = run.jobs["evaluate"], dict(evaluated)
-        recording = f"{row['protocol']}-{row.pop('condition_index')}"
-        spent = [
-            self.results[one.id] for one in self.plan.chain(run.checkpoint_job) if one.id in self.results
-        ]
-        made = self.plan.jobs[job]
-        return {
+    def _training(self, run: Run) -> Training:
+        finished = [job for job in self.plan.chain(run.checkpoint_job) if job.id in self.results]
+        results = [self.results[job.id] for job in finished]
+        teacher_steps = 0
+        for job, result in zip(finished, results, strict=True):
+            # Release 0.1.0 reported a teaching job's steps as `environment_steps` alone.
+            unnamed = result["environment_steps"] if job.stage == "teach" else 0
+            teacher_steps += result.get("teacher_steps", unnamed)
+        return Training(
+            chosen_step=results[-1]["chosen_step"],
+            environment_steps=sum(result.get("environment_steps", 0) for result in results),
+            teacher_steps=teacher_steps,
+            compute_s=round(sum(result["seconds"] for result in results), 1),
+            speed=results[-1].get("speed"),
+            device=results[-1]["device"],
+            checkpoint=f"{JOBS}/{run.checkpoint_job}/{SERVER if 'connect' in run.jobs else POLICY}",
+        )
+
+    def _make_rows(self, run: Run) -> list[Row]:
+        job_id = run.jobs["evaluate"]
+        job, result = self.plan.jobs[job_id], self.results[job_id]
+        identity = {
             "method": run.method,
             "variant": run.variant,
             "seed": run.seed,
             "starts_from": run.starts_from,
-            "task": made.task,
-            "task_version": made.task_version,
-            "mujoco": made.made_with["mujoco"],
-            **row,
-            "chosen_step": spent[-1]["chosen_step"],
-            "environment_steps": sum(result.get("environment_steps", 0) for result in spent),
-            "compute_s": round(sum(result["seconds"] for result in spent), 1),
-            "speed": spent[-1].get("speed"),
-            **self.results[job]["inference"],
-            "device": spent[-1]["device"],
-            "latency_file": f"{JOBS}/{job}/{LATENCY}",
-            "checkpoint": f"{JOBS}/{run.checkpoint_job}/{SERVER if 'connect' in run.jobs else POLICY}",
-            **{f"{t}_file": f"{JOBS}/{job}/{table_name(recording, t)}" for t in ("steps", "episodes")},
+            "task": job.task,
+            "task_version": job.task_version,
+            "mujoco": job.made_with["mujoco"],
         }
+        policy = {**self._training(run), **result["inference"], "latency_file": f"{JOBS}/{job_id}/{LATENCY}"}
+        rows = []
+        for stored in result["rows"]:
+            row = {**identity, **stored_measures(stored, job.task, self.folders[job_id]), **policy}
+            recording = f"{row['protocol']}-{row.pop('condition_index')}"
+            for table in ("steps", "episodes"):
+                row[f"{table}_file"] = f"{JOBS}/{job_id}/{table_name(recording, table)}"
+            rows.append(cast(Row, row))
+        return rows
+
+    @cached_property
+    def tested(self) -> list[Run]:
+        """The runs whose test has finished."""
+        return [run for run in self.plan.runs if run.jobs.get("evaluate") in self.results]
+
+    def rows_of(self, run: Run) -> list[Row]:
+        """Return a tested run's rows: one for each protocol and condition."""
+        key = run.variant, run.seed
+        if key not in self._rows_by_run:
+            self._rows_by_run[key] = self._make_rows(run)
+        return self._rows_by_run[key]
 
     @cached_property
     def rows(self) -> list[Row]:
         """One for each variant, training seed, protocol and condition that has been tested."""
-        tested = [run for run in self.plan.runs if run.jobs.get("evaluate") in self.results]
-        return [self._row(run, row) for run in tested for row in self.results[run.jobs["evaluate"]]["rows"]]
+        return [row for run in self.tested for row in self.rows_of(run)]
 
     @property
-    def offline(self) -> list[Row]:
+    def offline(self) -> list[dict[str, Any]]:
         """For runs without a task: the chosen checkpoint's error on the held-out episodes."""
         return [
             {
@@ -111,9 +138,10 @@ class Outputs:
         """Whether its policy comes from an earlier experiment or a server, whatever its row's seed."""
         return row["checkpoint"].split("/")[1] in self.plan.stored or row["method"] == "remote"
 
-    def table(self, row: Row, table: str) -> Columns:
-        """A row's `steps` or `episodes`."""
-        return read_table(self.locate(row[f"{table}_file"]))
+    def table(self, row: Row, table: Literal["steps", "episodes"]) -> Columns:
+        """Read the steps or the episodes behind a row."""
+        path = row["steps_file"] if table == "steps" else row["episodes_file"]
+        return read_recorded(self.locate(path), row["task"])
 
     @property
     def main_protocol(self) -> str:

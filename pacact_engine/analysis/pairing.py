@@ -19,7 +19,7 @@ class Difference:
     success_points: Estimate
     success_p: float
     steps: Estimate
-    episode_peak_n: Estimate
+    episode_peak_n: Estimate | None
     seeds: int
     episodes: int
 
@@ -56,19 +56,20 @@ def difference(outputs: Outputs, baseline: list[Row], variant: list[Row]) -> Dif
     values = {
         name: np.array([[table[name] for table in pair] for pair in tables], float) * factor
         for name, factor in _MEASURES.items()
+        if all(name in table and np.isfinite(table[name]).all() for pair in tables for table in pair)
     }
     exact_p = max(mcnemar_p(before["success"], after["success"]) for before, after in tables)
     if len(tables) == 1:
-        success, steps, peak = (paired_difference(*one[0]) for one in values.values())
-        return Difference(success, exact_p, steps, peak, 1, success.n)
+        success, steps, *peak = (paired_difference(*one[0]) for one in values.values())
+        return Difference(success, exact_p, steps, next(iter(peak), None), 1, success.n)
     changes = [(one[:, 1] - one[:, 0]).mean(axis=1) for one in values.values()]
-    success, steps, peak = map(mean, changes)
+    success, steps, *peak = map(mean, changes)
     # Seeds that all gain the same one episode leave a t test nothing to go on.
     agree = np.ptp(changes[0]) < 1e-9
     success, p = (
         (replace(success, low=None, high=None), exact_p) if agree else (success, paired_t_p(changes[0]))
     )
-    return Difference(success, p, steps, peak, len(tables), values["success"].shape[-1])
+    return Difference(success, p, steps, next(iter(peak), None), len(tables), values["success"].shape[-1])
 
 
 def _clear(estimate: Estimate) -> bool:
@@ -88,8 +89,9 @@ def sentence(variant: str, baseline: str, found: Difference) -> str:
             "succeeds more often",
         ),
         "steps": (_clear(found.steps), found.steps, "takes fewer steps", "takes more steps"),
-        "peak force": (_clear(found.episode_peak_n), found.episode_peak_n, "peaks lower", "peaks higher"),
     }
+    if peak := found.episode_peak_n:
+        claims["peak force"] = (_clear(peak), peak, "peaks lower", "peaks higher")
     shown = [less if change.value < 0 else more for clear, change, less, more in claims.values() if clear]
     unshown = [name for name, (clear, *_) in claims.items() if not clear]
     parts = [f"{variant} {_listed(shown, 'and')} than {baseline}."] if shown else []

@@ -5,13 +5,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from pacact_engine.analysis.episodes import Columns
+from pacact_engine.analysis.episodes import POSITION, Columns, limits_of
+from pacact_engine.analysis.figures.description import json_numbers
 from pacact_engine.analysis.outputs import Outputs, Row
 from pacact_engine.analysis.palette import variant_colours
+from pacact_engine.analysis.recordings import read_recorded, task_limits
+from pacact_engine.core.features import Array
 from pacact_engine.core.files import read_table
 from pacact_engine.core.layout import table_name
+from pacact_engine.spec.task_info import ForceLimits
 from pacact_engine.spec.tasks import TASKS
-from pacact_engine.tasks.metal_touch.geometry import HIGH_FORCE_N, MAX_FORCE_N, MIN_FORCE_N
+
+_LISTED = ("episode", "end_reason", "max_peak_force_n")
 
 
 @dataclass(frozen=True)
@@ -24,9 +29,16 @@ class Recording:
     folder: Path
     name: str
     """What its tables' file names start with."""
+    limits: ForceLimits | None = None
+    """Those by which a test was judged."""
+
+    def path(self, table: str) -> Path:
+        """Return where one of its tables is stored."""
+        return self.folder / table_name(self.name, table)
 
     def table(self, table: str) -> Columns:
-        return read_table(self.folder / table_name(self.name, table))
+        """Read one of its tables, as it is stored."""
+        return read_table(self.path(table))
 
 
 def tested(outputs: Outputs, rows: list[Row]) -> list[Recording]:
@@ -39,6 +51,7 @@ def tested(outputs: Outputs, rows: list[Row]) -> list[Recording]:
             outputs.job_of(row),
             path.parent,
             path.name.rpartition("-")[0],
+            limits_of(row),
         )
         for row in rows
         if row["task"] == rows[0]["task"] and (path := outputs.locate(row["steps_file"]))
@@ -49,14 +62,14 @@ def episode_path(episodes: Columns, steps: Columns, index: int) -> Columns:
     """The steps of the episode in row `index`, with positions measured from the part unless that moves."""
     chosen = steps["episode"] == episodes["episode"][index]
     path = {name: values[chosen] for name, values in steps.items()}
-    if "loose_x_mm" in path:
+    if "loose_x_mm" in path or "x_mm" not in path or "part_x_mm" not in episodes:
         return path
-    return path | {name: path[name] - episodes[f"part_{name}"][index] for name in ("x_mm", "y_mm", "z_mm")}
+    return path | {name: path[name] - episodes[f"part_{name}"][index] for name in POSITION}
 
 
 def _forecasts(recording: Recording, episode: int) -> dict[str, Any]:
     """FACT's, for each chunk: its first step, the predicted progress, and the predicted frame beside the real one."""
-    if not (recording.folder / table_name(recording.name, "forecasts")).exists():
+    if not recording.path("forecasts").exists():
         return {}
     table = recording.table("forecasts")
     rows = zip(
@@ -71,34 +84,41 @@ def _forecasts(recording: Recording, episode: int) -> dict[str, Any]:
     }
 
 
-def _track(recording: Recording, episode: int) -> dict[str, Any]:
-    episodes = recording.table("episodes")
+def _plain(values: Array) -> list[Any]:
+    """Return a column for JSON, with numbers rounded to keep the answer small."""
+    return json_numbers(values.round(3)) if values.dtype.kind == "f" else values.tolist()
+
+
+def _track(task: str, recording: Recording, episode: int) -> dict[str, Any]:
+    episodes = read_recorded(recording.path("episodes"), task)
     seeds = episodes["episode"].tolist()
     track = {
         "variant": recording.label,
         "colour": recording.colour,
         "job": recording.job,
         "recording": recording.name,
-        "episodes": {name: episodes[name].tolist() for name in ("episode", "end_reason", "max_peak_force_n")},
+        "episodes": {name: _plain(episodes[name]) for name in _LISTED if name in episodes},
     }
     if episode not in seeds:
         return track | {"path": None}
-    path = episode_path(episodes, recording.table("steps"), seeds.index(episode))
-    return (
-        track
-        | _forecasts(recording, episode)
-        | {"path": {name: values.round(3).tolist() for name, values in path.items() if name != "episode"}}
-    )
+    path = episode_path(episodes, read_recorded(recording.path("steps"), task), seeds.index(episode))
+    columns = {name: _plain(values) for name, values in path.items() if name != "episode"}
+    return track | _forecasts(recording, episode) | {"path": columns}
 
 
 def replay(task: str, recordings: list[Recording], episode: int | None) -> dict[str, Any]:
-    """`episode` is an episode's seed; by default the first. A policy that never ran it has no path."""
+    """Return one episode under each recording. A policy that never ran it has no path.
+
+    `episode` is an episode's seed, by default the first. A task that is not installed has no drawing or rate.
+    """
     if episode is None:
         episode = int(recordings[0].table("episodes")["episode"][0])
+    info = TASKS.get(task)
+    limits = recordings[0].limits or task_limits(task)
     return {
         "episode": episode,
-        "control_hz": TASKS[task].control_hz,
-        "drawing": asdict(TASKS[task].drawing),
-        "limits_n": {"contact": MIN_FORCE_N, "high": HIGH_FORCE_N, "max": MAX_FORCE_N},
-        "tracks": [_track(recording, episode) for recording in recordings],
+        "control_hz": info.control_hz if info else None,
+        "drawing": asdict(info.drawing) if info and info.drawing else None,
+        "limits_n": limits and {"contact": limits.contact_n, "high": limits.high_n, "max": limits.max_n},
+        "tracks": [_track(task, recording, episode) for recording in recordings],
     }

@@ -59,7 +59,7 @@ def _results_table(outputs: Outputs) -> Table:
             *(row[key] for key in ("variant", "seed", "protocol", "condition")),
             f"{success.count}/{success.n} ({success.low:.0f}–{success.high:.0f}%)",
             f"{row['mean_steps']:.1f}",
-            f"{row['max_peak_force_n']:.1f}",
+            "–" if row["max_peak_force_n"] is None else f"{row['max_peak_force_n']:.1f}",
         ]
         table.add_row(*(Text(str(cell)) for cell in cells))
     return table

@@ -1,6 +1,6 @@
 """Choosing the checkpoint of a training stage, on validation episodes alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from itertools import pairwise
 from typing import Any
@@ -23,9 +23,9 @@ from pacact_engine.spec.tasks import TASKS
 from pacact_engine.tasks.base import make_task
 
 
-def rank(row: dict[str, Any]) -> list[float]:
+def rank(row: Mapping[str, Any]) -> list[float]:
     """Higher is better: force-safe successes, then fewer steps. Coverage orders policies that never succeed."""
-    return [row["force_safe_successes"], -row["mean_steps"], row["mean_coverage"]]
+    return [row["force_safe_successes"], -row["mean_steps"], row["mean_coverage"] or 0]
 
 
 def validation_due(before: int, after: int, total: int, validations: int) -> bool:
@@ -82,6 +82,7 @@ class Selector(Keeper):
             steps_tolerance,
             min(validation.horizon, TASKS[job.task].horizon),
         )
+        self._limits = TASKS[job.task].force_limits
         self._seeds = validation.first_seed + np.arange(validation.episodes)
         self._task = make_task(
             job.task, validation.episodes, job.recipe, tip_history=policy.config.tip_history
@@ -92,15 +93,18 @@ class Selector(Keeper):
         raw = run_protocols(
             self._task, driver, self._seeds, ["completion"], self._horizon, self._context.tick
         )["completion"]
+        row = summarise(raw, self._limits)
         self._context.log(
-            "Validation at {}: {successes}/{episodes} succeeded, {mean_steps:.0f} mean steps, "
-            "peak {max_peak_force_n:.1f} N".format(label, **summarise(raw))
+            "Validation at {}: {successes}/{episodes} succeeded, {mean_steps:.0f} mean steps".format(
+                label, **row
+            )
+            + ("" if row["max_peak_force_n"] is None else f", peak {row['max_peak_force_n']:.1f} N")
         )
         return raw
 
     def _consider(self, step: int, raw: Episodes) -> None:
         """Keep the policy if it is the best so far, and store its point on the curves and its episodes."""
-        row = summarise(raw)
+        row: dict[str, Any] = dict(summarise(raw, self._limits))
         favoured = row | {"mean_steps": row["mean_steps"] / (1 + self._steps_tolerance)}
         if not row["policy_faults"] and (not self.best or rank(favoured) >= rank(self.best["validation"])):
             self.keep(step, row)
@@ -118,8 +122,9 @@ class Selector(Keeper):
         values = {
             "validation/success": 100 * row["successes"] / row["episodes"],
             "validation/steps": row["mean_steps"],
-            "validation/peak_force_n": row["max_peak_force_n"],
         }
+        if row["max_peak_force_n"] is not None:
+            values["validation/peak_force_n"] = row["max_peak_force_n"]
         self._context.metrics(step, values)
 
     def validate(self, step: int) -> None:
@@ -137,10 +142,10 @@ class Selector(Keeper):
         for speed in sorted({min(speed, top) for speed in speeds}, reverse=True):
             head.fix(speed)
             tried = {speed: self._run(f"speed {speed:g}"), **tried}
-            safe.insert(0, (row := summarise(tried[speed]))["force_safe_successes"])
+            safe.insert(0, (row := summarise(tried[speed], self._limits))["force_safe_successes"])
             if with_margin and safe[:2] == [row["episodes"]] * 2:
                 break
-        chosen = max(reversed(tried), key=lambda speed: rank(summarise(tried[speed])))
+        chosen = max(reversed(tried), key=lambda speed: rank(summarise(tried[speed], self._limits)))
         if with_margin and max(safe):
             held = [speed for speed, count in zip(tried, safe, strict=True) if count == max(safe)]
             chosen = max(

@@ -58,7 +58,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
             done += len(batch)
             context.progress(done, total, lambda: {"done": done})  # noqa: B023 (called at once)
         for protocol in settings.protocols:
-            row = summarise(_join(context, f"{protocol}-{index}", len(batches)))
+            row = summarise(_join(context, f"{protocol}-{index}", len(batches)), info.force_limits)
             context.log(f"{condition.name}, {protocol}: {row['successes']}/{row['episodes']} succeeded")
             rows.append({"protocol": protocol, "condition": condition.name, "condition_index": index, **row})
     first = np.arange(1)

@@ -6,6 +6,7 @@ from pacact_engine.evaluation.protocols import run_protocols
 from pacact_engine.evaluation.selection import rank, validation_due
 from pacact_engine.policies.controller import Controller
 from pacact_engine.spec.settings import Demos, Recipe, Scene
+from pacact_engine.spec.task_info import ForceLimits
 from pacact_engine.tasks.base import make_task
 from tests.samples import make_policy
 
@@ -59,7 +60,7 @@ def test_the_force_protocol_lifts_clear_after_success_and_keeps_reading(raw):
 
 
 def test_the_summary_counts_a_failure_as_the_horizon(raw):
-    row, steps = summarise(raw["completion"]), raw["completion"].steps
+    row, steps = summarise(raw["completion"], ForceLimits()), raw["completion"].steps
     took = (steps["episode"] == 10).sum()
     assert (row["mean_steps"], row["mean_steps_of_successes"]) == ((took + 3 * 600) / 4, took)
     counts = (

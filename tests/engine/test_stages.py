@@ -110,7 +110,7 @@ def test_in_pretraining_a_later_checkpoint_wins_unless_it_is_clearly_slower(tiny
     for tolerance, chosen in [(0.05, 2), (0.0, 1)]:
         selector = selection.Selector(job, quiet, make_policy(), tolerance)
         for update, steps in enumerate([232, 234, 260], start=1):
-            monkeypatch.setattr(selection, "summarise", lambda _, steps=steps: row | {"mean_steps": steps})
+            monkeypatch.setattr(selection, "summarise", lambda *_, steps=steps: row | {"mean_steps": steps})
             selector.validate(update)
         assert selector.finish()["chosen_step"] == chosen
 

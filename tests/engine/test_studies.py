@@ -157,7 +157,7 @@ def test_a_band_spans_the_seeds_and_keeps_a_spike_that_only_one_logged():
 def test_sampling_by_arc_length_evens_out_the_speed():
     time = np.linspace(0, 1, 200)
     path = {"x_mm": 40 * time**3, "y_mm": 0 * time, "z_mm": 0 * time, "peak_force_n": 1 + 0 * time}
-    np.testing.assert_allclose(paths.by_arc_length(path)[0], np.arange(41), atol=1e-9)
+    np.testing.assert_allclose(paths.by_arc_length(path, 0.5)[0], np.arange(41), atol=1e-9)
 
 
 def test_episodes_are_filtered_sorted_and_paged(study):

@@ -45,7 +45,7 @@ def test_a_speed_with_a_margin_is_one_whose_faster_neighbour_holds_too(
     monkeypatch.setattr(
         selection,
         "summarise",
-        lambda raw: row | {"episodes": 50, "force_safe_successes": safe[raw.episodes["n"][0]]},
+        lambda raw, _: row | {"episodes": 50, "force_safe_successes": safe[raw.episodes["n"][0]]},
     )
     for margin, expected in ((False, plain), (True, with_margin)):
         runs = []

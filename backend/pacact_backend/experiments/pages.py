@@ -1,6 +1,6 @@
 """The pages of experiments. Under `/live` each gives only its part that changes, which the browser polls."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Final
 
 import yaml
 from fastapi import APIRouter, Query, Request, Response
@@ -16,7 +16,7 @@ from pacact_backend.web.dependencies import Services
 from pacact_backend.web.schemas import Id
 from pacact_backend.web.templates import render
 from pacact_engine.analysis.browsing import EpisodeQuery, browse
-from pacact_engine.analysis.episodes import END_REASONS
+from pacact_engine.analysis.episodes import END_REASONS, largest_peak_n
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.tables.catalog import TABLES
 
@@ -77,11 +77,17 @@ def episodes(
     request: Request, services: Services, experiment_id: Id, wanted: Annotated[EpisodeQuery, Query()]
 ) -> Response:
     outputs = load_outputs(services, experiment_id)
-    keys = ("variant", "seed", "condition", "protocol")
-    shown: dict[str, Any] = {
-        "experiment": routes.show(services, experiment_id),
-        "choices": {key: list(dict.fromkeys(row[key] for row in outputs.rows)) for key in keys},
-        "colours": variant_colours(outputs.plan),
-        "wanted": wanted.model_copy(update={"protocol": wanted.protocol or outputs.main_protocol}),
-    }
-    return render(request, "episodes.html", listing=browse(outputs, wanted), reasons=END_REASONS, **shown)
+    listing = browse(outputs, wanted)
+    keys: Final = ("variant", "seed", "condition", "protocol")
+    return render(
+        request,
+        "episodes.html",
+        experiment=routes.show(services, experiment_id),
+        choices={key: list(dict.fromkeys(row[key] for row in outputs.rows)) for key in keys},
+        colours=variant_colours(outputs.plan),
+        wanted=wanted.model_copy(update={"protocol": wanted.protocol or outputs.main_protocol}),
+        listing=listing,
+        measured={name for item in listing["items"] for name, value in item.items() if value is not None},
+        has_force=largest_peak_n(outputs.rows) is not None,
+        reasons=END_REASONS,
+    )

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from pacact_backend.review.status import Review
 from pacact_backend.web.schemas import Body, folded
 from pacact_engine.spec.fields import Count, Label
+from pacact_engine.spec.task_info import ForceLimits
 
 ExperimentState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Priority = Literal["low", "normal", "high"]
@@ -59,7 +60,10 @@ class Headline(BaseModel):
     episodes: int
     success_percent: float
     mean_steps: float
-    max_peak_force_n: float
+    max_peak_force_n: float | None
+    max_limit_n: float = ForceLimits().max_n
+    faults: int = 0
+    """The episodes, over all seeds, that the simulator or the policy cut short."""
 
 
 class ExperimentItem(BaseModel):

@@ -12,7 +12,7 @@ from pacact_backend.db.database import now
 from pacact_backend.db.models import ACTIVE, ON_DEMAND, Experiment, ExperimentJob, Job, State
 from pacact_backend.jobs.broker import GPU
 from pacact_backend.team.notices import notify
-from pacact_engine.analysis.headline import headline
+from pacact_engine.analysis.headline import headline, sort_keys
 from pacact_engine.planning.cost import nominal_seconds
 from pacact_engine.planning.plan import Plan, StageJob
 from pacact_engine.spec.catalog import STAGES
@@ -73,9 +73,7 @@ def _advance(session: Session, experiment: Experiment, jobs: dict[str, Job], has
     if has_news:
         results = {job.id: job.result for job in jobs.values() if job.result}
         experiment.headline = lines = headline(Plan.model_validate(experiment.plan), results)
-        best = max(lines, key=lambda line: (line["success_percent"], -line["mean_steps"]), default={})
-        figures = map(best.get, ("success_percent", "mean_steps", "max_peak_force_n"))
-        experiment.best_success, experiment.best_steps, experiment.best_peak_n = figures
+        experiment.best_success, experiment.best_steps, experiment.best_peak_n = sort_keys(lines)
     states = {job.state for job in jobs.values()}
     if State.RUNNING in states:
         experiment.state = State.RUNNING

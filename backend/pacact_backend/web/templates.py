@@ -14,7 +14,6 @@ from pacact_backend.web.markdown import to_html
 from pacact_engine.spec.catalog import METHODS, STAGES
 from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.tasks import TASKS
-from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N
 
 FRONTEND = Path(pacact_frontend.__file__).parent
 
@@ -52,7 +51,6 @@ def _environment() -> jinja2.Environment:
         "markdown": to_html,
     }
     environment.globals |= {
-        "MAX_FORCE_N": MAX_FORCE_N,
         "PRIORITIES": PRIORITIES,
         "REVIEWS": {one.value: one.replace("-", " ").capitalize() for one in Review},
         "TASKS": TASKS,

@@ -4,12 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from pacact_engine.analysis.figures.description import SUCCESS_AXIS, Axis, Figure, Guide, Panel, Series
+from pacact_engine.analysis.figures.description import SUCCESS_AXIS, Axis, Figure, Panel, Series, limit_guides
 from pacact_engine.analysis.outputs import Curve, Outputs
 from pacact_engine.analysis.palette import variant_colours
-from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N
 
-_LIMIT = [Guide("y", MAX_FORCE_N, f"{MAX_FORCE_N:g} N")]
 _STEPS, _PEAK = Axis("Mean steps"), Axis("Largest peak (N)")
 
 
@@ -46,7 +44,7 @@ def _panels(outputs: Outputs, plots: list[tuple[str, str, Axis, str]], with_trai
             x = Axis("Gradient steps" if stage == "pretrain" else "Control steps")
             if series := [one for one in series if len(one.x)]:
                 heading = f"{title}, {task}" if len(tasks) > 1 else title
-                panels.append(Panel(heading, x, y, series, _LIMIT if y is _PEAK else []))
+                panels.append(Panel(heading, x, y, series, limit_guides([task]) if y is _PEAK else []))
     return panels
 
 

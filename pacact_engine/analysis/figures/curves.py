@@ -5,10 +5,17 @@ from functools import cache
 
 import numpy as np
 
-from pacact_engine.analysis.figures.description import SUCCESS_AXIS, Axis, Figure, Guide, Panel, Series
+from pacact_engine.analysis.figures.description import (
+    SUCCESS_AXIS,
+    Axis,
+    Figure,
+    Guide,
+    Panel,
+    Series,
+    limit_guides,
+)
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import variant_colours
-from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N
 
 _X_LABELS = {"pretrain": "Gradient steps", "teach": "Control steps", "posttrain": "Control steps"}
 _REWARD_TERMS = (
@@ -67,7 +74,7 @@ def _figure(outputs: Outputs, title: str, plots: list[_Plot]) -> Figure:
 
 
 def learning_curve(outputs: Outputs) -> Figure:
-    limit = (Guide("y", MAX_FORCE_N, f"{MAX_FORCE_N:g} N"),)
+    limit = tuple(limit_guides(job.task for job in outputs.plan.jobs.values()))
     plots = [
         _Plot(
             "pretrain", "Pretraining: loss", Axis("L1 error (normalised)"), ("imitation/l1", "validation/l1")

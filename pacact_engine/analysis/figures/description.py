@@ -1,11 +1,14 @@
 """The neutral description of a figure. plotly draws it on screen, and matplotlib for print."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from pacact_engine.analysis.palette import HEAT_COLOURS
+from pacact_engine.analysis.recordings import task_limits
+from pacact_engine.analysis.rows import Row
 from pacact_engine.core.features import Array
 
 MAX_POINTS = 2000
@@ -55,6 +58,12 @@ class Guide:
     label: str
 
 
+def limit_guides(tasks: Iterable[str]) -> list[Guide]:
+    """Return a level line at the force limit of each task that has one."""
+    limits_n = {limits.max_n for limits in map(task_limits, set(tasks)) if limits}
+    return [Guide("y", limit_n, f"{limit_n:g} N") for limit_n in sorted(limits_n)]
+
+
 @dataclass(frozen=True)
 class Heat:
     values: list[list[float | None]]
@@ -86,7 +95,7 @@ class Figure:
     columns: int
 
 
-def titled(subject: str, rows: list[dict[str, Any]]) -> str:
+def titled(subject: str, rows: list[Row]) -> str:
     if not rows:
         return subject
     seeds = list(dict.fromkeys(str(row["seed"]) for row in rows))

@@ -4,30 +4,43 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pacact_engine.analysis.episodes import largest_peak_n
 from pacact_engine.analysis.figures.description import Axis, Figure, Guide, Panel, Series, titled
 from pacact_engine.analysis.outputs import Outputs, Row
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.core.features import Array
-from pacact_engine.tasks.metal_touch.geometry import HIGH_FORCE_N, MAX_FORCE_N
 
 _MAX_BINS = 80
+_BINS_BELOW_LIMIT = (30, 15, 6, 3, 1)
 _PANELS = (
     ("force_n", "Reading at the end of each step", "min_reading_n"),
     ("peak_force_n", "Peak within each step", "min_peak_n"),
 )
 
 
+def _limits_n(rows: list[Row]) -> list[float]:
+    return sorted({limit_n for row in rows for limit_n in (row["high_limit_n"], row["max_limit_n"])})
+
+
 def _bin_edges(rows: list[Row]) -> Array:
-    """Round widths that put edges on the 30 and 60 N lines for as long as they can."""
-    span = max([MAX_FORCE_N + 5, *(row["max_peak_force_n"] for row in rows)])
-    width = next((w for w in (1, 2, 5, 10, 30) if span / w <= _MAX_BINS), 60 * np.ceil(span / _MAX_BINS / 60))
-    return width * np.arange(span // width + 2)
+    """Return edges of a width that divides the lowest limit, so that no bin straddles it while it can be helped."""
+    limits_n = _limits_n(rows)
+    span_n = max(limits_n[-1] * 13 / 12, largest_peak_n(rows) or 0)
+    widths_n = [limits_n[0] / parts for parts in _BINS_BELOW_LIMIT]
+    widths_n.append(limits_n[-1] * np.ceil(span_n / _MAX_BINS / limits_n[-1]))
+    width_n = next(width_n for width_n in widths_n if span_n / width_n <= _MAX_BINS)
+    return width_n * np.arange(span_n // width_n + 2)
+
+
+def _with_force(outputs: Outputs, seed: int | None, condition: str | None) -> list[Row]:
+    rows = outputs.select(seed, condition, prefer="force")
+    return [row for row in rows if row["max_peak_force_n"] is not None]
 
 
 def _figure(
     outputs: Outputs, rows: list[Row], title: str, y: Axis, draw: Callable[[str, str, Array], Series]
 ) -> Figure:
-    colours, rows = variant_colours(outputs.plan), [row for row in rows if row["readings"]]
+    colours = variant_colours(outputs.plan)
     steps = {row["variant"]: outputs.table(row, "steps") for row in rows}
     panels = [
         Panel(
@@ -35,7 +48,7 @@ def _figure(
             Axis("Force (N)", limits=(0, float(_bin_edges(rows)[-1]))),
             y,
             [draw(variant, colours[variant], table[column]) for variant, table in steps.items()],
-            [Guide("x", limit, f"{limit:g} N") for limit in (HIGH_FORCE_N, MAX_FORCE_N)],
+            [Guide("x", limit, f"{limit:g} N") for limit in _limits_n(rows)],
             episodes={
                 "protocol": rows[0]["protocol"],
                 "condition": rows[0]["condition"],
@@ -49,8 +62,8 @@ def _figure(
 
 
 def force_histogram(outputs: Outputs, seed: int | None, condition: str | None) -> Figure:
-    rows = outputs.select(seed, condition, prefer="force")
-    edges = _bin_edges(rows)
+    rows = _with_force(outputs, seed, condition)
+    edges = _bin_edges(rows) if rows else np.zeros(0)
 
     def draw(label: str, colour: str, forces: Array) -> Series:
         return Series(label, colour, edges[:-1], np.histogram(forces, edges)[0], "bins")
@@ -66,7 +79,7 @@ def force_tail(outputs: Outputs, seed: int | None, condition: str | None) -> Fig
         levels, below = np.unique(np.sort(forces), return_index=True)
         return Series(label, colour, levels, 100 * (1 - below / len(forces)), "stairs")
 
-    rows = outputs.select(seed, condition, prefer="force")
+    rows = _with_force(outputs, seed, condition)
     return _figure(
         outputs, rows, "Tail of the force", Axis("Steps at or above the force (%)", log=True), draw
     )

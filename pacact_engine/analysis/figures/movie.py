@@ -10,14 +10,13 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.transforms import Affine2D
 
 from pacact_engine.analysis.episodes import Columns
-from pacact_engine.analysis.figures.description import Axis, Guide, Panel, Series
+from pacact_engine.analysis.figures.description import Axis, Panel, Series, limit_guides
 from pacact_engine.analysis.figures.panels import draw_panel, draw_shape
 from pacact_engine.analysis.figures.paths import top_view
 from pacact_engine.analysis.figures.printing import STYLE
 from pacact_engine.analysis.palette import METHOD_COLOURS
 from pacact_engine.core.features import Array
 from pacact_engine.spec.tasks import TASKS
-from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N
 
 SHAPE = (540, 960, 3)
 _DPI = 120
@@ -34,7 +33,7 @@ def frames(task: str, title: str, path: Columns, cameras: Array) -> Iterator[Arr
         trace = canvas.figure.add_axes((0.58, 0.11, 0.39, 0.36))
         draw_panel(top, top_view(title, task, []), 70)
         force = Series("", _COLOUR, steps, path["peak_force_n"])
-        limit = [Guide("y", MAX_FORCE_N, f"{MAX_FORCE_N:g} N")]
+        limit = limit_guides([task])
         draw_panel(trace, Panel("", Axis("Control step"), Axis("Peak force (N)"), [force], limit), 60)
         canvas.draw()
         still, place = canvas.copy_from_bbox(canvas.figure.bbox), Affine2D()

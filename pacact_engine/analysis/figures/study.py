@@ -11,7 +11,6 @@ from pacact_engine.analysis.merging import settings_of
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.statistics import Estimate
-from pacact_engine.tasks.metal_touch.geometry import MAX_FORCE_N
 
 _DEMONSTRATIONS = "demos.episodes"
 _BAR_SPAN = 0.8
@@ -132,10 +131,11 @@ def disturbances(outputs: Outputs, _seed: int | None, _condition: str | None) ->
     x, y = Axis("", ticks=tuple(enumerate(variants))), Axis("", ticks=tuple(enumerate(conditions)))
     heats = {
         "Success (%)": Heat([[one.success.value if one else None for one in row] for row in grid], (100, 0)),
-        "Largest peak (N)": Heat(
-            [[one.max_peak_force_n if one else None for one in row] for row in grid], (0, 2 * MAX_FORCE_N)
-        ),
     }
+    if any(group.max_peak_force_n is not None for group in cells.values()):
+        limit_n = max(group.rows[0]["max_limit_n"] for group in cells.values())
+        peaks_n = [[group.max_peak_force_n if group else None for group in row] for row in grid]
+        heats["Largest peak (N)"] = Heat(peaks_n, (0, 2 * limit_n))
     panels = [Panel(title, x, y, [], heat=heat) for title, heat in heats.items()]
     return Figure(
         f"Disturbances: {outputs.main_protocol} protocol, over all seeds; darker is worse", panels, columns=2

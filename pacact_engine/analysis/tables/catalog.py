@@ -1,13 +1,13 @@
 """The tables, by name."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
-from pacact_engine.analysis.groups import Group, group_of, groups
+from pacact_engine.analysis.episodes import count_over
+from pacact_engine.analysis.groups import Group, group_of, groups, share_over_limit
 from pacact_engine.analysis.merging import settings_of
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.pairing import difference, obstacle, sentence
-from pacact_engine.analysis.statistics import rate
 from pacact_engine.analysis.tables.description import Cell, Column, Table
 from pacact_engine.spec.fields import shown
 from pacact_engine.spec.settings import Condition
@@ -62,17 +62,21 @@ def force(outputs: Outputs, _: str | None) -> Table:
                 row["mean_force_n"],
                 row["max_force_n"],
             ),
-            *(100 * row[f"readings_over_{limit}"] / (row["readings"] or 1) for limit in (30, 60)),
-            rate(row["episodes_with_peak_over_60"], row["episodes"]),
+            *(
+                100 * (count_over(row, "readings_over", limit) or 0) / row["readings"]
+                for limit in (row["high_limit_n"], row["max_limit_n"])
+            ),
+            share_over_limit(row),
             "{episodes} episodes, {readings:,} readings".format(**row),
         ]
         for group in groups(outputs, "force")
         for row in group.rows
+        if row["max_force_n"] is not None
     ]
     columns = [
         *(_VARIANT, _TASK, _CONDITION, _SEED, Column("Mean reading (N)"), Column("Largest reading (N)")),
-        *(Column(f"Readings over {limit} N (%)", ".2f") for limit in (30, 60)),
-        Column("Episodes with a peak over 60 N (%)"),
+        *(Column(f"Readings over the {limit} limit (%)", ".2f") for limit in ("high", "force")),
+        Column("Episodes with a peak over the force limit (%)"),
         _N,
     ]
     return _table("Force protocol", columns, rows, "300 readings in each episode. 95% Wilson intervals.")
@@ -81,10 +85,10 @@ def force(outputs: Outputs, _: str | None) -> Table:
 def latency(outputs: Outputs, _: str | None) -> Table:
     policies = {(row["variant"], row["seed"]): row for row in reversed(outputs.rows)}
     timed = {"Mean": "mean", "SD": "sd", "P95": "p95", "P99": "p99"}
-    rows = [
+    rows: list[list[Cell]] = [
         [
             *(row["variant"], row["seed"], row["latency_device"].upper()),
-            *(row[f"latency_{name}_ms"] for name in timed.values()),
+            *(row["latency_mean_ms"], row["latency_sd_ms"], row["latency_p95_ms"], row["latency_p99_ms"]),
             *(row["latency_over_period"], row["memory_weights_mb"], row["latency_calls"]),
         ]
         for row in reversed(policies.values())
@@ -107,7 +111,7 @@ def forecasts(outputs: Outputs, _: str | None) -> Table:
         for key in ("frame_psnr_of_{}_db", "still_psnr_of_{}_db", "frames_of_{}")
     ]
     rows = [
-        [row["variant"], row["condition"], row["seed"], *map(row.get, keys)]
+        [row["variant"], row["condition"], row["seed"], *(cast(Cell, row.get(key)) for key in keys)]
         for row in outputs.rows
         if keys[0] in row
     ]

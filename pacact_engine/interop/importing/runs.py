@@ -21,6 +21,7 @@ from pacact_engine.policies.lerobot_config import read_config
 from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.resolve import resolve
+from pacact_engine.spec.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def _rekeyed(plan: Plan, salt: str) -> tuple[Plan, dict[str, str]]:
     return Plan(jobs=jobs, runs=tuple(runs), stored=tuple(ids[one] for one in plan.stored)), ids
 
 
-def _recounted(folder: Path, row: dict[str, Any]) -> dict[str, Any]:
+def _recounted(folder: Path, row: dict[str, Any], task: str) -> dict[str, Any]:
     """From the raw episodes, which the pages read too."""
     tables, recording = {}, f"{row['protocol']}-{int(row['condition_index'])}"
     if row["protocol"] not in ("completion", "force"):
@@ -56,8 +57,8 @@ def _recounted(folder: Path, row: dict[str, Any]) -> dict[str, Any]:
         if (path := folder / table_name(recording, table)).exists() or table != "forecasts":
             with reading(path):
                 tables[table] = read_table(path)
-    return {key: row[key] for key in ("protocol", "condition", "condition_index")} | summarise(
-        Episodes(**tables)
+    return {key: row[key] for key in ("protocol", "condition", "condition_index")} | dict(
+        summarise(Episodes(**tables), TASKS[task].force_limits)
     )
 
 
@@ -70,7 +71,7 @@ def _result(job: StageJob, folder: Path, title: str) -> dict[str, Any]:
         result = read_json(path)
         result["seconds"] = float(result["seconds"])
         if job.stage == "evaluate":
-            result["rows"] = [_recounted(folder, row) for row in result["rows"]]
+            result["rows"] = [_recounted(folder, row, job.task) for row in result["rows"]]
         json.dumps(result, allow_nan=False)
     if STAGES[job.stage].trains:
         read_config(folder / POLICY)

@@ -4,22 +4,42 @@ import { drawForecast } from "./forecast.js";
 import { drawTopView, drawTrace, forceScale, viewOf } from "./replay_drawing.js";
 import { getJson, query, setQuery } from "./requests.js";
 
-const NO_PATH = { step: [], x_mm: [], y_mm: [], z_mm: [], force_n: [], peak_force_n: [], regions: [], coverage: [] };
+const NO_PATH = { step: [] };
+const UNKNOWN_RATE_HZ = 10;
+const SIGNAL_LABELS = { peak_force_n: "Peak force in each step (N)", force_n: "Force reading (N)", z_mm: "Height (mm)" };
+const NOT_TRACED = /^(step|[xy]_mm|loose_.*)$/;
 const byId = (id) => document.getElementById(id);
 
-function outcome(track, episode) {
-  const index = track.episodes.episode.indexOf(episode);
+function outcome({ episodes, path }, episode) {
+  const index = episodes.episode.indexOf(episode);
   if (index < 0) return "did not run this episode";
-  return `${track.episodes.end_reason[index]} after ${track.path.step.length} steps · peak ${track.episodes.max_peak_force_n[index].toFixed(1)} N`;
+  const ending = `${episodes.end_reason[index]} after ${path.step.length} steps`;
+  const peak = episodes.max_peak_force_n?.[index] ?? null;
+  return peak === null ? ending : `${ending} · peak ${peak.toFixed(1)} N`;
 }
 
-function readout(path, i, { milestones }) {
+/** What the task measured at one step, in words. */
+function readout(path, i, drawing) {
   if (i < 0) return "";
-  const [force, peak, height] = [path.force_n[i], path.peak_force_n[i], path.z_mm[i]].map((value) => value.toFixed(1));
-  const progress = milestones.length
-    ? (milestones[path.regions[i] - 1] ?? "approaching")
-    : `${path.regions[i]} regions · ${Math.round(100 * path.coverage[i])}% covered`;
-  return `${force} N (peak ${peak}) · height ${height} mm · ${progress}`;
+  const parts = [];
+  if (path.force_n) parts.push(`${path.force_n[i].toFixed(1)} N (peak ${path.peak_force_n[i].toFixed(1)})`);
+  if (path.z_mm) parts.push(`height ${path.z_mm[i].toFixed(1)} mm`);
+  if (path.regions && drawing?.milestones.length) {
+    parts.push(drawing.milestones[path.regions[i] - 1] ?? "approaching");
+  } else {
+    if (path.regions) parts.push(`${path.regions[i]} regions`);
+    if (path.coverage) parts.push(`${Math.round(100 * path.coverage[i])}% covered`);
+  }
+  if (path.reward && !path.force_n) parts.push(`reward ${path.reward[i]}`);
+  if (path.clipped?.[i]) parts.push("action clipped");
+  return parts.join(" · ");
+}
+
+/** The columns that can be traced over time. The first is the default: the peak force, or else the reward. */
+function signalsOf(tracks) {
+  const recorded = new Set(tracks.flatMap(({ path }) => Object.keys(path)));
+  const ordered = new Set(["peak_force_n", "force_n", "reward", ...recorded]);
+  return [...ordered].filter((name) => recorded.has(name) && !NOT_TRACED.test(name));
 }
 
 export class Replay {
@@ -49,6 +69,10 @@ export class Replay {
       this.#step = Infinity;
       setQuery({ protocol: target.value, episode: null, step: null, left: null, right: null });
       this.refresh();
+    });
+    byId("signal").addEventListener("change", ({ target }) => {
+      setQuery({ signal: target.value });
+      this.#build();
     });
     addEventListener("keydown", (event) => this.#onKey(event));
     byId("episode").addEventListener("change", (event) => {
@@ -113,13 +137,15 @@ export class Replay {
     this.#steps = Math.max(1, ...shown.map(({ path }) => path.step.length));
     Object.assign(byId("scrub"), { min: 1, max: this.#steps });
     this.#listEpisodes(shown);
-    byId("force-scale").replaceChildren(...forceScale(data.limits_n));
+    const colouredByForce = data.limits_n && shown.some(({ path }) => path.x_mm && path.peak_force_n);
+    byId("force-scale").replaceChildren(...(colouredByForce ? forceScale(data.limits_n) : []));
+    const signal = this.#listSignals(shown);
     this.#showers = shown.map((track) => {
       const { side, path } = track;
       side.querySelector(".swatch").style.background = track.colour;
       side.querySelector("select").replaceChildren(...data.tracks.map(({ variant }) => new Option(variant, variant, false, variant === track.variant)));
       side.querySelector(".outcome").textContent = outcome(track, data.episode);
-      const showView = drawTopView(side.querySelector("svg"), data, path, view);
+      const showView = drawTopView(side.querySelector("svg"), data, track, view);
       const views = side.querySelector(".views");
       side.querySelector(".movie").hidden = !path.step.length;
       views.hidden = !byId("cameras").checked || !path.step.length;
@@ -127,13 +153,13 @@ export class Replay {
       const showForecast = drawForecast(side.querySelector(".forecast"), track);
       return (step) => {
         const index = Math.min(step, path.step.length) - 1;
-        showView(index);
+        showView?.(index);
         showCameras?.(index);
         showForecast?.(index);
         side.querySelector(".readout").textContent = readout(path, index, data.drawing);
       };
     });
-    this.#showers.push(drawTrace(byId("trace"), data.limits_n, shown, this.#steps, (step) => this.#seek(step)));
+    this.#showers.push(drawTrace(byId("trace"), signal, data.limits_n, shown, this.#steps, (step) => this.#seek(step)));
     this.#show(Math.min(this.#step, this.#steps));
   }
 
@@ -148,7 +174,7 @@ export class Replay {
       byId(id).selectedIndex = Math.max(0, Math.min(byId(id).selectedIndex + by, byId(id).length - 1));
       byId(id).dispatchEvent(new Event("change"));
     };
-    const peaks = this.#shown.at(-1).path.peak_force_n;
+    const traced = (this.#shown.at(-1).path[byId("signal").value] ?? []).map(Number);
     const action = {
       " ": () => byId("play").click(),
       arrowleft: () => this.#seek(now - stride),
@@ -158,11 +184,19 @@ export class Replay {
       "-": () => turn("speed", -1),
       "+": () => turn("speed", 1),
       "=": () => turn("speed", 1),
-      p: () => this.#seek(peaks.indexOf(Math.max(...peaks)) + 1),
+      p: () => this.#seek(traced.indexOf(Math.max(...traced)) + 1),
       c: () => byId("cameras").click(),
     }[event.key.toLowerCase()];
     if (action) event.preventDefault();
     action?.();
+  }
+
+  /** Returns the signal to trace. */
+  #listSignals(shown) {
+    const signals = signalsOf(shown);
+    const chosen = signals.find((name) => name === query("signal")) ?? signals[0];
+    byId("signal").replaceChildren(...signals.map((name) => new Option(SIGNAL_LABELS[name] ?? name, name, false, name === chosen)));
+    return chosen;
   }
 
   #listEpisodes(shown) {
@@ -176,7 +210,8 @@ export class Replay {
 
   #show(step) {
     byId("scrub").value = step;
-    byId("clock").textContent = `step ${step} of ${this.#steps} · ${(step / this.#data.control_hz).toFixed(1)} s`;
+    const time = this.#data.control_hz ? ` · ${(step / this.#data.control_hz).toFixed(1)} s` : "";
+    byId("clock").textContent = `step ${step} of ${this.#steps}${time}`;
     for (const show of this.#showers) show(step);
   }
 
@@ -191,7 +226,7 @@ export class Replay {
     byId("play").textContent = "Pause";
     let before;
     const advance = (now) => {
-      this.#step += ((now - (before ?? now)) / 1000) * this.#data.control_hz * Number(byId("speed").value);
+      this.#step += ((now - (before ?? now)) / 1000) * (this.#data.control_hz ?? UNKNOWN_RATE_HZ) * Number(byId("speed").value);
       before = now;
       if (this.#step >= this.#steps) return this.#seek(this.#steps);
       this.#show(Math.floor(this.#step));

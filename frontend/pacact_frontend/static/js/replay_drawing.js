@@ -1,9 +1,11 @@
 // The replay's drawings. Each function builds its SVG once, and returns a function that shows a given step.
 import { legendItem, svg } from "./dom.js";
 
+const rounded = (value) => Number(value.toPrecision(3));
+
 /** Bands of peak force as [upper bound, label, colour]. Lightness changes too, so hue is not the only cue. */
 function bands({ contact, high, max }) {
-  const [low, middle] = [high / 3, (2 * high) / 3];
+  const [low, middle] = [high / 3, (2 * high) / 3].map(rounded);
   return [
     [contact, "no contact", "#9aa1ad"],
     [low, `up to ${low} N`, "#3b6fd0"],
@@ -24,26 +26,29 @@ function partShape(shape) {
 
 /** The drawing's own view as [left, bottom, width, height], widened to hold every path. */
 export function viewOf(drawing, paths) {
-  const [xs, ys] = ["x_mm", "y_mm"].map((axis) => [...drawing[axis], ...paths.flatMap((path) => path[axis])]);
+  const [xs, ys] = ["x_mm", "y_mm"].map((axis) => [...(drawing?.[axis] ?? []), ...paths.flatMap((path) => path[axis] ?? [])]);
   const [left, bottom] = [Math.min(...xs) - 1, Math.min(...ys) - 1];
   return [left, bottom, Math.max(...xs) + 1 - left, Math.max(...ys) + 1 - bottom];
 }
 
-export function drawTopView(element, { drawing, limits_n: limits }, path, [left, bottom, width, height]) {
-  const colour = (force) => bands(limits).find(([bound]) => force <= bound)[2];
+/** A task that records no positions has no such view. One without force has paths in each policy's own colour. */
+export function drawTopView(element, { drawing, limits_n: limits }, { path, colour }, [left, bottom, width, height]) {
+  element.style.display = path.x_mm ? "" : "none";
+  if (!path.x_mm) return null;
+  const stroke = (i) => (limits && path.peak_force_n ? bands(limits).find(([bound]) => path.peak_force_n[i] <= bound)[2] : colour);
   const segments = path.step.map((i) => {
     const from = Math.max(0, i - 1);
-    return svg("line", { x1: path.x_mm[from], y1: path.y_mm[from], x2: path.x_mm[i], y2: path.y_mm[i], stroke: colour(path.peak_force_n[i]) });
+    return svg("line", { x1: path.x_mm[from], y1: path.y_mm[from], x2: path.x_mm[i], y2: path.y_mm[i], stroke: stroke(i) });
   });
   const tip = svg("circle", { class: "tip", r: segments.length ? width / 60 : 0 });
-  const loose = svg("g", {}, ...(segments.length ? drawing.moving : []).map(partShape));
+  const loose = svg("g", {}, ...(segments.length && drawing ? drawing.moving : []).map(partShape));
   element.setAttribute("viewBox", `${left} ${-bottom - height} ${width} ${height}`);
   element.style.setProperty("--unit", width / 72);
-  element.replaceChildren(svg("g", { transform: "scale(1 -1)" }, loose, ...drawing.shapes.map(partShape), svg("g", { class: "path" }, ...segments), tip));
+  element.replaceChildren(svg("g", { transform: "scale(1 -1)" }, loose, ...(drawing?.shapes ?? []).map(partShape), svg("g", { class: "path" }, ...segments), tip));
   const regions = element.querySelectorAll(".shape-region");
   return (index) => {
     segments.forEach((segment, i) => segment.classList.toggle("ahead", i > index));
-    regions.forEach((region, i) => region.classList.toggle("touched", i < path.regions[index]));
+    regions.forEach((region, i) => region.classList.toggle("touched", i < path.regions?.[index]));
     if (path.loose_x_mm) {
       const degrees = (path.loose_yaw_rad[index] * 180) / Math.PI;
       loose.setAttribute("transform", `translate(${path.loose_x_mm[index]} ${path.loose_y_mm[index]}) rotate(${degrees})`);
@@ -53,25 +58,29 @@ export function drawTopView(element, { drawing, limits_n: limits }, path, [left,
   };
 }
 
-/** `seek` is called with the step that the user points at. */
-export function drawTrace(element, limits, tracks, steps, seek) {
+/** Draws one column of the steps over time. `seek` is called with the step that the user points at. */
+export function drawTrace(element, signal, limits, tracks, steps, seek) {
   const { width, height } = element.getBoundingClientRect();
-  const [left, right, top, bottom] = [46, width - 14, 20, height - 34];
-  const largest = Math.max(...tracks.flatMap((track) => track.path.peak_force_n), limits.max) * 1.05;
+  const [left, right, top, bottom] = [52, width - 14, 12, height - 34];
+  const isForce = signal === "peak_force_n" || signal === "force_n";
+  const marks = isForce && limits ? [0, limits.max, limits.high] : [0];
+  const values = [...marks, ...tracks.flatMap(({ path }) => path[signal] ?? [])];
+  const [lowest, highest] = [Math.min(...values), Math.max(...values)];
   const x = (step) => left + ((right - left) * step) / Math.max(1, steps);
-  const y = (force) => bottom - ((bottom - top) * force) / largest;
-  const levels = [0, limits.high, limits.max, Math.round(largest / 1.05)].filter((force, i, all) => i < 3 || y(all[2]) - y(force) > 14);
+  const y = (value) => bottom - ((bottom - top) * (value - lowest)) / (highest - lowest || 1);
+  // Where labels would overlap, the earlier one stays.
+  const labelled = [];
+  for (const level of [...marks, highest, lowest]) {
+    if (labelled.every((other) => Math.abs(y(other) - y(level)) > 12)) labelled.push(level);
+  }
   const stride = [10, 25, 50, 100, 250].find((size) => x(size) - x(0) > 50) ?? 500;
   const cursor = svg("line", { class: "cursor", y1: top, y2: bottom });
   element.replaceChildren(
-    svg("text", { x: 0, y: 10 }, "Peak force in each step"),
     svg("text", { x: (left + right) / 2, y: height - 2, "text-anchor": "middle" }, "Control step"),
-    ...levels.map((force) => svg("line", { class: force ? "limit" : "axis", x1: left, x2: right, y1: y(force), y2: y(force) })),
-    ...levels
-      .filter((force) => y(0) - y(limits.high) > 12 || !force || force > limits.max)
-      .map((force) => svg("text", { x: left - 6, y: y(force) + 4, "text-anchor": "end" }, `${force} N`)),
+    ...[...new Set([...marks, ...labelled])].map((level) => svg("line", { class: level ? "limit" : "axis", x1: left, x2: right, y1: y(level), y2: y(level) })),
+    ...labelled.map((level) => svg("text", { x: left - 6, y: y(level) + 4, "text-anchor": "end" }, `${rounded(level)}${isForce ? " N" : ""}`)),
     ...Array.from({ length: steps / stride + 1 }, (_, i) => svg("text", { x: x(i * stride), y: bottom + 15, "text-anchor": "middle" }, `${i * stride}`)),
-    ...tracks.map(({ path, colour }) => svg("polyline", { stroke: colour, points: path.peak_force_n.map((force, i) => [x(i + 1), y(force)]).join(" ") })),
+    ...tracks.map(({ path, colour }) => svg("polyline", { stroke: colour, points: (path[signal] ?? []).map((value, i) => [x(i + 1), y(value)]).join(" ") })),
     cursor,
   );
   element.onpointerdown = element.onpointermove = (event) => {

@@ -1,0 +1,51 @@
+"""The rows of `summary.json`."""
+
+from typing import TypedDict
+
+from pacact_engine.analysis.episodes import Measures
+
+
+class Inference(TypedDict):
+    """How long a policy takes to answer one observation, and the memory that it needs."""
+
+    latency_device: str
+    latency_calls: int
+    latency_mean_ms: float | None
+    latency_sd_ms: float | None
+    latency_p95_ms: float | None
+    latency_p99_ms: float | None
+    latency_over_period: int
+    memory_weights_mb: float | None
+    memory_process_mb: float | None
+    memory_gpu_mb: float | None
+
+
+class Training(TypedDict):
+    """The checkpoint that was tested, and the cost of all training that led to it."""
+
+    chosen_step: int | None
+    environment_steps: int
+    """All control steps in the simulator, the teacher's among them."""
+    teacher_steps: int
+    """The control steps that a teacher labelled."""
+    compute_s: float
+    speed: float | None
+    device: str
+    checkpoint: str
+
+
+class Row(Measures, Inference, Training):
+    """One variant at one training seed, tested under one protocol and condition."""
+
+    method: str
+    variant: str
+    seed: int
+    starts_from: str | None
+    task: str
+    task_version: int
+    mujoco: str
+    protocol: str
+    condition: str
+    latency_file: str
+    steps_file: str
+    episodes_file: str
