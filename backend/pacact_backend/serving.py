@@ -39,15 +39,20 @@ def _own_worker(settings: Settings) -> Iterator[None]:
     command = [sys.executable, "-P", "-m", "pacact_worker", "--until-input-closes"]
     environment = {**os.environ, "PACACT_HOME": str(settings.home)}
 
+    def run_worker() -> None:
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, env=environment, start_new_session=True
+        ) as worker:
+            while worker.poll() is None and not stopping.wait(0.5):
+                pass
+        if not stopping.is_set():
+            log.warning("The worker ended with status %s; starting another", worker.returncode)
+
     def keep_running() -> None:
         while not stopping.is_set():
-            with subprocess.Popen(
-                command, stdin=subprocess.PIPE, env=environment, start_new_session=True
-            ) as worker:
-                while worker.poll() is None and not stopping.wait(0.5):
-                    pass
-            if not stopping.wait(_RESTART_DELAY_S):
-                log.warning("The worker ended with status %s; starting another", worker.returncode)
+            with logs.surviving(log, "start the worker"):
+                run_worker()
+            stopping.wait(_RESTART_DELAY_S)
 
     keeper = threading.Thread(target=keep_running, name="worker-keeper")
     keeper.start()

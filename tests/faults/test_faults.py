@@ -42,7 +42,7 @@ def lab(stack, labs, tmp_path_factory):
 
 def worker_states(lab):
     return {
-        worker["name"].partition("@")[0]: worker["alive"]
+        worker["name"].partition("-")[0]: worker["alive"]
         for worker in lab.api.get("/queue").json()["workers"]
     }
 
@@ -128,15 +128,12 @@ def test_redis_restarted_empty_loses_no_job(lab):
 
 @slow
 @on_servers
-def test_a_frozen_redis_delays_jobs_but_no_request(lab):
+def test_a_frozen_redis_holds_up_no_job_and_no_request(lab):
     lab.redis.process.send_signal(signal.SIGSTOP)
     try:
-        experiment = lab.start() if lab.dataset else lab.submit(SPEC)
-        time.sleep(12)
-        assert lab.show(experiment)["state"] == "queued"
+        lab.check(lab.start(), attempts=[1])
     finally:
         lab.redis.process.send_signal(signal.SIGCONT)
-    assert lab.ended(experiment)["state"] == "succeeded"
     lab.check(lab.start(), attempts=[1])
 
 

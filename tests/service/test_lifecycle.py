@@ -2,7 +2,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from pacact_backend.db.models import Experiment, ExperimentJob, Job
 from pacact_backend.experiments import service, views
@@ -11,7 +11,16 @@ from pacact_backend.jobs.broker import Broker
 from pacact_backend.jobs.lifecycle import Outcome
 from pacact_engine.spec.resolve import resolve
 
-ROW = {"protocol": "completion", "episodes": 4, "successes": 3, "mean_steps": 200.0, "max_peak_force_n": 20.0}
+ROW = {
+    "protocol": "completion",
+    "episodes": 4,
+    "readings": 800,
+    "simulator_faults": 0,
+    "policy_faults": 0,
+    "successes": 3,
+    "mean_steps": 200.0,
+    "max_peak_force_n": 20.0,
+}
 DONE = Outcome("succeeded", {"rows": [ROW]})
 
 
@@ -19,9 +28,9 @@ class Lab:
     def __init__(self, database):
         self.database = database
 
-    def submit(self, **raw):
+    def submit(self, user_id=1, **raw):
         return service.submit(
-            self.database, resolve({"task": "contour", "methods": ["act", "pac-act"], **raw}), user_id=1
+            self.database, resolve({"task": "contour", "methods": ["act", "pac-act"], **raw}), user_id
         )
 
     def claim(self, lease_s=60, queues=("cpu",)):
@@ -163,18 +172,21 @@ def test_any_order_of_events_ends_with_every_job_done_exactly_once(lab, seed):
         assert len(succeeded) + remaining == len(set(session.scalars(select(ExperimentJob.job_id))))
 
 
-def test_a_lost_message_is_sent_again_but_a_busy_queue_is_not_flooded(lab, settings):
-    def age_and_dispatch(seconds):
-        with lab.database.write() as session:
-            session.execute(update(Job).values(published_at=Job.published_at - seconds))
-        dispatch.dispatch(lab.database, broker, resend=True)
+def test_a_queue_never_holds_more_messages_than_there_are_workers(lab, settings):
+    def messages_after_dispatch():
+        dispatch.dispatch(lab.database, broker)
         return broker.waiting("cpu")
 
     broker = Broker(settings)
-    lab.submit()
-    assert [age_and_dispatch(seconds) for seconds in (0, 31, 600)] == [1, 1, 2]
+    lab.submit(seeds=[1, 2, 3, 4, 5])
+    assert [messages_after_dispatch(), messages_after_dispatch()] == [1, 1]
+    with lab.database.write() as session:
+        for name in ("one", "two", "three"):
+            workers.announce(session, name, "CPU", 60)
+    lab.finish(lab.claim())
+    assert messages_after_dispatch() == 3
     broker.app.control.purge()
-    assert [age_and_dispatch(seconds) for seconds in (0, 31)] == [0, 1]
+    assert messages_after_dispatch() == 0
 
 
 def test_training_goes_to_the_gpu_queue_only_while_a_gpu_worker_is_alive(lab, settings):

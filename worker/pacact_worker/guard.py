@@ -17,7 +17,9 @@ SIGNAL_BASE = 128
 
 
 def main(silence_s: float, command: list[str]) -> int:
-    job = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    """Run the command until it ends or the worker falls silent, and return its exit status as a shell would."""
+    # The job inherits the pipe for its events.
+    job = subprocess.Popen(command, stdin=subprocess.DEVNULL, close_fds=False)
     # A service manager signals every process at once. The job stops itself, and needs its guard until then.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     heard = time.monotonic()

@@ -1,7 +1,7 @@
 """The fresh interpreter that runs one attempt of one job. It knows no database.
 
-Its argument is a JSON object of paths and the job. Events go to standard output as JSON lines, the last of
-them the outcome. Everything else goes to standard error, which is the job's log.
+Its argument is a JSON object of paths and the job. Events go as JSON lines, the last of them the outcome, to
+a pipe of their own. Standard output and error are the job's log, so any package may print at any time.
 """
 
 import json
@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from pacact_engine.core.errors import PacactError
+from pacact_engine.core.stdout import flush_stdout
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.runtime.context import Context, Event, StoppedError
 from pacact_engine.runtime.runner import run_job
@@ -27,16 +28,16 @@ API_KEY_VARIABLE = "PACACT_JOB_API_KEY"
 def _inherit(folder: Path) -> None:
     """Start from a copy of the latest earlier attempt, and drop the earlier ones."""
     earlier = sorted(
-        (one for one in folder.parent.glob("[0-9]*") if int(one.name) < int(folder.name)),
-        key=lambda one: int(one.name),
+        (attempt for attempt in folder.parent.glob("[0-9]*") if int(attempt.name) < int(folder.name)),
+        key=lambda attempt: int(attempt.name),
     )
     partial = folder.with_name(f".{folder.name}")
     partial.mkdir(parents=True, exist_ok=True)
     if earlier:
         shutil.copytree(earlier[-1], partial, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
     partial.rename(folder)
-    for one in earlier:
-        shutil.rmtree(one, ignore_errors=True)
+    for attempt in earlier:
+        shutil.rmtree(attempt, ignore_errors=True)
 
 
 def _attempt(order: dict[str, Any], context: Context) -> dict[str, Any]:
@@ -59,9 +60,8 @@ def _attempt(order: dict[str, Any], context: Context) -> dict[str, Any]:
 def main(order: dict[str, Any]) -> None:
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    # A library that prints must not corrupt the events.
-    events = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    os.set_inheritable(order["events_fd"], False)
+    events = os.fdopen(order["events_fd"], "w", buffering=1)
 
     def emit(event: Event) -> None:
         if event["type"] == "log":
@@ -75,7 +75,10 @@ def main(order: dict[str, Any]) -> None:
     )
     context.api_key = os.environ.pop(API_KEY_VARIABLE, "")
     context.log(f"Attempt {context.folder.name} started")
-    emit({"type": "outcome", **_attempt(order, context)})
+    outcome = _attempt(order, context)
+    # The worker kills this process once it has the outcome.
+    flush_stdout()
+    emit({"type": "outcome", **outcome})
 
 
 if __name__ == "__main__":

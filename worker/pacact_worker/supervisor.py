@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from typing import IO
 
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DataError, DBAPIError
 
 from pacact_backend.db.database import Database
 from pacact_backend.db.models import ACTIVE
@@ -32,18 +32,28 @@ _STOP_GRACE_S = 60.0
 log = logging.getLogger(__name__)
 
 
+def _is_outage(error: Exception) -> bool:
+    """Tell a database that is away, which is worth waiting for, from data that it will never accept."""
+    return isinstance(error, DBAPIError) and not isinstance(error, DataError)
+
+
 class Supervisor:
+    """Runs one attempt of one job in a process of its own."""
+
     def __init__(
         self, settings: Settings, database: Database, claim: Claim, shutdown: threading.Event
     ) -> None:
-        self._settings, self._database, self._claim, self._shutdown = settings, database, claim, shutdown
+        self._settings = settings
+        self._database = database
+        self._claim = claim
+        self._shutdown = shutdown
         self._unstored: list[Event] = []
         self._outcome: Outcome | None = None
         self._ended = threading.Event()
         self._heard_at = time.monotonic()
         self._asked_to_stop_at: float | None = None
 
-    def _start(self) -> subprocess.Popen[bytes]:
+    def _start(self, events_fd: int) -> subprocess.Popen[bytes]:
         home, claim = self._settings.home, self._claim
         inputs = [files.attempt_folder(home, *one) for one in claim.inputs]
         if claim.description["stage"] in IMPORTS:
@@ -54,6 +64,7 @@ class Supervisor:
             "inputs": list(map(str, inputs)),
             "cache": str(home / "cache"),
             "checkpoint_interval_s": self._settings.checkpoint_interval_s,
+            "events_fd": events_fd,
         }
         job = [sys.executable, "-P", "-m", "pacact_worker.job_process", json.dumps(order)]
         command = [sys.executable, "-I", "-S", guard.__file__, str(self._settings.lease_s * 2 / 3), *job]
@@ -65,22 +76,33 @@ class Supervisor:
             return subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdout=log_file,
                 stderr=log_file,
+                pass_fds=[events_fd],
                 start_new_session=True,
                 env=os.environ | {API_KEY_VARIABLE: api_key},
             )
 
     def _read(self, pipe: IO[bytes]) -> None:
-        for line in pipe:
-            if not line.endswith(b"\n"):
-                break  # Cut off by a kill.
-            event, self._heard_at = json.loads(line), time.monotonic()
-            if event["type"] == "outcome":
-                self._outcome = Outcome(event["kind"], event.get("result"), event.get("error"))
-                break
-            self._unstored.append(event)
-        self._ended.set()
+        try:
+            for line in pipe:
+                if not line.endswith(b"\n"):
+                    break  # Cut off by a kill.
+                event = json.loads(line)
+                self._heard_at = time.monotonic()
+                if event["type"] == "outcome":
+                    self._outcome = Outcome(event["kind"], event.get("result"), event.get("error"))
+                    break
+                self._unstored.append(event)
+        except Exception as error:
+            self._outcome = self._worker_failed(error)
+        finally:
+            self._ended.set()
+
+    def _worker_failed(self, error: Exception) -> Outcome:
+        """Fail the job for an error on the worker's side, which would only come again if the job were retried."""
+        log.exception("Could not handle job %s", self._claim.job_id)
+        return Outcome("failed", error=f"The worker could not handle this job: {error!r}"[:2000])
 
     def _store(self, outcome: Outcome | None = None) -> bool | None:
         """Renew the lease and store new events. Returns whether to stop, or None if the claim is gone."""
@@ -122,6 +144,8 @@ class Supervisor:
             try:
                 stop = self._store()
             except DBAPIError as error:
+                if not _is_outage(error):
+                    raise
                 # No word to the guard: if the outage lasts, it kills the job before the lease ends.
                 log.warning("Could not renew the lease of job %s: %s", self._claim.job_id, error.orig)
                 continue
@@ -134,8 +158,21 @@ class Supervisor:
                 os.write(process.stdin.fileno(), guard.STOP if ask else guard.CARRY_ON)
 
     def _execute(self) -> Outcome:
-        with self._start() as process:
-            reader = threading.Thread(target=self._read, args=[process.stdout], daemon=True)
+        read_fd, write_fd = os.pipe()
+        with os.fdopen(read_fd, "rb") as events:
+            try:
+                process = self._start(write_fd)
+            except OSError as error:
+                return Outcome("failed", error=f"The job could not be started: {error}")
+            except DBAPIError:
+                return Outcome("stopped")  # The database went away before the job began. That costs no retry.
+            finally:
+                os.close(write_fd)
+            return self._follow(process, events)
+
+    def _follow(self, process: subprocess.Popen[bytes], events: IO[bytes]) -> Outcome:
+        with process:
+            reader = threading.Thread(target=self._read, args=[events], name="job-events", daemon=True)
             reader.start()
             try:
                 self._watch(process)
@@ -154,24 +191,30 @@ class Supervisor:
             "lost", error=f"The job's process ended with status {process.returncode}; see its log."
         )
 
-    def run(self) -> Outcome:
-        try:
-            outcome = self._execute()
-        except OSError as error:
-            outcome = Outcome("failed", error=f"The job could not be started: {error}")
-        except DBAPIError:
-            outcome = Outcome("stopped")  # The database went away before the job began. That costs no retry.
-        if outcome.kind in ("failed", "lost") and files.disk_is_full(self._settings.home):
-            outcome = Outcome(
-                "lost", error="The disk is full. Free some space, for instance with `pacact clean`."
-            )
-        # If the database stays away, the lease runs out and the job is queued again.
+    def _store_end(self, outcome: Outcome) -> None:
+        """If the database stays away, the lease runs out and the job is queued again."""
         give_up_at = time.monotonic() + self._settings.lease_s
         while time.monotonic() < give_up_at:
             try:
                 self._store(outcome)
-                break
+                return
             except DBAPIError as error:
+                if not _is_outage(error):
+                    raise
                 log.warning("Could not store the end of job %s: %s", self._claim.job_id, error.orig)
                 time.sleep(1)
+
+    def run(self) -> Outcome:
+        """Run the job, store how it ended, and return that."""
+        try:
+            outcome = self._execute()
+            if outcome.kind in ("failed", "lost") and files.disk_is_full(self._settings.home):
+                outcome = Outcome(
+                    "lost", error="The disk is full. Free some space, for instance with `pacact clean`."
+                )
+            self._store_end(outcome)
+        except Exception as error:
+            outcome = self._worker_failed(error)
+            self._unstored.clear()
+            self._store_end(outcome)
         return outcome

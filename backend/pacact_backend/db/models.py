@@ -25,9 +25,10 @@ class State(StrEnum):
 
 
 ACTIVE = (State.QUEUED, State.RUNNING)
+UNSTARTED = (State.WAITING, State.QUEUED)
 PRIORITIES = {"low": -1, "normal": 0, "high": 1}
-ON_DEMAND = "errands"
-"""The queue of short jobs that belong to no experiment. Workers run them beside their main job."""
+ON_DEMAND = "on-demand"
+"""The queue of imports, previews and exports, which belong to no experiment. Workers run them beside their main job."""
 
 
 class Role(StrEnum):
@@ -76,6 +77,8 @@ class User(Base):
     role: Mapped[str]
     password_hash: Mapped[str | None]
     active: Mapped[bool]
+    last_turn: Mapped[int] = mapped_column(BigInteger, default=0)
+    """Set above everyone else's when a worker takes one of this user's jobs."""
 
 
 class SignInAttempt(Base):
@@ -181,13 +184,15 @@ class Job(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     position: Mapped[int] = mapped_column(index=True)
-    """Workers take the lowest first. An input is always lower than the jobs that read it."""
+    """Workers take a user's lowest first. An input is always lower than the jobs that read it."""
     priority: Mapped[int] = mapped_column(default=0)
     """The highest of the active experiments that need the job. It goes before the position."""
     needs_gpu: Mapped[bool] = mapped_column(default=False)
     """Whether all of those asked for a GPU."""
     stage: Mapped[str]
     description: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    code_id: Mapped[str] = mapped_column(default="")
+    """Names the code and packages that the job was planned with, and that its worker must have."""
     input_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))
     state: Mapped[str] = mapped_column(index=True)
     queue: Mapped[str] = mapped_column(default="cpu")
@@ -248,5 +253,8 @@ class Worker(Base):
     device: Mapped[str]
     memory_bytes: Mapped[float]
     """With its GPU's."""
+    release: Mapped[str] = mapped_column(default="")
+    refused: Mapped[list[Any]] = mapped_column(default=list)
+    """The code ids of the waiting jobs that it cannot run."""
     seen_at: Mapped[float]
     alive_until: Mapped[float]

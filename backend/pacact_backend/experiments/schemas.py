@@ -114,3 +114,5 @@ class ExperimentDetail(ExperimentItem):
     jobs: list[JobItem]
     workers: int
     """Those that are alive, and have a GPU if the spec asks for one."""
+    workers_lack_code: bool
+    """A job is ready, but every worker's code differs from what it was planned with."""

@@ -107,9 +107,11 @@ def detail(session: Session, experiment: Experiment, home: Path) -> ExperimentDe
         for job in jobs
     ]
     fields = vars(items(session, [experiment])[0])
+    alive = workers.alive(session)
     return ExperimentDetail(
         **fields,
         spec=experiment.spec,
         jobs=listed,
-        workers=sum(one.has_gpu or not experiment.needs_gpu for one in workers.alive(session)),
+        workers=sum(one.has_gpu or not experiment.needs_gpu for one in alive),
+        workers_lack_code=any(workers.all_refuse(alive, job) for job in jobs if job.state == State.QUEUED),
     )

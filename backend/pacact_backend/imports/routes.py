@@ -1,5 +1,6 @@
 """The HTTP API of imports."""
 
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from pacact_backend.auth.access import Me, require_author
 from pacact_backend.db.models import ACTIVE, Import, Job
 from pacact_backend.imports import service
 from pacact_backend.imports.schemas import ImportItem, Uploaded
-from pacact_backend.jobs import files
+from pacact_backend.jobs import files, lifecycle
 from pacact_backend.web.dependencies import JobId, Services, found
 from pacact_backend.web.schemas import Line
 
@@ -67,6 +68,22 @@ def show_import(services: Services, job_id: JobId) -> ImportItem:
         return service.items(session, found(session, Import, job_id).job_id)[0]
 
 
+@router.post("/{job_id}/cancel")
+def cancel_import(services: Services, user: Me, job_id: JobId) -> ImportItem:
+    """Stop an import that is queued or being checked, and drop its upload. Any other is left as it is."""
+    with services.database.write() as session:
+        require_author(user, found(session, Import, job_id).user_id)
+        job = session.get_one(Job, job_id)
+        was_active = job.state in ACTIVE
+        if was_active:
+            lifecycle.cancel_on_demand(
+                job, f"Cancelled by {user.name}. To import it after all, upload it again."
+            )
+    if was_active:
+        shutil.rmtree(files.upload_folder(services.settings.home, job_id), ignore_errors=True)
+    return show_import(services, job_id)
+
+
 @router.delete("/{job_id}", status_code=204)
 def remove_import(services: Services, user: Me, job_id: JobId) -> None:
     """Experiments that use it keep it. Otherwise `pacact clean` frees its files."""
@@ -74,5 +91,5 @@ def remove_import(services: Services, user: Me, job_id: JobId) -> None:
         row = found(session, Import, job_id)
         require_author(user, row.user_id)
         if session.get_one(Job, job_id).state in ACTIVE:
-            raise HTTPException(409, "It is still being checked. Remove it once that has ended.")
+            raise HTTPException(409, "It is still being checked. Cancel it first, or wait.")
         session.delete(row)

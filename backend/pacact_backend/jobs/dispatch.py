@@ -1,45 +1,48 @@
-"""Sending wake-up messages for queued jobs, after the commit that queued them."""
+"""Giving each queued job its queue, and waking workers for it, after the commit that queued it."""
 
 import logging
+from collections import defaultdict
 
 from sqlalchemy import select
 
 from pacact_backend.db.database import Database, now
-from pacact_backend.db.models import ON_DEMAND, Job, State
+from pacact_backend.db.models import ON_DEMAND, Job, State, Worker
 from pacact_backend.jobs import workers
 from pacact_backend.jobs.broker import CPU, GPU, Broker
 from pacact_engine.spec.catalog import STAGES
 
-RESEND_IF_QUEUE_EMPTY_S = 30
-RESEND_ALWAYS_S = 600
-"""Resending by age alone would flood a broker whose workers are merely busy."""
-
 log = logging.getLogger(__name__)
 
 
-def _empty_queues(broker: Broker) -> set[str]:
-    try:
-        return {queue for queue in (CPU, GPU) if not broker.waiting(queue)}
-    except Exception as error:
-        log.warning("The broker did not answer: %s", error)
-        return set()
+def _queue_for(job: Job, alive: list[Worker]) -> str:
+    gpu_is_on_offer = any(worker.has_gpu and workers.can_take(worker, job) for worker in alive)
+    if STAGES[job.stage].uses_gpu and (gpu_is_on_offer or job.needs_gpu):
+        return GPU
+    return CPU
 
 
-def dispatch(database: Database, broker: Broker, resend: bool = False) -> None:
-    """Route and publish new jobs, and with `resend` those whose message seems lost. A failure is only logged."""
-    empty = _empty_queues(broker) if resend else set()
-    due = []
+def dispatch(database: Database, broker: Broker) -> None:
+    """Route the queued jobs, and wake workers for those that are new to their queue.
+
+    A woken worker carries on until no job is left, so a queue never needs more messages than there are workers.
+    Idle workers also poll the database, so a message that cannot be sent, or is lost, is not sent again.
+    """
+    new_jobs: dict[str, list[str]] = defaultdict(list)
     with database.write() as session:
-        time, has_gpu = now(session), any(worker.has_gpu for worker in workers.alive(session))
+        time = now(session)
+        alive = workers.alive(session)
         queued = select(Job).where(Job.state == State.QUEUED, Job.queue != ON_DEMAND)
         for job in session.scalars(queued.order_by(Job.position)):
-            queue = GPU if (has_gpu or job.needs_gpu) and STAGES[job.stage].uses_gpu else CPU
-            patience_s = RESEND_IF_QUEUE_EMPTY_S if queue in empty else RESEND_ALWAYS_S
-            if job.published_at is None or job.queue != queue or time - job.published_at > patience_s:
-                job.queue, job.published_at = queue, time
-                due.append((queue, job.id))
+            queue = _queue_for(job, alive)
+            if job.published_at is None or job.queue != queue:
+                job.queue = queue
+                job.published_at = time
+                new_jobs[queue].append(job.id)
+    most_messages = max(1, len(alive))
     try:
-        for queue, job_id in due:
-            broker.wake(queue, job_id)
+        for queue, job_ids in new_jobs.items():
+            room = max(0, most_messages - broker.waiting(queue))
+            for job_id in job_ids[:room]:
+                broker.wake(queue, job_id)
     except Exception as error:
-        log.warning("Could not wake a worker; the message will be sent again: %s", error)
+        log.warning("The broker did not answer, so jobs may start a few seconds late: %s", error)

@@ -5,25 +5,29 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import ColumnElement, delete, func, select
 from sqlalchemy.orm import Session, undefer
 
 from pacact_backend.db.database import now
 from pacact_backend.db.models import ACTIVE, ON_DEMAND, Experiment, ExperimentJob, Job, State
+from pacact_backend.jobs import fair_share
 from pacact_backend.jobs.broker import GPU
+from pacact_backend.jobs.compatibility import code_id
 from pacact_backend.team.notices import notify
 from pacact_engine.analysis.headline import headline, sort_keys
 from pacact_engine.planning.cost import nominal_seconds
-from pacact_engine.planning.plan import Plan, StageJob
+from pacact_engine.planning.plan import IMPORTS, Plan, StageJob
 from pacact_engine.spec.catalog import STAGES
 
 MAX_LOSSES = 3
 """A job whose process or worker is lost more often than this fails, instead of being tried for ever."""
-CLAIM_ORDER = (Job.priority.desc(), Job.position)
+_OUTDATED = "This job was planned with other code than is installed now, as happens after an upgrade."
 
 
 @dataclass(frozen=True)
 class Claim:
+    """A worker's right to run one attempt of a job."""
+
     job_id: str
     attempt: int
     description: dict[str, Any]
@@ -33,6 +37,8 @@ class Claim:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How an attempt ended."""
+
     kind: Literal["succeeded", "failed", "stopped", "lost"]
     """`stopped` was asked for, and costs no retry. `lost` was a kill or a crash, and is tried again."""
     result: dict[str, Any] | None = None
@@ -104,9 +110,13 @@ def _settle(session: Session, job_ids: Collection[str], has_news: bool = False) 
 
 
 def _new_job(job_id: str, planned: StageJob) -> Job:
-    description, nominal_s = planned.model_dump(mode="json"), nominal_seconds(planned)
     return Job(
-        id=job_id, stage=planned.stage, description=description, input_id=planned.input, nominal_s=nominal_s
+        id=job_id,
+        stage=planned.stage,
+        description=planned.model_dump(mode="json"),
+        code_id=code_id(planned),
+        input_id=planned.input,
+        nominal_s=nominal_seconds(planned),
     )
 
 
@@ -153,6 +163,13 @@ def queue_on_demand(session: Session, planned: StageJob) -> None:
         session.add(job)
 
 
+def cancel_on_demand(job: Job, reason: str) -> None:
+    """Cancel it at once. It has no state worth saving, and its worker kills it on finding the claim gone."""
+    job.state = State.CANCELLED
+    job.error = reason
+    job.lease_until = None
+
+
 def prioritise(session: Session, experiment: Experiment, priority: int) -> None:
     """A job that is running is never interrupted for another."""
     experiment.priority = priority
@@ -164,18 +181,36 @@ def cancel(session: Session, experiment: Experiment) -> None:
     _follow_demand(session, _job_ids(session, experiment))
 
 
-def claim(session: Session, worker: str, queues: Collection[str], lease_s: float) -> Claim | None:
-    """Take the first queued job. Within a priority GPU jobs come first, since fewer workers can run them."""
-    queued = select(Job).where(Job.state == State.QUEUED, Job.queue.in_(queues))
+def claimable(queues: Collection[str]) -> list[ColumnElement[bool]]:
+    """Return the conditions on the jobs that a worker on these queues may take."""
+    conditions = [Job.state == State.QUEUED, Job.queue.in_(queues)]
     if GPU not in queues:
-        queued = queued.where(~Job.needs_gpu)
-    job = session.scalar(queued.order_by(CLAIM_ORDER[0], Job.queue.desc(), *CLAIM_ORDER[1:]).limit(1))
+        conditions.append(~Job.needs_gpu)
+    return conditions
+
+
+def claim(
+    session: Session,
+    worker: str,
+    queues: Collection[str],
+    lease_s: float,
+    code_ids: Collection[str] | None = None,
+) -> Claim | None:
+    """Take the next job on these queues: the oldest on-demand job, or else the one whose turn it is.
+
+    With `code_ids`, only jobs that were planned with that code are taken.
+    """
+    conditions = claimable(queues)
+    if code_ids is not None:
+        conditions.append(Job.code_id.in_(code_ids))
+    on_demand = select(Job).where(*conditions, Job.queue == ON_DEMAND).order_by(Job.position).limit(1)
+    job = session.scalar(on_demand) or fair_share.take_turn(session, *conditions)
     if job is None:
         return None
     job.state, job.worker, job.lease_until = State.RUNNING, worker, now(session) + lease_s
     job.attempt += 1
     _settle(session, [job.id])
-    inputs = tuple((one.id, one.attempt) for one in chain(session, job)[:-1])
+    inputs = tuple((source.id, source.attempt) for source in chain(session, job)[:-1])
     return Claim(job.id, job.attempt, job.description, inputs)
 
 
@@ -191,13 +226,19 @@ def renew(session: Session, claim: Claim, lease_s: float) -> Job | None:
     return job
 
 
+def _storable(text: str) -> str:
+    """Spell out lone surrogates and NUL. An error may quote them from a file, and a database refuses them."""
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
 def finish(session: Session, job: Job, outcome: Outcome) -> None:
+    """End the job's attempt, and carry that through to its experiments."""
     job.lease_until = None
     job.losses += outcome.kind == "lost"
     if outcome.kind == "succeeded":
         job.state, job.result, job.done = State.SUCCEEDED, outcome.result, job.total
     elif outcome.kind == "failed":
-        job.state, job.error = State.FAILED, outcome.error
+        job.state, job.error = State.FAILED, _storable(outcome.error or "")
     elif job.losses > MAX_LOSSES:
         job.state, job.error = (
             State.FAILED,
@@ -208,7 +249,24 @@ def finish(session: Session, job: Job, outcome: Outcome) -> None:
     _settle(session, [job.id], has_news=job.state == State.SUCCEEDED and job.stage == "evaluate")
 
 
+def fail_outdated(session: Session, job_ids: Collection[str]) -> list[Job]:
+    """Fail those of the jobs that are still queued, for want of their code, and return them."""
+    jobs = list(session.scalars(select(Job).where(Job.id.in_(job_ids), Job.state == State.QUEUED)))
+    for job in jobs:
+        if job.stage in IMPORTS:
+            remedy = "Upload it again."
+        elif job.queue == ON_DEMAND:
+            remedy = "Ask for it again."
+        else:
+            remedy = "Resume the experiment to plan it again."
+        job.state = State.FAILED
+        job.error = f"{_OUTDATED} {remedy}"
+    _settle(session, [job.id for job in jobs])
+    return jobs
+
+
 def expire_leases(session: Session) -> None:
+    """Count as lost each running job whose worker has stopped renewing its lease."""
     for job in session.scalars(
         select(Job).where(Job.state == State.RUNNING, Job.lease_until < now(session))
     ).all():

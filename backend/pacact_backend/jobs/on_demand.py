@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import HTTPException
 
-from pacact_backend.db.models import Job, State
+from pacact_backend.db.models import Job, State, Worker
 from pacact_backend.jobs import files, lifecycle, workers
 from pacact_backend.web.dependencies import Parts
 from pacact_engine.planning.fingerprint import fingerprint
@@ -20,10 +20,22 @@ def order(source: StageJob, stage: str, settings: dict[str, Any], **arguments: A
     )
 
 
+def _why_it_waits(job: Job | None, alive: list[Worker], work: str) -> str:
+    if not alive:
+        return f"Waiting for a worker to {work}. None is running."
+    if job and workers.all_refuse(alive, job):
+        return f"Waiting for a worker to {work}. None has the server's code; see the Queue page."
+    return f"Waiting for the worker to {work}."
+
+
 def output(parts: Parts, planned: StageJob, work: str) -> Path:
-    """Its folder. Until it is done the answer is 202, and the caller asks again. `work` says what it does."""
+    """Return the job's folder, or queue it and answer 202, so that the caller asks again.
+
+    `work` says what the job does, such as "export the policy".
+    """
     with parts.database.read() as session:
-        job, staffed = session.get(Job, planned.id), bool(workers.alive(session))
+        job = session.get(Job, planned.id)
+        alive = workers.alive(session)
     if job and job.state == State.SUCCEEDED:
         return files.attempt_folder(parts.settings.home, job.id, job.attempt)
     if job is None or job.state in (State.FAILED, State.CANCELLED):
@@ -31,7 +43,4 @@ def output(parts: Parts, planned: StageJob, work: str) -> Path:
             lifecycle.queue_on_demand(session, planned)
     if job and job.state == State.FAILED:
         raise HTTPException(409, f"A worker failed to {work}. {job.error}")
-    detail = f"Waiting for {'the' if staffed else 'a'} worker to {work}." + " None is running." * (
-        not staffed
-    )
-    raise HTTPException(202, detail, {"Retry-After": "1"})
+    raise HTTPException(202, _why_it_waits(job, alive, work), {"Retry-After": "1"})

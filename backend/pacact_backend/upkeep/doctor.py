@@ -9,12 +9,13 @@ from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 
-from redis import Redis, ResponseError
+from redis import ResponseError
 
 from pacact_backend.db.migrate import open_database
 from pacact_backend.jobs import files, workers
 from pacact_backend.jobs.broker import CPU, GPU, Broker
 from pacact_backend.settings import Settings
+from pacact_engine import __version__
 from pacact_engine.core import hardware
 from pacact_engine.core.errors import PacactError
 
@@ -31,13 +32,13 @@ def database(settings: Settings) -> str:
 
 
 def broker(settings: Settings) -> str:
-    waiting = sum(map(Broker(settings).waiting, (CPU, GPU)))
+    messages = Broker(settings)
+    waiting = sum(map(messages.waiting, (CPU, GPU)))
     if settings.broker_url:
-        with Redis.from_url(settings.broker_url.replace("redis+socket:", "unix:"), socket_timeout=5) as redis:
-            try:
-                policy = redis.info("memory")["maxmemory_policy"]
-            except ResponseError:
-                raise AdviceError("Redis answers, but does not show its maxmemory-policy") from None
+        try:
+            policy = messages.eviction_policy()
+        except ResponseError:
+            raise AdviceError("Redis answers, but does not show its maxmemory-policy") from None
         if policy != "noeviction":
             raise AdviceError(
                 f"Redis may drop messages, which delays jobs: set maxmemory-policy to noeviction, not {policy}"
@@ -60,10 +61,25 @@ def disk(settings: Settings) -> str:
 
 
 def live_workers(settings: Settings) -> str:
+    """List the workers, and point out those whose code differs."""
+    findings = []
+    differing = False
     with open_database(settings).read() as session:
-        if not (alive := workers.alive(session)):
-            raise AdviceError("none is running")
-    return "; ".join(f"{worker.name} ({worker.device})" for worker in alive)
+        for worker in workers.alive(session):
+            finding = f"{worker.name} ({worker.device})"
+            if count := workers.count_refused(session, worker):
+                finding += f" cannot run {count:,} waiting jobs, which were planned with other code"
+            elif worker.release != __version__:
+                finding += f" has another release of pacact than this one, {__version__}"
+            differing = differing or count > 0 or worker.release != __version__
+            findings.append(finding)
+    if not findings:
+        raise AdviceError("none is running")
+    if differing:
+        raise AdviceError(
+            f"{'; '.join(findings)}. Install the server's packages on every worker, and restart it"
+        )
+    return "; ".join(findings)
 
 
 def own_worker(settings: Settings) -> str:

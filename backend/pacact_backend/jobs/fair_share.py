@@ -1,0 +1,70 @@
+"""The order in which workers take experiments' jobs: by priority, then by turns among users, then by age."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, distinct, func, select
+from sqlalchemy.orm import Session
+
+from pacact_backend.db.models import ACTIVE, Experiment, ExperimentJob, Job, State, User
+from pacact_backend.jobs.broker import GPU
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A job, and the user whose turn it takes up."""
+
+    job_id: str
+    user_id: int
+
+
+def _running_jobs_by_user(session: Session) -> dict[int, int]:
+    query = (
+        select(Experiment.user_id, func.count(distinct(Job.id)))
+        .join_from(Job, ExperimentJob)
+        .join(Experiment)
+        .where(Job.state == State.RUNNING, Experiment.state.in_(ACTIVE))
+        .group_by(Experiment.user_id)
+    )
+    return dict(session.execute(query).all())
+
+
+def turns(session: Session, *conditions: ColumnElement[bool]) -> list[Turn]:
+    """Return the active experiments' jobs that meet the conditions, in the order in which they are due.
+
+    Within a priority, the next job is that of the user who has the fewest running, and among equals of the one
+    who has waited longest for a turn. Of a user's own jobs that are ready, those on the GPU queue go first, since
+    fewer workers can run them, and then the oldest. A job that several users need goes in their earliest turn.
+    """
+    priority = func.max(Experiment.priority).label("priority")
+    query = (
+        select(Job.id, Experiment.user_id, User.last_turn, priority)
+        .join_from(Job, ExperimentJob)
+        .join(Experiment)
+        .join(User, User.id == Experiment.user_id)
+        .where(Experiment.state.in_(ACTIVE), *conditions)
+        .group_by(Job.id, Experiment.user_id, User.last_turn)
+        .order_by(Job.state != State.QUEUED, Job.queue != GPU, Job.position)
+    )
+    running = _running_jobs_by_user(session)
+    ahead: Counter[tuple[int, int]] = Counter()
+    ranked = []
+    for job_id, user_id, last_turn, level in session.execute(query):
+        workers_held = running.get(user_id, 0) + ahead[user_id, level]
+        ahead[user_id, level] += 1
+        ranked.append(((-level, workers_held, last_turn), Turn(job_id, user_id)))
+    ranked.sort(key=lambda entry: entry[0])
+    earliest: dict[str, Turn] = {}
+    for _, turn in ranked:
+        earliest.setdefault(turn.job_id, turn)
+    return list(earliest.values())
+
+
+def take_turn(session: Session, *conditions: ColumnElement[bool]) -> Job | None:
+    """Return the job that is due, if any meets the conditions, and send its user to the back of the line."""
+    due = turns(session, *conditions)
+    if not due:
+        return None
+    latest_turn = session.scalars(select(func.max(User.last_turn))).one()
+    session.get_one(User, due[0].user_id).last_turn = latest_turn + 1
+    return session.get_one(Job, due[0].job_id)
