@@ -4,12 +4,12 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from pacact_engine.core.features import STATE, TIP_HISTORY, Array, Observation
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.controller import Controller
-from pacact_engine.policies.policy import Policy, choose_device
+from pacact_engine.policies.devices import choose_device
+from pacact_engine.policies.policy import Policy
 from pacact_engine.robots.tip_history import TipHistory
 
 _ONLY = np.zeros(1, np.int64)
@@ -67,4 +67,4 @@ class LoadedPolicy:
 
 def load_policy(path: str | PathLike[str], device: str | None = None) -> LoadedPolicy:
     """Load a checkpoint folder of ours, or a LeRobot ACT one. By default on CUDA if there is one."""
-    return LoadedPolicy(read_policy(Path(path), torch.device(device) if device else choose_device()).freeze())
+    return LoadedPolicy(read_policy(Path(path), choose_device(device)).freeze())

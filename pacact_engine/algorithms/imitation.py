@@ -49,10 +49,10 @@ def latent_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
 def imitation_losses(model: ACT, inputs: Inputs, actions: Tensor, padding: Tensor) -> tuple[Tensor, Tensor]:
     """ACT's L1 and KL terms."""
     if not model.config.network.use_vae:
-        return masked_l1(model(inputs, wanted=~padding), actions, padding), actions.new_zeros(())
+        return masked_l1(model(inputs), actions, padding), actions.new_zeros(())
     mean, log_variance = model.posterior(inputs, actions, padding)
     latent = mean + (log_variance / 2).exp() * torch.randn_like(mean)
-    return masked_l1(model(inputs, latent, wanted=~padding), actions, padding), latent_kl(mean, log_variance)
+    return masked_l1(model(inputs, latent), actions, padding), latent_kl(mean, log_variance)
 
 
 class Objective:

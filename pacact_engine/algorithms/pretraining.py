@@ -1,7 +1,6 @@
 """The updates of pretraining, for any kind of policy."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -18,6 +17,7 @@ from pacact_engine.algorithms.optimisation import (
     generator_states,
     restore_generators,
 )
+from pacact_engine.policies.devices import pretraining_autocast
 from pacact_engine.policies.policy import Policy
 from pacact_engine.spec.settings.policy import Pretrain
 
@@ -43,6 +43,7 @@ class Pretraining:
         self._model = deepcopy(policy.model) if self._decay else policy.model
         rate = settings.learning_rate * (denoising.rate_factor if denoising else 1)
         self._learner = Learner(self._model, rate, settings.max_grad_norm, settings.weight_decay)
+        self._autocast = pretraining_autocast(self._model)
         self._rng, self.done = np.random.default_rng(seed), 0
         if saved:
             self.done, self._rng.bit_generator.state = saved["done"], saved["rng"]
@@ -60,11 +61,11 @@ class Pretraining:
         self._next = self._loader.submit(load).result if self._loader else load
 
     def update(self) -> dict[str, float]:
-        batch, on_gpu = self._next(), self._policy.device.type == "cuda"
+        batch = self._next()
         self._fetch()
         if not self._model.training:
             self._model.train()
-        with torch.autocast("cuda", torch.bfloat16) if on_gpu else nullcontext():
+        with self._autocast:
             loss, terms = self._objective.losses(self._model, batch)
         share = warm_cosine(self.done, self._updates) if self._settings.schedule == "cosine" else 1.0
         self._learner.step(loss, share)

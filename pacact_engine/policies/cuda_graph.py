@@ -1,33 +1,39 @@
-"""One observation at a time on a GPU, where launching the kernels takes longer than running them."""
+"""A network as a CUDA graph. For one observation, launching a GPU's kernels takes longer than running them."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
 import torch
-
-from pacact_engine.policies.act.network import Inputs
+from torch import Tensor, nn
 
 _WARM_UP_CALLS = 3
 
 
-class Replayed:
-    """A call recorded as a CUDA graph. Its outputs are overwritten by the next call."""
+class CudaGraph:
+    """A module's kernels, recorded once on the device of `example` and replayed for inputs of the same shapes.
 
-    def __init__(self, call: Callable[[Inputs], Any], example: Inputs) -> None:
-        self._inputs = {key: values.clone() for key, values in example.items()}
-        # Warming up fills every cache, so that nothing is copied from the host during the recording.
-        side = torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            for _ in range(_WARM_UP_CALLS):
-                call(self._inputs)
-        torch.cuda.current_stream().wait_stream(side)
+    Each call overwrites the outputs of the one before.
+    """
+
+    @torch.no_grad()
+    def __init__(self, module: nn.Module, example: Sequence[Tensor]) -> None:
+        self._module = module  # The graph reads its weights in place.
+        self._device = example[0].device
+        self._inputs = [values.clone() for values in example]
         self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph):
-            self._outputs = call(self._inputs)
+        # A graph records one stream of one device, and kernels on any other would be left out of it.
+        with torch.cuda.device(self._device):
+            stream = torch.cuda.Stream()
+            stream.wait_stream(torch.cuda.current_stream())
+            # Warming up fills every cache, so that nothing is copied from the host during the recording.
+            with torch.cuda.stream(stream):
+                for _ in range(_WARM_UP_CALLS):
+                    module(*self._inputs)
+            with torch.cuda.graph(self._graph, stream=stream):
+                self._outputs: Sequence[Tensor] = module(*self._inputs)
 
-    def __call__(self, inputs: Inputs) -> Any:
-        for key, values in inputs.items():
-            self._inputs[key].copy_(values)
-        self._graph.replay()
+    def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
+        with torch.cuda.device(self._device):
+            for recorded, values in zip(self._inputs, inputs, strict=True):
+                recorded.copy_(values)
+            self._graph.replay()
         return self._outputs

@@ -1,6 +1,5 @@
 """A network with all that stands between it and physical units."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,25 +8,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from pacact_engine.core.features import ACTION, STATE, Array, Observation
+from pacact_engine.policies.acceleration import Accelerated, accelerate
 from pacact_engine.policies.act.network import ACT, Inputs
 from pacact_engine.policies.config import STATE_PARTS, PolicyConfig
-from pacact_engine.policies.cuda_graph import Replayed
+from pacact_engine.policies.devices import choose_device as choose_device
 from pacact_engine.policies.diffusion.network import DiffusionPolicy
 from pacact_engine.policies.fact.network import FACT
-from pacact_engine.policies.layers.backbones import FrozenNorm
 from pacact_engine.policies.normalisation import Scale
 from pacact_engine.policies.pace import play_back
 from pacact_engine.spec.settings import Sampling
 
 _NETWORKS: dict[str, Any] = {"pacact-act": ACT, "pacact-diffusion": DiffusionPolicy, "pacact-fact": FACT}
-
-
-def choose_device() -> torch.device:
-    if not torch.cuda.is_available():
-        return torch.device("cpu")
-    # TF32 convolutions round enough to move a PPO ratio, and to make GPU and CPU results differ.
-    torch.backends.cudnn.allow_tf32 = False
-    return torch.device("cuda")
 
 
 def _library(values: Any) -> Any:
@@ -53,16 +44,14 @@ class Policy:
         self.model: Any = _NETWORKS[config.type](config)
         self.model.to(device, memory_format=torch.channels_last).eval()
         self.sampling = Sampling()
-        self._graphs: dict[int, Replayed] | None = None
+        self._accelerated: Accelerated | None = None
 
     def freeze(self) -> "Policy":
-        """Promise that the weights will never change, so that whatever follows from them alone is computed once."""
-        for module in self.model.requires_grad_(False).modules():
-            if isinstance(module, FrozenNorm):
-                module.folded = {}
+        """Promise that the weights will never change, so that a single observation can take a faster path."""
+        self.model.requires_grad_(False)
         if isinstance(self.model, ACT):
-            self.model.get_submodule("decoder.layers.0").constants = {}  # type: ignore[assignment]
-        self._graphs = {} if self.device.type == "cuda" else None
+            blank = {key: np.zeros((1, *shape), np.float32) for key, shape in self.config.inputs.items()}
+            self._accelerated = accelerate(self.model, self.inputs(blank), self.config.predicted_steps)
         return self
 
     def tensor(self, values: Array) -> Tensor:
@@ -136,10 +125,11 @@ class Policy:
         if not isinstance(self.model, ACT):
             turns = np.zeros(len(next(iter(inputs.values()))), np.int64) if turns is None else turns
             return self.physical(self.model.sample(inputs, self._noise(turns))[:, :steps], observation)
-        call: Any = partial(self.model.with_pace, latent=None, steps=steps)
-        if self._graphs is not None and len(next(iter(inputs.values()))) == 1:
-            call = self._graphs[steps] = self._graphs.get(steps) or Replayed(call, inputs)
-        chunk, log_pace = call(inputs)
+        is_single = len(next(iter(inputs.values()))) == 1
+        if self._accelerated and is_single and steps == self.config.predicted_steps:
+            chunk, log_pace = self._accelerated(inputs)
+        else:
+            chunk, log_pace = self.model.with_pace(inputs, None, steps)
         return self.physical(self.paced(chunk, log_pace, steps), observation)
 
     def without_cvae(self, executed_steps: int, paced: bool = False) -> "Policy":

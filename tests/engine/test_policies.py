@@ -14,8 +14,7 @@ from pacact_engine.policies.act.network import ACT
 from pacact_engine.policies.checkpoint import save_policy
 from pacact_engine.policies.config import Network, PolicyConfig
 from pacact_engine.policies.controller import Controller
-from pacact_engine.policies.layers import convolutions, transformer
-from pacact_engine.policies.layers.transformer import Attention, Dropout, grid_positions, sequence_positions
+from pacact_engine.policies.layers.transformer import Attention, grid_positions, sequence_positions
 from pacact_engine.policies.normalisation import fit_scale
 from tests.samples import DATA, make_policy, random_observation
 
@@ -60,10 +59,13 @@ def test_attention_equals_torchs():
     torch.testing.assert_close(
         ours(query, key, value, ~hidden[:, None]), theirs(query, key, value, hidden)[0]
     )
-    ours.train().dropout.p = 1e-9  # Drops nothing, but takes training's own path.
-    torch.testing.assert_close(
-        ours(query, key, value, ~hidden[:, None]), theirs(query, key, value, hidden)[0]
-    )
+
+
+def test_attention_drops_weights_in_training_only():
+    attention = Attention(make_policy(dropout=0.5).config.network)
+    query, key, value = torch.randn(3, 2, 5, 16)
+    assert not torch.equal(attention.train()(query, key, value), attention(query, key, value))
+    assert torch.equal(attention.eval()(query, key, value), attention(query, key, value))
 
 
 @pytest.mark.parametrize("network", [{}, {"n_decoder_layers": 2, "pre_norm": False}])
@@ -193,47 +195,3 @@ def test_a_checkpoint_with_a_missing_weight_is_refused(tmp_path):
     save_file(tensors, folder / "model.safetensors")
     with pytest.raises(PacactError, match=r"action_head\.bias"):
         load_policy(folder)
-
-
-@pytest.mark.parametrize("shape", [(2, 4, 1, 2), (1, 3, 12, 12), (2, 8, 13, 30), (3, 64, 50, 47)])
-@pytest.mark.parametrize("way", [convolutions.TILED, convolutions.BY_TAPS])
-def test_each_convolution_and_its_gradients_are_the_plain_ones(shape, way):
-    torch.manual_seed(0)
-    x, weight, bias = (torch.randn(one, requires_grad=True) for one in (shape, (5, shape[1], 3, 3), (5,)))
-    plain = torch.nn.functional.conv2d(x, weight, bias, padding=1)
-    tiled = way.convolve(None, x, way.arrange(weight), bias)
-    blockwise = way.convolve(None, x.detach(), way.arrange(weight), bias)
-    gradients = (torch.autograd.grad(one.square().mean(), (x, weight, bias)) for one in (tiled, plain))
-    for ours, theirs in [(tiled, plain), (blockwise, plain), *zip(*gradients, strict=True)]:
-        assert (ours - theirs).abs().max() < 1e-5 * theirs.abs().max()
-
-
-def test_a_frozen_policy_gives_the_same_actions_call_after_call():
-    policy = make_policy(48, vision_backbone="resnet18", n_decoder_layers=2)
-    for values in policy.model.backbone.buffers():
-        values += torch.rand_like(values) / 4
-    calls = [(random_observation(policy, count, count), steps) for count, steps in ((1, 4), (2, 4), (1, 6))]
-    expected = [policy.predict(*call) for call in calls]
-    policy.freeze()
-    for call, actions in zip(calls, expected, strict=True):
-        np.testing.assert_allclose(policy.predict(*call), actions, atol=1e-8, rtol=0)
-
-
-def test_skipping_the_padding_changes_neither_the_loss_nor_its_gradient(monkeypatch):
-    policy, found = make_policy(dim_feedforward=1024, n_vae_encoder_layers=2, n_decoder_layers=2), []
-    inputs, actions = policy.inputs(random_observation(policy, 3)), torch.randn(3, 6, 3)
-    for wide in (1024, 9999):
-        monkeypatch.setattr(transformer, "_WIDE", wide)
-        torch.manual_seed(0)
-        loss = sum(
-            imitation_losses(policy.model, inputs, actions, torch.arange(6) > torch.tensor([[0], [3], [5]]))
-        )
-        found.append((loss, *torch.autograd.grad(loss, list(policy.model.parameters()))))
-    torch.testing.assert_close(*found)
-
-
-def test_dropout_drops_its_share_and_keeps_the_mean():
-    torch.manual_seed(0)
-    dropped = Dropout(0.1)(torch.ones(100_001, 3))
-    assert (dropped == 0).float().mean(dim=0).tolist() == pytest.approx([0.1] * 3, abs=0.004)
-    assert dropped.max().item() == pytest.approx(1 / 0.9)

@@ -1,46 +1,44 @@
 """An ACT as one ONNX file, from raw observations to physical actions."""
 
-import logging
-import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from pacact_engine.core.files import atomic
+from pacact_engine.policies.onnx_graph import trace
 from pacact_engine.policies.policy import Policy
 
 
-class _Whole(nn.Module):
+class _WholePolicy(nn.Module):
+    """`Policy.predict` as a module, so that normalisation, kinematics and playback are traced with the network."""
+
     def __init__(self, policy: Policy) -> None:
         super().__init__()
-        self.policy, self.model = policy, policy.model
+        self.policy = policy
+        self.model = policy.model
 
     def forward(self, *values: Tensor) -> object:
         config = self.policy.config
-        return self.policy.predict(dict(zip(config.inputs, values, strict=True)), config.predicted_steps)  # type: ignore[arg-type]
+        observation: dict[str, Any] = dict(zip(config.inputs, values, strict=True))
+        return self.policy.predict(observation, config.predicted_steps)
 
 
 def write_onnx(policy: Policy, path: Path) -> None:
-    """Inputs have their observations' names and a batch of one. The output is `actions`."""
-    shapes = policy.config.inputs
+    """Write the policy to `path`. Inputs have their observations' names and a batch of one; the output is `actions`."""
+    config = policy.config
     example = {
-        key: torch.zeros(1, *shape, dtype=torch.uint8 if shape[1:] else torch.float32)
-        for key, shape in shapes.items()
+        key: torch.zeros(1, *shape, dtype=torch.uint8 if key in config.cameras else torch.float32)
+        for key, shape in config.inputs.items()
     }
     # A first call fills the network's caches, which tracing must find full.
-    policy.predict({key: values.numpy() for key, values in example.items()}, policy.config.predicted_steps)
-    for name in ("torch.onnx", "onnxscript"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), atomic(path) as scratch:
-        program = torch.onnx.export(
-            _Whole(policy).eval(),
-            tuple(example.values()),
-            input_names=list(shapes),
-            output_names=["actions"],
-            verbose=False,
-        )
-        assert program
-        for node in program.model.graph:
-            node.metadata_props.clear()  # Stack traces, with the paths of this installation.
+    policy.predict({key: values.numpy() for key, values in example.items()}, config.predicted_steps)
+    program = trace(
+        _WholePolicy(policy).eval(),
+        list(example.values()),
+        input_names=list(example),
+        output_names=["actions"],
+    )
+    with atomic(path) as scratch:
         program.save(scratch, external_data=False)

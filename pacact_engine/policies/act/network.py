@@ -99,20 +99,12 @@ class ACT(ObservationEncoder):
         mean, log_variance = self.vae_encoder_latent_output_proj(summary).chunk(2, dim=-1)
         return mean, log_variance
 
-    def forward(
-        self,
-        inputs: Inputs,
-        latent: Tensor | None = None,
-        steps: int | None = None,
-        wanted: Tensor | None = None,
-    ) -> Tensor:
-        """The first `steps` of the K actions, (batch, steps, d). Any not `wanted`, (batch, K), are meaningless."""
-        return self._decode(*self.encode(inputs, latent), steps, wanted)
+    def forward(self, inputs: Inputs, latent: Tensor | None = None, steps: int | None = None) -> Tensor:
+        """The first `steps` of the K actions, (batch, steps, d)."""
+        return self._decode(*self.encode(inputs, latent), steps)
 
-    def _decode(
-        self, memory: Tensor, positions: Tensor, steps: int | None, wanted: Tensor | None = None
-    ) -> Tensor:
-        return self.action_head(self.decoder(self.decoder_pos_embed.weight, memory, positions, steps, wanted))
+    def _decode(self, memory: Tensor, positions: Tensor, steps: int | None) -> Tensor:
+        return self.action_head(self.decoder(self.decoder_pos_embed.weight, memory, positions, steps))
 
     def with_pace(self, inputs: Inputs, latent: Tensor | None, steps: int) -> tuple[Tensor, Tensor | None]:
         """All K actions and the log of their speed, (batch, 1); or without a pace head, the first `steps`."""

@@ -1,13 +1,10 @@
-"""Image backbones: (n, 3, height, width) to a feature map with `channels` channels."""
+"""Image backbones. Each turns (n, 3, height, width) images into a feature map with `channels` channels."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pacact_engine.policies.config import Network
-from pacact_engine.policies.layers import convolutions
-
-_EPSILON = 1e-5
 
 
 class SmallBackbone(nn.Sequential):
@@ -29,7 +26,7 @@ class SmallBackbone(nn.Sequential):
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
 
 
-class FrozenNorm(nn.Module):
+class FrozenBatchNorm(nn.Module):
     """Batch norm with fixed statistics, so that an output never depends on the rest of its batch."""
 
     weight: Tensor
@@ -39,86 +36,108 @@ class FrozenNorm(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        for name, value in (("weight", 1.0), ("bias", 0.0), ("running_mean", 0.0), ("running_var", 1.0)):
-            self.register_buffer(name, torch.full((channels,), value))
-        self.folded: dict[convolutions.Way, tuple[Tensor, Tensor]] | None = None
-        """If the weights will never change again: the kernel and bias for each way of convolving."""
-
-    def forward(self, conv: nn.Conv2d, x: Tensor) -> Tensor:
-        """The norm of the convolution, as one convolution wherever that is less work."""
-        way = convolutions.fastest(conv, x)
-        if way != convolutions.TILED and self.folded is None:
-            y = way.convolve(conv, x, conv.weight, None)
-            return functional.batch_norm(y, self.running_mean, self.running_var, self.weight, self.bias)
-        kept = {} if self.folded is None else self.folded
-        if way not in kept:
-            gain = self.weight * (self.running_var + _EPSILON).rsqrt()
-            kept[way] = (
-                way.arrange(conv.weight * gain[:, None, None, None]),
-                self.bias - self.running_mean * gain,
-            )
-        return way.convolve(conv, x, *kept[way])
-
-
-class _Block(nn.Module):
-    def __init__(self, before: int, width: int, stride: int, bottleneck: bool, dilation: int) -> None:
-        super().__init__()
-        after = 4 * width if bottleneck else width
-        layers = [(before, width, 3, stride), (width, width, 3, 1)]
-        if bottleneck:
-            layers = [(before, width, 1, 1), (width, width, 3, stride), (width, after, 1, 1)]
-        self.depth = len(layers)
-        for index, (one, other, kernel, step) in enumerate(layers, start=1):
-            spread = dilation if kernel == 3 else 1
-            conv = nn.Conv2d(one, other, kernel, step, spread * (kernel // 2), spread, bias=False)
-            self.add_module(f"conv{index}", conv)
-            self.add_module(f"bn{index}", FrozenNorm(other))
-        changes = stride > 1 or before != after
-        self.downsample = nn.Sequential(
-            *([nn.Conv2d(before, after, 1, stride, bias=False), FrozenNorm(after)] if changes else [])
-        )
+        self.register_buffer("weight", torch.ones(channels))
+        self.register_buffer("bias", torch.zeros(channels))
+        self.register_buffer("running_mean", torch.zeros(channels))
+        self.register_buffer("running_var", torch.ones(channels))
 
     def forward(self, x: Tensor) -> Tensor:
-        y = x
-        for index in range(1, self.depth + 1):
-            y = getattr(self, f"bn{index}")(getattr(self, f"conv{index}"), y.relu_() if index > 1 else y)
-        return y.add_(self.downsample[1](self.downsample[0], x) if self.downsample else x).relu_()
+        return functional.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
 
 
-_RESNETS = {
-    "resnet18": ((2, 2, 2, 2), False),
-    "resnet34": ((3, 4, 6, 3), False),
-    "resnet50": ((3, 4, 6, 3), True),
-    "resnet101": ((3, 4, 23, 3), True),
-    "resnet152": ((3, 8, 36, 3), True),
+def _conv1x1(in_channels: int, out_channels: int, stride: int = 1) -> nn.Conv2d:
+    return nn.Conv2d(in_channels, out_channels, 1, stride, bias=False)
+
+
+def _conv3x3(in_channels: int, out_channels: int, stride: int, dilation: int) -> nn.Conv2d:
+    return nn.Conv2d(in_channels, out_channels, 3, stride, padding=dilation, dilation=dilation, bias=False)
+
+
+def _shortcut(in_channels: int, out_channels: int, stride: int) -> nn.Module:
+    if stride == 1 and in_channels == out_channels:
+        return nn.Identity()
+    return nn.Sequential(_conv1x1(in_channels, out_channels, stride), FrozenBatchNorm(out_channels))
+
+
+class _BasicBlock(nn.Module):
+    def __init__(self, in_channels: int, width: int, stride: int, dilation: int) -> None:
+        super().__init__()
+        self.out_channels = width
+        self.conv1 = _conv3x3(in_channels, width, stride, dilation)
+        self.bn1 = FrozenBatchNorm(width)
+        self.conv2 = _conv3x3(width, width, 1, dilation)
+        self.bn2 = FrozenBatchNorm(width)
+        self.downsample = _shortcut(in_channels, width, stride)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.bn1(self.conv1(x)).relu_()
+        y = self.bn2(self.conv2(y))
+        return y.add_(self.downsample(x)).relu_()
+
+
+class _Bottleneck(nn.Module):
+    def __init__(self, in_channels: int, width: int, stride: int, dilation: int) -> None:
+        super().__init__()
+        self.out_channels = 4 * width
+        self.conv1 = _conv1x1(in_channels, width)
+        self.bn1 = FrozenBatchNorm(width)
+        self.conv2 = _conv3x3(width, width, stride, dilation)
+        self.bn2 = FrozenBatchNorm(width)
+        self.conv3 = _conv1x1(width, self.out_channels)
+        self.bn3 = FrozenBatchNorm(self.out_channels)
+        self.downsample = _shortcut(in_channels, self.out_channels, stride)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.bn1(self.conv1(x)).relu_()
+        y = self.bn2(self.conv2(y)).relu_()
+        y = self.bn3(self.conv3(y))
+        return y.add_(self.downsample(x)).relu_()
+
+
+_RESNETS: dict[str, tuple[type[_BasicBlock | _Bottleneck], tuple[int, int, int, int]]] = {
+    "resnet18": (_BasicBlock, (2, 2, 2, 2)),
+    "resnet34": (_BasicBlock, (3, 4, 6, 3)),
+    "resnet50": (_Bottleneck, (3, 4, 6, 3)),
+    "resnet101": (_Bottleneck, (3, 4, 23, 3)),
+    "resnet152": (_Bottleneck, (3, 8, 36, 3)),
 }
-"""The blocks of each layer, and whether they are bottlenecks."""
+"""Each ResNet's kind of block, and how many of them each of its four layers has."""
 
 
 class ResNet(nn.Module):
-    """Up to its last feature map, with torchvision's tensor names."""
+    """A ResNet (He et al., 2016) up to its last feature map, with torchvision's tensor names.
+
+    The total stride is 32. With `dilated` it is 16: the last layer dilates its kernels and keeps its input's size.
+    """
 
     def __init__(self, name: str, dilated: bool = False) -> None:
         super().__init__()
-        self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), FrozenNorm(64)
-        (counts, bottleneck), self.channels = _RESNETS[name], 64
-        for index, count in enumerate(counts):
-            width, blocks, dilates = 64 << index, [], dilated and index == 3
-            for block in range(count):
-                stride = 2 if index and not block and not dilates else 1
-                blocks.append(_Block(self.channels, width, stride, bottleneck, 2 if dilates and block else 1))
-                self.channels = 4 * width if bottleneck else width
-            self.add_module(f"layer{index + 1}", nn.Sequential(*blocks))
+        self._block, depths = _RESNETS[name]
+        self.channels = 64
+        self.conv1 = nn.Conv2d(3, self.channels, 7, stride=2, padding=3, bias=False)
+        self.bn1 = FrozenBatchNorm(self.channels)
+        self.layer1 = self._next_layer(64, depths[0], stride=1)
+        self.layer2 = self._next_layer(128, depths[1], stride=2)
+        self.layer3 = self._next_layer(256, depths[2], stride=2)
+        if dilated:
+            self.layer4 = self._next_layer(512, depths[3], stride=1, dilation=2)
+        else:
+            self.layer4 = self._next_layer(512, depths[3], stride=2)
+
+    def _next_layer(self, width: int, depth: int, stride: int, dilation: int = 1) -> nn.Sequential:
+        first = self._block(self.channels, width, stride, dilation=1)
+        self.channels = first.out_channels
+        rest = [self._block(self.channels, width, 1, dilation) for _ in range(depth - 1)]
+        return nn.Sequential(first, *rest)
 
     def forward(self, x: Tensor) -> Tensor:
-        # The two commute, and pooling first leaves a quarter of the values.
-        x = functional.max_pool2d(self.bn1(self.conv1, x), 3, 2, 1).relu()
-        for layer in list(self.children())[2:]:
-            x = layer(x)
-        return x
+        x = self.bn1(self.conv1(x)).relu_()
+        x = functional.max_pool2d(x, 3, stride=2, padding=1)
+        return self.layer4(self.layer3(self.layer2(self.layer1(x))))
 
 
 def make_backbone(network: Network) -> SmallBackbone | ResNet:
+    """Return the backbone that `network` names, with random weights."""
     if network.vision_backbone == "small":
         return SmallBackbone()
     return ResNet(network.vision_backbone, network.replace_final_stride_with_dilation)
