@@ -1,18 +1,18 @@
 """A real server and worker, Chromium, two users, and one experiment that the tests share."""
 
 import re
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser.lab import running_lab
 from tests.browser.texts import LABEL, NAME, PASSWORD
 from tests.servers import program, serving
 
-MORE = f"""
-methods: [act, {{method: pac-act, label: '{LABEL}'}}]
+MORE = """
 evaluation:
-  conditions: [{{name: nominal}}, {{name: late, action_delay_steps: 2}}]
+  conditions: [{name: nominal}, {name: late, action_delay_steps: 2}]
 """
 RUN_MS = 240_000
 
@@ -85,6 +85,25 @@ def colleague(signed_in, colleague_context):
         yield page
 
 
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with running_lab(tmp_path_factory.mktemp("lab") / "home") as lab:
+        yield lab
+
+
+@pytest.fixture
+def browser_of(signed_in, lab):
+    """Gives a page in a new browser, in which a user has signed in."""
+    with ExitStack() as stack:
+
+        def open_page(user_id):
+            context = stack.enter_context(closing(signed_in[0].browser.new_context(base_url=lab.url)))
+            context.request.get(lab.link(user_id), max_redirects=0)
+            return stack.enter_context(watched(context, lab))
+
+        yield open_page
+
+
 @pytest.fixture(scope="session")
 def experiment(signed_in):
     """Submits the form, cancels and resumes, and watches the run to its end without reloading."""
@@ -92,6 +111,8 @@ def experiment(signed_in):
     page.goto("/experiments/new")
     page.get_by_label("Smoke").check()
     page.get_by_label("Name", exact=True).fill(NAME)
+    page.get_by_role("checkbox", name="PAC-ACT+").uncheck()
+    page.get_by_role("group", name="Variant 2").get_by_label("Label").fill(LABEL)
     page.get_by_text("More", exact=True).click()
     page.get_by_label("More of the spec").fill(MORE)
     page.get_by_role("button", name="Start experiment").dblclick()

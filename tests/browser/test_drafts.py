@@ -4,82 +4,14 @@ These tests end sign-ins and need experiments that stay queued, so they have an 
 """
 
 import re
-import socket
-import threading
-from contextlib import ExitStack, closing
 
 import pytest
-import uvicorn
 from playwright.sync_api import expect
 
-from pacact_backend.app import create_app
-from pacact_backend.auth import passwords
-from pacact_backend.auth import service as auth
-from pacact_backend.db.migrate import open_database
-from pacact_backend.db.models import User
-from pacact_backend.settings import Settings
-from tests.browser.conftest import watched
-from tests.browser.texts import NAME, PASSWORD
-from tests.servers import client
+from tests.browser.lab import MEMBER, OWNER, sign_in_as_member
+from tests.browser.texts import NAME
 
 pytestmark = pytest.mark.xdist_group("browser")
-OWNER, MEMBER = 1, 2
-
-
-class Lab:
-    def __init__(self, url, database, api):
-        self.url, self.database, self.api = url, database, api
-
-    def link(self, user_id):
-        with self.database.write() as session:
-            return auth.sign_in_link(session, self.url, user_id)
-
-    def expire(self, user_id):
-        with self.database.write() as session:
-            auth.revoke_all(session, user_id, auth.Kind.COOKIE)
-
-    def queued_experiment(self):
-        spec = {"task": "contour", "methods": ["act", "pac-act"], "device": "gpu"}
-        return f"/experiments/{self.api.post('/experiments', json=spec).json()['id']}"
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    settings = Settings(home=tmp_path_factory.mktemp("lab") / "home")
-    database = open_database(settings)
-    with database.write() as session:
-        session.add(User(name="member", role="member", active=True, password_hash=passwords.hashed(PASSWORD)))
-        token = auth.issue(session, OWNER, auth.Kind.TOKEN)
-    server = uvicorn.Server(uvicorn.Config(create_app(settings, database), log_config=None, ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        thread.start()
-        with client(url, token) as api:
-            yield Lab(url, database, api)
-        server.should_exit = True
-        thread.join()
-    database.engine.dispose()
-
-
-@pytest.fixture
-def browser_of(signed_in, lab):
-    """Gives a page in a new browser, in which a user has signed in."""
-    with ExitStack() as stack:
-
-        def open_page(user_id):
-            context = stack.enter_context(closing(signed_in[0].browser.new_context(base_url=lab.url)))
-            context.request.get(lab.link(user_id), max_redirects=0)
-            return stack.enter_context(watched(context, lab))
-
-        yield open_page
-
-
-def sign_in_as_member(page):
-    page.get_by_label("Name").fill("member")
-    page.get_by_label("Password").fill(PASSWORD)
-    page.keyboard.press("Enter")
 
 
 def test_a_draft_outlasts_another_comment_and_the_sign_in_and_never_reaches_the_next_user(lab, browser_of):

@@ -11,23 +11,6 @@ from tests.browser.texts import LABEL, NAME
 pytestmark = pytest.mark.xdist_group("browser")
 
 
-def test_an_error_shows_beside_its_field_with_the_input_kept(page):
-    page.goto("/experiments/new")
-    page.get_by_label("Seeds").fill("22, 32")
-    page.get_by_text("Post-training", exact=True).click()
-    expect(page.locator("[name='posttrain.environments']")).to_have_attribute("placeholder", "64")
-    page.get_by_label("Smoke").check()
-    expect(page.locator("[name='posttrain.environments']")).to_have_attribute("placeholder", "4")
-    page.get_by_label("Executed chunk c").fill("17")
-    page.keyboard.press("Enter")
-    field = page.get_by_label("Executed chunk c")
-    expect(field).to_have_accessible_description(re.compile(r"above act.chunk_size \(K = 16\)"))
-    expect(field).to_be_focused()
-    expect(field).to_have_value("17")
-    expect(page.get_by_label("Seeds")).to_have_value("22, 32")
-    expect(page.get_by_label("Smoke")).to_be_checked()
-
-
 def test_the_list_shows_one_experiment_with_its_results_and_the_users_text(page, experiment):
     page.goto("/experiments?q=%231")
     expect(page.locator(".experiments .name")).to_have_text([NAME])

@@ -110,9 +110,7 @@ def test_a_clone_with_a_sweep_previews_its_jobs_waits_in_the_queue_and_is_compar
     expect(colleague.locator("#preview")).to_contain_text("must be a finite number")
     colleague.get_by_label("Values to sweep").fill("0.3, 2")
     expect(colleague.locator("#preview")).to_contain_text("2 new, 5 reused")
-    colleague.get_by_label("More of the spec").fill(
-        colleague.get_by_label("More of the spec").input_value() + "device: gpu"
-    )
+    colleague.get_by_label("Device").select_option("gpu")
     colleague.get_by_role("button", name="Start experiment").click()
     expect(colleague.locator("h1 .badge")).to_have_text("Queued")
     page.goto("/queue")

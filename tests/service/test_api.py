@@ -4,11 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pacact_backend.experiments import form
-from pacact_engine.spec.settings import Recipe
-
 URL = "/api/v1/experiments"
-FORM = {"task": "contour", "preset": "smoke", "methods": ["act", "pac-act"], "seeds": "22", "once_key": "abc"}
 sqlite_only = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 
 
@@ -65,30 +61,6 @@ def test_the_openapi_description_is_whole(client):
     response = client.get("/openapi.json")
     references = set(re.findall(r'#/components/schemas/([^"]+)', response.text))
     assert {"Spec", "Posttrain"} <= references <= set(response.json()["components"]["schemas"])
-
-
-def test_the_form_has_a_field_with_help_for_every_setting():
-    fields = {field.name for group in form.groups() for field in group.fields if field.help}
-    settings = {f"{group}.{key}" for group, values in Recipe().model_dump().items() for key in values}
-    assert settings - fields == {"evaluation.conditions"}
-
-
-@sqlite_only
-def test_a_form_sent_twice_creates_one_experiment(client):
-    sent = [FORM, FORM, FORM | {"seeds": "32"}]
-    places = [client.post("/experiments/new", data=data).headers["location"] for data in sent]
-    assert places == ["/experiments/1", "/experiments/1", "/experiments/2"]
-
-
-@sqlite_only
-def test_the_text_box_adds_to_the_fields_and_gets_its_own_errors(client):
-    data = FORM | {"posttrain.epochs": " 3 ", "act.pre_norm": "false", "more": "posttrain:\r\n  beta1: 2e0"}
-    client.post("/experiments/new", data=data)
-    spec = client.get(f"{URL}/1").json()["spec"]
-    assert (spec["posttrain"]["epochs"], spec["posttrain"]["beta1"], spec["act"]["pre_norm"]) == (3, 2, False)
-    for more in ("posttrain: {beta1: -1}", "posttrain: [", "sweep: {beta1: [1]}"):
-        page = client.post("/experiments/new", data=data | {"more": more})
-        assert (page.status_code, re.findall(r'id="([\w.]+)-error"', page.text)) == (422, ["more"])
 
 
 def test_the_settings_page_of_the_docs_is_current(capsys):

@@ -1,159 +1,269 @@
-"""The new-experiment form: its fields from the spec's models, and its input back to a spec."""
+"""What stands in the new-experiment form, and its translation to and from a raw spec.
 
-import inspect
+Each part of a spec has one place in the form, so nothing that is out of sight can beat a visible field.
+"""
+
+from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Literal, get_args, get_origin
+from itertools import zip_longest
+from typing import Any
 
 import yaml
-from pydantic.fields import FieldInfo
 from starlette.datastructures import FormData
 
+from pacact_backend.experiments.form_fields import fields_by_path, from_text, to_text
 from pacact_engine.core.errors import Problem, SpecError
 from pacact_engine.spec import reading
-from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS
-from pacact_engine.spec.fields import first_repeat, shown
-from pacact_engine.spec.merging import merge
-from pacact_engine.spec.presets import PRESETS
-from pacact_engine.spec.resolve import preset_spec
+from pacact_engine.spec.experiment import Heading
+from pacact_engine.spec.fields import shown
+from pacact_engine.spec.resolve import preset_spec, resolve
 from pacact_engine.spec.settings import Recipe
 from pacact_engine.spec.tasks import TASKS
 
+HEADING = ("name", "task", "preset", "seeds", "dataset", "device")
+"""The keys of a spec, apart from its settings, that have an input each."""
+INPUT_NAMES = {"dataset": "stored-dataset"}
+"""Where an input is not named as its key. In a browser, one named `dataset` would hide its form's own property."""
+METHODS = "methods"
+SWEEP = "sweep"
 MORE = "more"
-"""The text box for what has no field: labelled variants, conditions and stored inputs."""
-SERVED = "remote:"
-"""Before a policy server's name, among the methods."""
-_HEADING = ("name", "task", "preset", "seeds")
-
-SWEEP, SWEPT, VALUES = "sweep", "sweep-setting", "sweep-values"
+"""The YAML box for what has no field, such as test conditions."""
 
 
 @dataclass(frozen=True)
-class Field:
-    name: str
-    title: str
-    help: str
-    unit: str
-    limits: str
-    choices: tuple[str, ...]
-    defaults: dict[str, str]
-    """By `task-preset`. An empty input keeps its default."""
+class Change:
+    """A row of the sweep or of a variant's overrides: a setting, as `group.key`, and the text of its value."""
+
+    path: str
+    text: str
 
 
 @dataclass(frozen=True)
-class Group:
-    name: str
-    title: str
-    summary: str
-    fields: list[Field]
+class VariantRow:
+    """One entry of the spec's `methods`."""
+
+    method: str
+    label: str = ""
+    checkpoint: str = ""
+    """A job id, or a line of `seed: id` for each seed."""
+    server: str = ""
+    overrides: tuple[Change, ...] = ()
 
 
-@cache
-def _default_specs() -> list[dict[str, Any]]:
-    return [preset_spec(task, preset).dump() for task in TASKS for preset in PRESETS]
+@dataclass(frozen=True)
+class Entries:
+    """All that stands in the form, as text."""
+
+    texts: dict[str, str] = field(default_factory=dict)
+    """The inputs that are not empty, by a key of `HEADING` or by a setting's `group.key`."""
+    variants: tuple[VariantRow, ...] = ()
+    sweep: tuple[Change, ...] = ()
+    rerun: bool = False
+    more: str = ""
 
 
-def _field(group: str, name: str, info: FieldInfo) -> Field:
-    bounds = {
-        key: getattr(rule, key) for rule in info.metadata for key in ("gt", "ge", "le") if hasattr(rule, key)
-    }
-    words = {"gt": "above", "ge": "from", "le": "up to"}
-    choices = get_args(info.annotation) if get_origin(info.annotation) is Literal else ()
-    assert isinstance(info.json_schema_extra, dict)
-    return Field(
-        name=f"{group}.{name}",
-        title=info.title or name,
-        help=info.description or "",
-        unit=str(info.json_schema_extra["unit"]),
-        limits=" ".join(f"{words[key]} {value:,.10g}" for key, value in bounds.items()),
-        choices=("true", "false") if info.annotation is bool else choices,
-        defaults={spec["name"]: shown(spec[group][name]) for spec in _default_specs()},
-    )
+def posted(data: FormData) -> Entries:
+    """Read the form as a browser sends it."""
 
+    def text(name: str) -> str:
+        return str(data.get(INPUT_NAMES.get(name, name), "")).strip()
 
-@cache
-def groups() -> list[Group]:
-    found = []
-    for group, outer in Recipe.model_fields.items():
-        model = type(outer.default)
-        fields = [_field(group, name, info) for name, info in model.model_fields.items() if info.title]
-        found.append(Group(group, outer.title or group, inspect.getdoc(model) or "", fields))
-    return found
+    def changes(prefix: str) -> tuple[Change, ...]:
+        rows = zip_longest(data.getlist(f"{prefix}.setting"), data.getlist(f"{prefix}.value"), fillvalue="")
+        return tuple(Change(str(path), str(value).strip()) for path, value in rows)
 
-
-def raw_spec(form: FormData) -> dict[str, Any]:
-    """What the user filled in. Settings in the text box win over the fields."""
-    given = {name: text for name, value in form.items() if (text := str(value).strip())}
-    raw: dict[str, Any] = {name: given[name] for name in _HEADING if name in given}
-    raw["reuse"] = "rerun" not in given
-    if tuple(methods := form.getlist("methods")) != DEFAULT_METHODS:
-        # Left out, the task's own baselines join the default methods.
-        raw["methods"] = [
-            {"method": "remote", "server": str(one).removeprefix(SERVED)}
-            if str(one).startswith(SERVED)
-            else one
-            for one in methods
-        ]
-    for field in (field for group in groups() for field in group.fields if field.name in given):
-        group, name = field.name.split(".")
-        raw.setdefault(group, {})[name] = given[field.name]
-    axes = [
-        (str(path), str(text)) for path, text in zip(form.getlist(SWEPT), form.getlist(VALUES), strict=False)
+    variants = [
+        VariantRow(
+            method=str(method),
+            label=text(f"{METHODS}.{index}.label"),
+            checkpoint=text(f"{METHODS}.{index}.checkpoint"),
+            server=text(f"{METHODS}.{index}.server"),
+            overrides=changes(f"{METHODS}.{index}.overrides"),
+        )
+        for index, method in enumerate(data.getlist(METHODS))
     ]
-    axes = [(path, text) for path, text in axes if path or text.strip()]
-    if repeat := first_repeat(path for path, _ in axes):
-        raise SpecError(Problem(f"{SWEEP}.{repeat}", "is given twice"))
-    raw[SWEEP] = dict(axes)
-    return merge(raw, reading.parse(str(form[MORE]).encode())) if MORE in given else raw
-
-
-def filled(raw: dict[str, Any]) -> FormData:
-    """The form that gives this raw spec. What has no field goes into the text box."""
-    rest: dict[str, Any] = {"task": "contour", "preset": "quick", "seeds": [22]} | deepcopy(raw)
-    pairs = [(name, shown(rest.pop(name))) for name in _HEADING if name in rest]
-    methods = rest.get("methods", list(DEFAULT_METHODS))
-    pairs += [("methods", one if isinstance(one, str) else one["method"]) for one in methods]
-    # The boxes can give only bare names in their own order, and the default ones bring a task's baselines along.
-    if methods == [name for name in METHODS if name in methods] and tuple(methods) != DEFAULT_METHODS:
-        del rest["methods"]
-    for field in (field for group in groups() for field in group.fields):
-        group, name = field.name.split(".")
-        if name in rest.get(group, {}):
-            pairs.append((field.name, shown(rest[group].pop(name))))
-    for path, values in list(rest.get(SWEEP, {}).items()):
-        if not any(isinstance(value, list) for value in values):
-            pairs += [(SWEPT, path), (VALUES, shown(rest[SWEEP].pop(path)))]
-    if not rest.pop("reuse", True):
-        pairs.append(("rerun", "on"))
-    if rest.get(SWEEP):  # The text box would replace the rows.
-        rest[SWEEP], pairs = raw[SWEEP], [pair for pair in pairs if pair[0] not in (SWEPT, VALUES)]
-    more = {key: value for key, value in rest.items() if value}
-    return FormData(
-        [*pairs, (MORE, yaml.safe_dump(more, sort_keys=False, allow_unicode=True) if more else "")]
+    return Entries(
+        texts={name: text(name) for name in (*HEADING, *fields_by_path()) if text(name)},
+        variants=tuple(variants),
+        sweep=changes(SWEEP),
+        rerun="rerun" in data,
+        more=str(data.get(MORE, "")).rstrip(),
     )
 
 
-def errors_by_field(error: SpecError, form: FormData) -> dict[str, list[str]]:
-    """Each message under the input that caused it."""
-    names = [*_HEADING, "methods", SWEEP, *(field.name for group in groups() for field in group.fields)]
-    placed: dict[str, list[str]] = {}
-    for problem in error.problems:
-        name = next((name for name in names if f"{problem.field}.".startswith(f"{name}.")), None)
-        if name is None or _in_text_box(problem, form):
-            placed.setdefault(MORE, []).append(str(problem))
-        elif name == SWEEP:
-            placed.setdefault(name, []).append(str(problem))
+def variant_row(method: str | dict[str, Any]) -> VariantRow:
+    """Return the row that shows one entry of a spec's `methods`."""
+    if isinstance(method, str):
+        return VariantRow(method)
+    checkpoint = method.get("checkpoint", "")
+    if isinstance(checkpoint, dict):
+        checkpoint = "\n".join(f"{seed}: {job_id}" for seed, job_id in checkpoint.items())
+    overrides = [
+        Change(f"{group}.{key}", to_text(value))
+        for group, values in method.get("overrides", {}).items()
+        for key, value in values.items()
+    ]
+    return VariantRow(
+        method=method["method"],
+        label=method.get("label") or "",
+        checkpoint=checkpoint,
+        server=method.get("server") or "",
+        overrides=tuple(overrides),
+    )
+
+
+@cache
+def usual_variants(task: str) -> tuple[VariantRow, ...]:
+    """Return the rows of the methods that a spec gets on this task if it names none."""
+    spec = preset_spec(task, Heading(task=task).preset)
+    return tuple(map(variant_row, spec.dump()[METHODS]))
+
+
+def filled(raw: dict[str, Any]) -> Entries:
+    """Return the form that gives this raw spec. A setting that the spec names is kept, whatever its value."""
+    first = Heading(task=next(iter(TASKS)))
+    rest = {"task": first.task, "preset": first.preset, "seeds": first.seeds} | deepcopy(raw)
+    texts = {name: shown(value) for name in HEADING if (value := rest.pop(name, None)) is not None}
+    for path in fields_by_path():
+        group, _, key = path.partition(".")
+        if key in rest.get(group, {}):
+            texts[path] = to_text(rest[group].pop(key))
+    variants = tuple(map(variant_row, rest.pop(METHODS, ()))) or usual_variants(texts["task"])
+    sweep = tuple(Change(path, to_text(values)) for path, values in rest.pop(SWEEP, {}).items())
+    rerun = not rest.pop("reuse", True)
+    more = {key: value for key, value in rest.items() if value not in ({}, None)}
+    return Entries(texts, variants, sweep, rerun, _yaml(more) if more else "")
+
+
+def _yaml(values: dict[str, Any]) -> str:
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
+
+
+class _Reader:
+    """Builds a raw spec from the form's inputs, and gathers what is wrong with their text."""
+
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+
+    def value(self, text: str, where: str) -> Any:
+        try:
+            return from_text(text)
+        except SpecError:
+            self.problems.append(Problem(where, "has a bracket or a quote that does not match"))
+            return text
+
+    def changes(self, rows: tuple[Change, ...], prefix: str) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for row in rows:
+            where = f"{prefix}.{row.path}"
+            if not row.path:
+                if row.text:
+                    self.problems.append(Problem(where, "choose the setting that this value is for"))
+            elif not row.text:
+                self.problems.append(Problem(where, "needs a value"))
+            elif row.path in values:
+                self.problems.append(Problem(where, "is given twice"))
+            else:
+                values[row.path] = self.value(row.text, where)
+        return values
+
+    def checkpoint(self, text: str, where: str) -> str | dict[str, str]:
+        if ":" not in text:
+            return text
+        by_seed: dict[str, str] = {}
+        for line in text.replace(",", "\n").splitlines():
+            seed, _, job_id = (part.strip() for part in line.partition(":"))
+            if seed in by_seed:
+                self.problems.append(Problem(where, f"seed {seed} is given twice"))
+            if line.strip():
+                by_seed[seed] = job_id
+        return by_seed
+
+    def method(self, row: VariantRow, where: str) -> dict[str, Any]:
+        parts = {
+            "label": row.label,
+            "checkpoint": self.checkpoint(row.checkpoint, f"{where}.checkpoint"),
+            "server": row.server,
+            "overrides": _grouped(self.changes(row.overrides, f"{where}.overrides")),
+        }
+        return {"method": row.method} | {key: value for key, value in parts.items() if value}
+
+    def spec(self, entries: Entries) -> dict[str, Any]:
+        raw: dict[str, Any] = {name: entries.texts[name] for name in HEADING if name in entries.texts}
+        raw |= _grouped(
+            {path: self.value(text, path) for path, text in entries.texts.items() if path not in HEADING}
+        )
+        if entries.variants:
+            raw[METHODS] = [self.method(row, f"{METHODS}.{i}") for i, row in enumerate(entries.variants)]
+        if sweep := self.changes(entries.sweep, SWEEP):
+            raw[SWEEP] = sweep
+        if entries.rerun:
+            raw["reuse"] = False
+        return raw
+
+
+def _grouped(by_path: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    grouped: dict[str, dict[str, Any]] = {}
+    for path, value in by_path.items():
+        group, _, key = path.partition(".")
+        grouped.setdefault(group, {})[key] = value
+    return grouped
+
+
+def _from_fields(entries: Entries) -> dict[str, Any]:
+    reader = _Reader()
+    raw = reader.spec(entries)
+    if reader.problems:
+        raise SpecError(*reader.problems)
+    return raw
+
+
+def from_more(entries: Entries) -> dict[str, Any]:
+    """Return the part of the spec that stands in More."""
+    if all(line.strip()[:1] in ("", "#") for line in entries.more.splitlines()):
+        return {}
+    return reading.parse(entries.more.encode())
+
+
+def paths_in(raw: dict[str, Any]) -> Iterator[str]:
+    """Yield what a raw spec sets: `group.key`, `sweep.group.key`, or a key of its own such as `task`."""
+    for key, value in raw.items():
+        if _merges(key, value):
+            yield from (f"{key}.{inner}" for inner in value or {})
         else:
-            placed.setdefault(name, []).append(problem.message[0].upper() + problem.message[1:])
-    return placed
+            yield str(key)
 
 
-def _in_text_box(problem: Problem, form: FormData) -> bool:
-    try:
-        more = reading.parse(str(form.get(MORE, "")).strip().encode() or b"{}")
-    except SpecError:
-        return True
-    group, _, rest = problem.field.partition(".")
-    inner = more.get(group)
-    return rest.partition(".")[0] in inner if isinstance(inner, dict) else group in more
+def _merges(key: str, value: Any) -> bool:
+    return (key == SWEEP or key in Recipe.model_fields) and isinstance(value, dict | None)
+
+
+def _joined(fields: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
+    raw = {METHODS: []} | fields
+    for key, value in more.items():
+        raw[key] = fields.get(key, {}) | (value or {}) if _merges(key, value) else value
+    return raw
+
+
+def raw_spec(entries: Entries) -> dict[str, Any]:
+    """Return the spec that the form says. A key that stands both in a field and in More is refused."""
+    fields = _from_fields(entries)
+    more = from_more(entries)
+    in_fields = set(paths_in(fields))
+    if twice := [path for path in paths_in(more) if path in in_fields]:
+        message = "is set both in its field and in More. Keep one, or move More into the fields"
+        raise SpecError(*(Problem(path, message) for path in twice))
+    return _joined(fields, more)
+
+
+def with_more_in_fields(entries: Entries) -> Entries:
+    """Return the form with what stands in More moved into its fields, in place of what they held."""
+    raw = _joined(_from_fields(entries), from_more(entries))
+    typed = resolve(raw).dump()
+    given = {
+        key: {inner: typed[key][inner] for inner in value or {}} if _merges(key, value) else typed[key]
+        for key, value in raw.items()
+    }
+    return filled(given)

@@ -5,16 +5,19 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import RedirectResponse
+from pydantic import BaseModel
 from starlette.datastructures import FormData
 
 from pacact_backend.auth.access import Me
 from pacact_backend.experiments import form, routes, service
+from pacact_backend.experiments.form_fields import groups
+from pacact_backend.experiments.form_hints import Hints, hints
+from pacact_backend.experiments.form_problems import Placed, place_problems
 from pacact_backend.team.servers import list_servers
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.schemas import Id
-from pacact_backend.web.templates import render
+from pacact_backend.web.templates import fill, render
 from pacact_engine.core.errors import SpecError
-from pacact_engine.spec.catalog import METHODS, MethodInfo
 from pacact_engine.spec.fields import JOB_ID
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.templates import TEMPLATES
@@ -22,19 +25,40 @@ from pacact_engine.spec.templates import TEMPLATES
 router = APIRouter(prefix="/experiments/new", include_in_schema=False)
 
 
-def _page(request: Request, services: Services, values: FormData, errors: dict[str, list[str]]) -> Response:
-    served = {
-        form.SERVED + name: MethodInfo(name, f"A remote policy, at {server.address}.")
-        for name, server in list_servers(services).items()
-    }
-    shown: dict[str, Any] = {
-        "methods": {name: info for name, info in METHODS.items() if name != "remote"} | served,
-        "groups": form.groups(),
-        "templates": TEMPLATES,
-        "once_key": secrets.token_hex(8),
-    }
+async def _form_data(request: Request) -> FormData:
+    # The limit on a request's size bounds the form. 32 variants with overrides pass the default of 1,000 fields.
+    return await request.form(max_files=0, max_fields=20_000)
+
+
+Posted = Annotated[FormData, Depends(_form_data)]
+
+
+class Check(BaseModel):
+    """What the page shows of a form that is being filled in."""
+
+    preview: str
+    """The HTML of the form's foot."""
+    problems: Placed
+    hints: Hints
+
+
+def _render(
+    request: Request, services: Services, template: str, entries: form.Entries, problems: Placed
+) -> Response:
+    servers = list_servers(services)
     return render(
-        request, "new_experiment.html", 422 if errors else 200, values=values, errors=errors, **shown
+        request,
+        template,
+        422 if problems else 200,
+        entries=entries,
+        problems=problems,
+        hints=hints(entries, bool(servers)),
+        groups=groups(),
+        input_names=form.INPUT_NAMES,
+        servers=servers,
+        usual_variants=form.usual_variants,
+        templates=TEMPLATES,
+        once_key=secrets.token_hex(8),
     )
 
 
@@ -47,6 +71,7 @@ def new_experiment(
     checkpoint: Annotated[str | None, Query(pattern=JOB_ID)] = None,
     method: routes.MethodName = "act",  # type: ignore[valid-type]
 ) -> Response:
+    """Show the form: empty, or filled in from a template, an experiment or a stored job."""
     raw: dict[str, Any] = {}
     if template:
         if template not in TEMPLATES:
@@ -56,31 +81,42 @@ def new_experiment(
         raw = routes.clone(services, clone)
     elif checkpoint:
         raw = routes.from_checkpoint(services, checkpoint, method)
-    return _page(request, services, form.filled(raw), {})
-
-
-async def _form_data(request: Request) -> FormData:
-    return await request.form(max_files=0)
-
-
-Values = Annotated[FormData, Depends(_form_data)]
+    return _render(request, services, "new_experiment.html", form.filled(raw), {})
 
 
 @router.post("")
-def submit(request: Request, services: Services, user: Me, values: Values) -> Response:
+def submit(request: Request, services: Services, user: Me, data: Posted) -> Response:
+    """Queue the experiment, or show the form again with each refusal beside its field."""
+    entries = form.posted(data)
     try:
-        created = routes.submit(
-            services, user, resolve(form.raw_spec(values)), str(values.get("once_key", ""))
-        )
+        spec = resolve(form.raw_spec(entries))
+        created = routes.submit(services, user, spec, str(data.get("once_key", "")))
     except SpecError as error:
-        return _page(request, services, values, form.errors_by_field(error, values))
+        return _render(request, services, "new_experiment.html", entries, place_problems(error, entries))
     return RedirectResponse(f"/experiments/{created.id}", 303)
 
 
 @router.post("/preview")
-def preview(request: Request, services: Services, values: Values) -> Response:
+def check(services: Services, data: Posted) -> Check:
+    """Say what the form would run, or what is wrong with it. Nothing is queued."""
+    entries = form.posted(data)
+    problems: Placed = {}
     try:
-        found = service.preview(services.database, resolve(form.raw_spec(values)))
+        preview = service.preview(services.database, resolve(form.raw_spec(entries)))
+        foot = fill("preview.html", preview=preview)
     except SpecError as error:
-        return render(request, "preview.html", preview=None, problem=str(error.problems[0]))
-    return render(request, "preview.html", preview=found)
+        problems = place_problems(error, entries)
+        foot = fill("preview.html", preview=None, places=len(problems), first=error.problems[0])
+    return Check(preview=foot, problems=problems, hints=hints(entries, bool(list_servers(services))))
+
+
+@router.post("/fields")
+def move_more(request: Request, services: Services, data: Posted) -> Response:
+    """Give the form's inputs again, with what stands in More moved into the fields."""
+    entries = form.posted(data)
+    problems: Placed = {}
+    try:
+        entries = form.with_more_in_fields(entries)
+    except SpecError as error:
+        problems = place_problems(error, entries)
+    return _render(request, services, "form_inputs.html", entries, problems)
