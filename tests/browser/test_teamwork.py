@@ -39,9 +39,8 @@ def test_a_comment_on_a_moment_reaches_a_colleague_and_opens_that_moment(page, c
     expect(page.locator(".comment .markdown")).to_have_text(f"@colleague look {NAME}")
 
     colleague.locator("#toasts").get_by_role("link", name="owner named you").click()
-    expect(colleague.locator(".comment:target strong")).to_have_text("look")
+    expect(colleague.locator("#replay .quoted strong")).to_have_text("look")
     expect(colleague.locator(".comment .edit")).to_have_count(0)
-    colleague.get_by_role("link", name="episode 1000002, step 39").click()
     expect(colleague.locator("#clock")).to_contain_text("step 39 ")
     expect(colleague.get_by_label("Episode", exact=True)).to_have_value("1000002")
     expect(colleague.locator("#scrub")).to_be_in_viewport()
@@ -127,7 +126,7 @@ def test_a_clone_with_a_sweep_previews_its_jobs_waits_in_the_queue_and_is_compar
     colleague.get_by_role("button", name="Cancel").click()
 
 
-def test_a_figure_goes_into_a_report_and_two_editors_lose_nothing(page, colleague, experiment):
+def test_a_figure_goes_into_a_report_that_a_colleague_edits_and_exports(page, colleague, experiment):
     page.goto("/compare?experiments=1")
     page.get_by_role("button", name="Export Success by").click()
     page.get_by_label("Size").select_option("one-column")
@@ -137,16 +136,10 @@ def test_a_figure_goes_into_a_report_and_two_editors_lose_nothing(page, colleagu
     page.get_by_role("button", name="Add to report").click()
     page.locator("#toasts").get_by_role("link", name="Added to").click()
     expect(page.locator(".report img")).not_to_have_js_property("naturalWidth", 0)
-    for editor, text in ((page, "First words"), (colleague, NAME)):
-        editor.goto("/reports/1/edit")
-        editor.get_by_role("button", name="Add text").click()
-        editor.keyboard.type(text)
-    page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.locator(".report .markdown")).to_have_text("First words")
+    colleague.goto("/reports/1/edit")
+    colleague.get_by_role("button", name="Add text").click()
+    colleague.keyboard.type(NAME)
     colleague.get_by_role("button", name="Save", exact=True).click()
-    expect(colleague.get_by_role("alert")).to_contain_text("owner changed this report")
-    expect(colleague.get_by_label("Text, in Markdown")).to_have_value(NAME)
-    colleague.get_by_role("button", name="Save mine as a copy").click()
     expect(colleague.locator(".report .markdown")).to_have_text(NAME)
     saved = download(colleague, colleague.get_by_role("link", name="HTML"))
     offline = page.context.browser.new_context(offline=True).new_page()
@@ -223,6 +216,7 @@ def test_no_page_scrolls_sideways_or_has_a_serious_accessibility_finding(
         "/reports",
         f"/reports/{report}",
         f"/reports/{report}/edit",
+        f"/reports/{report}/history",
     ]
     problems = {}
     for address in addresses:

@@ -23,7 +23,7 @@ PUBLIC = {"/healthz", "/sign-in", "/join", "/api/v1/sign-in", "/api/v1/join"}
 FOR_ADMINS = re.compile(
     r"PATCH /api/v1/users|DELETE /api/v1/experiments|\w+ /api/v1/invitations|[PD]\w+ /api/v1/servers"
 )
-FOR_VIEWERS = re.compile(r"GET |\w+ /api/v1/(me/|sign-out)")
+FOR_VIEWERS = re.compile(r"GET (?!.*/edit$)|\w+ /api/v1/(me/|sign-out)")
 
 
 @pytest.mark.parametrize("role", [None, "wrong token", "viewer", "member", "admin"])
@@ -61,6 +61,13 @@ def test_signing_in_leads_back_to_the_page_that_was_asked_for_but_never_off_the_
     assert stranger.get(asked).headers["location"] == "/reports/7?a=1"
     for elsewhere in ("//other.test", "/\\other.test", "https://other.test", "/\t/other.test"):
         assert stranger.get("/sign-in", params={"next": elsewhere}).headers["location"] == "/"
+
+
+def test_a_form_that_is_sent_without_a_sign_in_leads_back_to_its_page(stranger):
+    answer = stranger.post(
+        "/experiments/new", headers={"Referer": "http://localhost/experiments/new?clone=3"}
+    )
+    assert answer.headers["location"] == "/sign-in?next=%2Fexperiments%2Fnew%3Fclone%3D3"
 
 
 def test_a_link_works_once_and_signing_out_ends_the_cookie(stranger, database):

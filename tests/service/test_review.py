@@ -105,6 +105,9 @@ def test_comments_are_inert_link_to_their_moment_and_tell_whom_they_name(client,
         (f"{TEXT} succeeded", False),
     ]
     assert notices(second) == []
+    assert client.get(f"{API}/me/notices", headers=first).json()[0]["url"] == (
+        "/experiments/1?seed=22&episode=1000003&step=7&right=a%26b&comment=1#replay"
+    )
     client.post(f"{API}/me/notices/99/read", headers=first)
     assert client.patch(f"{API}/comments/1", json={"body": "mine"}, headers=first).status_code == 403
     assert client.patch(f"{API}/comments/1", json={"body": "@first @second."}).json()["edited_at"]
@@ -112,6 +115,18 @@ def test_comments_are_inert_link_to_their_moment_and_tell_whom_they_name(client,
     assert client.post(f"{API}/experiments/1/comments", json={"body": " \n"}).status_code == 422
     client.delete(f"{API}/comments/1")
     assert client.get(f"{API}/experiments/1/comments").json() == []
+
+
+def test_two_peoples_changes_to_the_tags_both_hold(client):
+    def change(**given):
+        return client.patch(f"{API}/experiments/1/tags", json=given)
+
+    submit(client)
+    change(add="Old, kept")
+    change(add=["theirs"])
+    assert change(add=["mine", "Kept"], remove=["OLD", "kept", "absent"]).json() == ["kept", "mine", "theirs"]
+    assert "at most 20 tags" in change(add=[f"tag {index}" for index in range(18)]).json()["detail"]
+    assert client.get(f"{API}/experiments/1").json()["tags"] == ["kept", "mine", "theirs"]
 
 
 def test_the_queue_gives_the_order_and_why_each_job_waits(client, database, settings):
@@ -226,7 +241,7 @@ def test_any_checkpoint_can_be_tested_again_or_post_trained(client, work):
     assert client.get(f"{API}/jobs/{jobs['collect']}/spec").status_code == 409
 
 
-def test_a_report_refuses_a_stale_edit_and_exports_whole(client, database, work):
+def test_a_report_exports_whole(client, database, work):
     submit(client, methods=["act", {"method": "pac-act", "label": TEXT}])
     work()
     text = (
@@ -251,8 +266,6 @@ def test_a_report_refuses_a_stale_edit_and_exports_whole(client, database, work)
         json={"kind": "table", "name": "paired", "experiments": [1], "caption": TEXT},
         headers=other,
     )
-    stale = client.put(f"{API}/reports/1", json={"title": "mine", "blocks": [], "version": 1})
-    assert (stale.status_code, stale.json()["detail"].split()[0]) == (409, "first")
     assert (
         client.post(
             f"{API}/reports", json={"title": "x", "blocks": [blocks[2] | {"experiments": [9]}]}

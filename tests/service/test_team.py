@@ -5,6 +5,8 @@ import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import select, update
 
+from pacact_backend.auth import passwords
+from pacact_backend.db.database import now
 from pacact_backend.db.models import SignInAttempt, User
 from tests.people import person
 from tests.samples import pacact
@@ -75,6 +77,19 @@ def test_guesses_are_limited_even_side_by_side_until_time_passes(client, databas
     with database.write() as session:
         session.execute(update(SignInAttempt).values(at=SignInAttempt.at - 901))
     assert sign_in(client).status_code == 200
+
+
+def test_guesses_from_a_shared_address_are_slowed_but_keep_nobody_else_out(client, database):
+    joined(client)
+    joined(client, "second")
+    with database.write() as session:
+        for index in range(50):
+            session.add(SignInAttempt(name=f"guess{index}", address="testclient", at=now(session)))
+    assert [sign_in(client, password).status_code for password in ("a slip", PASSWORD)] == [401, 200]
+    assert [sign_in(client, "wrong", "second").status_code for _ in range(3)] == [401, 401, 429]
+    with database.write() as session:
+        passwords.replace(session, session.get(User, 3), passwords.hashed("after a reset"))
+    assert sign_in(client, "after a reset", "second").status_code == 200
 
 
 @sqlite_only

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy.orm import Session
 
@@ -54,9 +55,23 @@ def signed_in(
 Me = Annotated[User, Depends(signed_in)]
 
 
-async def members_write(request: Request, user: Me) -> None:
-    if request.method not in SAFE_METHODS and user.role == Role.VIEWER:
+def require_member(user: User) -> None:
+    """Refuse a viewer."""
+    if user.role == Role.VIEWER:
         raise HTTPException(403, "A viewer can read and export, but not change anything. Ask an admin.")
+
+
+async def members_write(request: Request, user: Me) -> None:
+    """The usual rule: viewers read, and members write."""
+    if request.method not in SAFE_METHODS:
+        require_member(user)
+
+
+async def check_before_reading(request: Request) -> None:
+    """Apply the usual rule before a large body is read into memory."""
+    if request.method not in SAFE_METHODS:
+        token = await _bearer(request)
+        require_member(await run_in_threadpool(signed_in, request, request.app.state.parts, token))
 
 
 async def admins_only(user: Me) -> None:

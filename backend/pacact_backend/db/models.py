@@ -1,5 +1,6 @@
 """The tables. Times are seconds since 1970, on the database's clock."""
 
+import secrets
 from enum import StrEnum
 from typing import Any, ClassVar
 
@@ -77,6 +78,8 @@ class User(Base):
     role: Mapped[str]
     password_hash: Mapped[str | None]
     active: Mapped[bool]
+    drafts_key: Mapped[str] = mapped_column(default=lambda: secrets.token_hex(8))
+    """Tells a browser whose drafts it holds. A name would not do: every installation has an `owner`."""
     last_turn: Mapped[int] = mapped_column(BigInteger, default=0)
     """Set above everyone else's when a worker takes one of this user's jobs."""
 
@@ -92,6 +95,7 @@ class SignInAttempt(Base):
 
 class Notice(Base):
     __tablename__ = "notices"
+    __table_args__ = (_IDS_NEVER_RETURN,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), index=True)
@@ -155,6 +159,7 @@ class Tag(Base):
 
 class Comment(Base):
     __tablename__ = "comments"
+    __table_args__ = (_IDS_NEVER_RETURN,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     experiment_id: Mapped[int] = mapped_column(ForeignKey("experiments.id"), index=True)
@@ -167,6 +172,8 @@ class Comment(Base):
 
 
 class Report(Base):
+    """A report as it is now, which is also its latest version."""
+
     __tablename__ = "reports"
     __table_args__ = (_IDS_NEVER_RETURN,)
 
@@ -177,6 +184,20 @@ class Report(Base):
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
     editor_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
     updated_at: Mapped[float]
+
+
+class ReportVersion(Base):
+    """One save of a report. It never changes."""
+
+    __tablename__ = "report_versions"
+
+    report_id: Mapped[int] = mapped_column(ForeignKey("reports.id"), primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True)
+    title: Mapped[str]
+    blocks: Mapped[list[Any]]
+    editor_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    saved_at: Mapped[float]
+    restored_from: Mapped[int | None]
 
 
 class Job(Base):

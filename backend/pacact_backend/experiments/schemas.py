@@ -18,8 +18,9 @@ def _split(tags: Any) -> Any:
     return [tag for tag in tags.split(",") if tag.strip()] if isinstance(tags, str) else tags
 
 
+MAX_TAGS = 20
 Tags = Annotated[
-    list[Annotated[Label, AfterValidator(folded)]], BeforeValidator(_split), Field(max_length=20)
+    list[Annotated[Label, AfterValidator(folded)]], BeforeValidator(_split), Field(max_length=MAX_TAGS)
 ]
 
 

@@ -1,9 +1,9 @@
 """A report: text, figures and tables, in order. Figures and tables are drawn from the results when it is opened."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from pacact_backend.results.schemas import Labels, Selection, View
 from pacact_backend.review.schemas import FigureName
@@ -37,6 +37,14 @@ class TableBlock(Body):
 
 
 Block = Annotated[TextBlock | FigureBlock | TableBlock, Field(discriminator="kind")]
+ResultBlock = Annotated[FigureBlock | TableBlock, Field(discriminator="kind")]
+
+
+class Content(NamedTuple):
+    """What an editor changes."""
+
+    title: str
+    blocks: list[Block]
 
 
 class Draft(Body):
@@ -46,7 +54,36 @@ class Draft(Body):
 
 class Revision(Draft):
     version: Id
-    """The one that was edited. If it is no longer the latest, the answer is 409 and nothing is saved."""
+    """The one that was edited."""
+    overrule: Id | None = None
+    """The `version` of a conflict's answer. This edit then wins that conflict, but none with a later save."""
+
+
+class Conflict(BaseModel):
+    """Nothing was saved, because somebody else changed the same title, block or order."""
+
+    detail: str
+    version: int
+
+
+class BlockChoices(BaseModel):
+    """What a figure or a table can be set to. A list is empty if the block does not read that setting."""
+
+    seeds: list[int] = []
+    conditions: list[str] = []
+    baselines: list[str] = []
+    reason: str | None = None
+    """Why the block would be empty as it is."""
+    has_data: bool = False
+    """Whether there is anything to show, before panels are picked."""
+
+
+class VersionItem(Item):
+    version: int
+    title: str
+    editor: str
+    saved_at: datetime
+    restored_from: int | None
 
 
 class ReportItem(Item):
@@ -60,3 +97,12 @@ class ReportItem(Item):
 
 class ReportDetail(ReportItem):
     blocks: list[Block]
+    latest_version: int
+    editors: list[str]
+    """Everyone who saved this version or an earlier one."""
+
+    @property
+    def credit(self) -> str:
+        """The author's name, and those of the others who edited."""
+        others = [name for name in self.editors if name != self.author]
+        return f"{self.author}, with edits by {', '.join(others)}" if others else self.author

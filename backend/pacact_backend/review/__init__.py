@@ -1,1 +1,1 @@
-"""Comments on experiments."""
+"""Comments and tags on experiments."""

@@ -1,4 +1,4 @@
-"""The HTTP API of comments."""
+"""The HTTP API of comments and tags."""
 
 from fastapi import APIRouter
 from sqlalchemy import select
@@ -7,13 +7,15 @@ from sqlalchemy.orm import Session
 from pacact_backend.auth.access import Me, require_author
 from pacact_backend.db.database import now
 from pacact_backend.db.models import Comment, Experiment, User
+from pacact_backend.review import tags
 from pacact_backend.review.schemas import Anchor, CommentItem, CommentText, NewComment
 from pacact_backend.team.notices import notify
 from pacact_backend.web import markdown
 from pacact_backend.web.dependencies import Services, found
 from pacact_backend.web.schemas import Id
 
-router = APIRouter(tags=["comments"])
+router = APIRouter(tags=["review"])
+router.include_router(tags.router)
 
 
 def _item(comment: Comment) -> CommentItem:
@@ -26,9 +28,12 @@ def _item(comment: Comment) -> CommentItem:
 
 def _tell(session: Session, comment: Comment, author: User, names: set[str]) -> None:
     experiment = found(session, Experiment, comment.experiment_id)
+    text = f"{author.name} named you in a comment on {experiment.name}"
+    url = f"/experiments/{experiment.id}#comment-{comment.id}"
+    if comment.anchor:
+        url = Anchor.model_validate(comment.anchor).url(experiment.id, comment.id)
     for user_id in session.scalars(select(User.id).where(User.name.in_(names - {author.name}))):
-        text = f"{author.name} named you in a comment on {experiment.name}"
-        notify(session, user_id, text, f"/experiments/{experiment.id}#comment-{comment.id}")
+        notify(session, user_id, text, url)
 
 
 @router.get("/experiments/{experiment_id}/comments")

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field
 
 from pacact_backend.web.schemas import Body, Item, Line, Text
 from pacact_engine.analysis.figures.catalog import NAMES
@@ -25,13 +25,22 @@ class Anchor(Body):
     left: Line | None = None
     right: Line | None = None
 
-    def url(self, experiment_id: int) -> str:
-        view = urlencode(self.model_dump(exclude={"figure"}, exclude_none=True))
-        return f"/experiments/{experiment_id}?{view}#{self.figure or 'replay'}"
+    def url(self, experiment_id: int, comment_id: int | None = None) -> str:
+        """The address that opens this view. With a comment's id, the page quotes that comment there."""
+        view = self.model_dump(exclude={"figure"}, exclude_none=True)
+        if comment_id is not None:
+            view["comment"] = comment_id
+        return f"/experiments/{experiment_id}?{urlencode(view)}#{self.figure or 'replay'}"
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
 
 
 class CommentText(Body):
-    body: Annotated[Text, StringConstraints(pattern=r"\S")]
+    body: Annotated[Text, AfterValidator(_not_blank)]
 
 
 class NewComment(CommentText):

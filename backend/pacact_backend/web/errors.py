@@ -10,6 +10,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.datastructures import URL
 from starlette.exceptions import HTTPException
 
+from pacact_backend.web.problems import plain_message
 from pacact_backend.web.templates import render
 from pacact_engine.core.errors import PacactError, SpecError
 
@@ -57,9 +58,7 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     def bad_request(request: Request, error: RequestValidationError) -> Response:
-        problems = [
-            (list(map(str, one["loc"])), one["msg"].removeprefix("Value error, ")) for one in error.errors()
-        ]
+        problems = [(list(map(str, problem["loc"])), plain_message(problem)) for problem in error.errors()]
         return _invalid(request, problems)
 
     @app.exception_handler(OperationalError)

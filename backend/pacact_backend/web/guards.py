@@ -14,13 +14,21 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
+MAX_REPORT_BYTES = 160_000_000
+"""The most blocks, each with the most characters that it may hold, at JSON's worst of 12 bytes for one."""
 
 
 class BodyLimit(RequestBodyLimitMiddleware):
-    """An upload goes to the disk, once its sender is known, and its route has a limit of its own."""
+    """The limit for all but uploads and reports, whose routes read nothing until they know the sender."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self.app if scope.get("path") == "/api/v1/imports" else super().__call__)(scope, receive, send)
+        path = scope.get("path", "")
+        if path == "/api/v1/imports":  # An upload goes to the disk, and its route has a limit of its own.
+            await self.app(scope, receive, send)
+        elif path.startswith("/api/v1/reports"):
+            await RequestBodyLimitMiddleware(self.app, MAX_REPORT_BYTES)(scope, receive, send)
+        else:
+            await super().__call__(scope, receive, send)
 
 
 class BrowserGuard:

@@ -50,6 +50,9 @@
     block(above: 16pt, sticky: true, text(size: 8.5pt, part.caption))
     rules(part.table.columns.len(), part.table.columns, part.table.texts.flatten())
     block(below: 16pt, muted(part.table.note))
+  } else if "reason" in part {
+    block(above: 16pt, sticky: true, muted(part.reason))
+    block(below: 16pt, text(size: 8.5pt, part.caption))
   } else {
     block(breakable: false, width: 100%, above: 16pt, below: 16pt, {
       if part.figure == none { muted[This figure has no data yet.] } else {

@@ -1,86 +1,122 @@
-// The report's editor. The draft lives in `blocks` until it is saved, and no failed save touches it.
+// The report's editor. What is unsaved is a draft, with the version that it started from, so the server can merge it.
+import { LEAVING, once } from "./acts.js";
 import { html, showProblem } from "./dom.js";
-import { getJson, send } from "./requests.js";
+import { dropDraft, readDraft, writeDraft } from "./drafts.js";
+import { blockFields } from "./report_blocks.js";
+import { send } from "./requests.js";
 
-const editor = document.getElementById("editor");
-const report = JSON.parse(editor.dataset.report);
-const names = JSON.parse(editor.dataset.names);
-const path = `/api/v1/reports/${report.id}`;
 const byId = (id) => document.getElementById(id);
-const { blocks } = report;
-const draft = () => ({ title: byId("title").value, blocks });
-let saved = JSON.stringify(draft());
+const editor = byId("editor");
+const saved = JSON.parse(editor.dataset.report);
+const settings = JSON.parse(editor.dataset.settings);
+const draftKey = `report-${saved.id}`;
+const restored = readDraft(draftKey);
+const start = restored ?? saved;
+/** Each card's block. The cards' order on the page is the blocks' order. */
+const blockOf = new WeakMap();
+/** The version that the conflict on show is with. */
+let warnedOf = null;
 
-function bound(block, key, label, control) {
-  control.value = block[key] ?? "";
-  control.addEventListener("input", () => (block[key] = control.value));
-  return html("label", { class: "field" }, html("span", {}, label), control);
+const cards = () => [...byId("blocks").children];
+const content = () => ({ title: byId("title").value, blocks: cards().map((card) => blockOf.get(card)) });
+
+function keep() {
+  const edited = content();
+  const isUnchanged = start.version === saved.version && JSON.stringify(edited) === JSON.stringify({ title: saved.title, blocks: saved.blocks });
+  if (isUnchanged) dropDraft(draftKey);
+  else writeDraft(draftKey, { ...edited, version: start.version });
 }
 
-const picker = (values) => html("select", {}, ...values.map((value) => new Option(value)));
-
-function fields(block) {
-  if (block.kind === "text") return [bound(block, "text", "Text, in Markdown", html("textarea", { rows: 7 }))];
-  const name = picker(names[block.kind]);
-  if (block.kind === "figure") name.addEventListener("input", () => (block.panels = []));
-  return [
-    html(
-      "div",
-      { class: "fields" },
-      bound(block, "name", block.kind === "figure" ? "Figure" : "Table", name),
-      bound(block, "experiments", "Experiments, by number", html("input", { required: "", placeholder: "3, 4" })),
-      block.kind === "figure" ? bound(block, "size", "Size", picker(["one-column", "two-column", "slide"])) : bound(block, "baseline", "Baseline, if paired", html("input")),
-    ),
-    bound(block, "caption", "Caption", html("input", { maxlength: 300 })),
-  ];
+function numberCards() {
+  for (const [index, card] of cards().entries()) {
+    card.querySelector("h2").textContent = `Block ${index + 1}`;
+    card.querySelector(".up").disabled = !card.previousElementSibling;
+    card.querySelector(".down").disabled = !card.nextElementSibling;
+  }
+  const isFull = cards().length >= settings.maxBlocks;
+  for (const button of editor.querySelectorAll("[data-add]")) button.disabled = isFull;
+  byId("full").hidden = !isFull;
 }
 
-function show() {
-  const cards = blocks.map((block, index) => {
-    const tools = [["Move up", index - 1], ["Move down", index + 1], ["Remove", null]].map(([label, to]) => {
-      const button = html("button", { type: "button", class: "quiet" }, label);
-      button.disabled = to === -1 || to === blocks.length;
-      button.addEventListener("click", () => {
-        if (to === null && block.text && !confirm("Remove this text?")) return;
-        blocks.splice(index, 1);
-        if (to !== null) blocks.splice(to, 0, block);
-        show();
-      });
-      return button;
-    });
-    return html("section", { class: "card padded stack block" }, ...fields(block), html("div", { class: "actions" }, ...tools));
+function tool(name, label, action) {
+  const button = html("button", { type: "button", class: `quiet ${name}` }, label);
+  button.addEventListener("click", () => {
+    action();
+    numberCards();
+    keep();
   });
-  byId("blocks").replaceChildren(...cards);
+  return button;
+}
+
+function addCard(block) {
+  const card = html("section", { class: "card padded stack block" });
+  // A move shifts the neighbour, so that this card keeps the focus.
+  const tools = [
+    tool("up", "Move up", () => card.after(card.previousElementSibling)),
+    tool("down", "Move down", () => card.before(card.nextElementSibling)),
+    tool("remove", "Remove", () => {
+      if (!block.text || confirm("Remove this text?")) card.remove();
+    }),
+  ];
+  card.append(html("div", { class: "block-heading" }, html("h2"), html("div", { class: "actions" }, ...tools)), ...blockFields(block, settings));
+  blockOf.set(card, block);
+  byId("blocks").append(card);
+  return card;
+}
+
+function newBlock(kind) {
+  if (kind === "text") return { kind, text: "" };
+  const experiments = content().blocks.findLast((block) => block.experiments)?.experiments ?? [];
+  const block = { kind, name: settings.names[kind][0], experiments };
+  return kind === "figure" ? { ...block, size: "two-column" } : block;
+}
+
+function showRefusal(error) {
+  const isDeleted = error.status === 404 && error.message.startsWith("There is no report");
+  warnedOf = error.body?.version ?? null;
+  const isConflict = isDeleted || warnedOf !== null;
+  byId("conflict").hidden = !isConflict;
+  byId("conflict").querySelector("b").textContent = isDeleted ? "This report has been deleted." : error.message;
+  for (const choice of byId("conflict").querySelectorAll(".theirs")) choice.hidden = isDeleted;
+  byId("see-theirs").href = `/reports/${saved.id}?version=${warnedOf}`;
+  showProblem(editor.querySelector(".heading"), isConflict ? null : error);
+  scrollTo(0, 0);
 }
 
 async function save(request) {
   try {
     const { id } = await request();
-    saved = JSON.stringify(draft());
+    dropDraft(draftKey);
     location.assign(`/reports/${id}`);
+    return LEAVING;
   } catch (error) {
-    const conflict = error.status === 409 || (error.status === 404 && error.message.includes("report"));
-    byId("conflict").hidden = !conflict;
-    byId("conflict").querySelector("b").textContent = error.message;
-    showProblem(editor.querySelector(".heading"), conflict ? null : error);
-    scrollTo(0, 0);
+    showRefusal(error);
   }
 }
 
 editor.addEventListener("submit", (event) => {
   event.preventDefault();
-  save(() => send("PUT", path, { ...draft(), version: report.version }));
+  const revise = (overrule) => send("PUT", `/api/v1/reports/${saved.id}`, { ...content(), version: start.version, overrule });
+  const requests = { save: () => revise(null), overrule: () => revise(warnedOf), copy: () => send("POST", "/api/v1/reports", content()) };
+  once(editor, () => save(requests[event.submitter?.value ?? "save"]));
 });
-byId("copy").addEventListener("click", () => save(() => send("POST", "/api/v1/reports", draft())));
-byId("overwrite").addEventListener("click", () => save(async () => send("PUT", path, { ...draft(), version: (await getJson(path)).version })));
+editor.addEventListener("input", keep);
 for (const button of editor.querySelectorAll("[data-add]")) {
   button.addEventListener("click", () => {
-    const kind = button.dataset.add;
-    const experiments = blocks.findLast((block) => block.experiments)?.experiments ?? "";
-    blocks.push(kind === "text" ? { kind, text: "" } : { kind, name: names[kind][0], experiments, ...(kind === "figure" && { size: "two-column" }) });
-    show();
-    byId("blocks").lastChild.querySelector("textarea, select").focus();
+    addCard(newBlock(button.dataset.add)).querySelector("textarea, select").focus();
+    numberCards();
+    keep();
   });
 }
-addEventListener("beforeunload", (event) => JSON.stringify(draft()) === saved || event.preventDefault());
-show();
+byId("discard").addEventListener("click", () => {
+  if (!confirm("Discard your unsaved changes?")) return;
+  dropDraft(draftKey);
+  location.reload();
+});
+// A page that Back brings out of memory would hold changes that have been saved since.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+byId("title").value = start.title;
+byId("restored").hidden = !restored;
+structuredClone(start.blocks).forEach(addCard);
+numberCards();

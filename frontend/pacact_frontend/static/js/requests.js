@@ -12,8 +12,22 @@ export function setQuery(changes) {
 
 export const address = (path, values) => `${path}?${new URLSearchParams(present(values))}`;
 
+const FIELD_NAMES = { body: "text", new: "new password", current: "current password", add: "tags", remove: "tags" };
+
+/** One problem of a 422 as a sentence, such as "Block 3: experiments must not be empty." */
+function sentenceOf({ loc, msg }) {
+  const path = loc.slice(1);
+  const inBlock = path[0] === "blocks" && path.length > 1;
+  // In a block, the field's name follows the block's index and its kind.
+  const field = (inBlock ? path[3] : path.findLast((part) => /^[a-z]/.test(part))) ?? "";
+  const name = (FIELD_NAMES[field] ?? field).replaceAll("_", " ");
+  const phrase = /^(must|is|holds) /.test(msg) || !name ? `${name} ${msg}`.trim() : `${name}: ${msg}`;
+  const sentence = inBlock ? `Block ${Number(path[1]) + 1}: ${phrase}` : phrase[0].toUpperCase() + phrase.slice(1);
+  return /[.?]$/.test(sentence) ? sentence : `${sentence}.`;
+}
+
 function messageOf(status, detail) {
-  if (Array.isArray(detail)) return detail.map(({ field, msg }) => `${field}: ${msg}`).join("\n");
+  if (Array.isArray(detail)) return detail.map(sentenceOf).join("\n");
   if (status === 401 && document.body.dataset.account) return "Your sign-in has ended. Sign in again, then try once more.";
   if (status === 413) return "That is too long to save.";
   return detail ?? `The server answered ${status}.`;
