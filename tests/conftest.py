@@ -5,6 +5,7 @@ from hypothesis import settings
 
 # Tests run side by side, one to a core. Child processes inherit this.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 for name in [name for name in os.environ if name.startswith("PACACT_")]:
     del os.environ[name]
 
