@@ -18,7 +18,10 @@ import psycopg
 import pytest
 import redis
 
-from tests.samples import PACACT, pacact
+from pacact_backend.auth import service as auth
+from pacact_backend.db.migrate import open_database
+from pacact_backend.settings import Settings
+from tests.samples import PACACT
 
 
 def missing(reason):
@@ -37,7 +40,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_for(condition, what, timeout_s=180, errors=()):
+def wait_for(condition, what, timeout_s=180, errors=(), every_s=0.1):
     deadline = time.monotonic() + timeout_s
     while time.monotonic() < deadline:
         try:
@@ -45,7 +48,7 @@ def wait_for(condition, what, timeout_s=180, errors=()):
                 return value
         except errors:
             pass
-        time.sleep(0.1)
+        time.sleep(every_s)
     raise TimeoutError(f"Gave up waiting for {what}")
 
 
@@ -157,8 +160,11 @@ class Server:
         return self.api.get(f"/experiments/{experiment}").json()
 
     def ended(self, experiment):
-        wait_for(lambda: self.show(experiment)["state"] not in ("queued", "running"), "the experiment's end")
-        return self.show(experiment)
+        def once_ended():
+            shown = self.show(experiment)
+            return shown["state"] not in ("queued", "running") and shown
+
+        return wait_for(once_ended, "the experiment's end", every_s=0.3)
 
 
 def client(url, token):
@@ -166,15 +172,28 @@ def client(url, token):
     return httpx2.Client(base_url=f"{url}/api/v1", headers=headers, timeout=120, trust_env=False)
 
 
+def owners_token(**settings):
+    database = open_database(Settings(**settings))
+    with database.write() as session:
+        token = auth.issue(session, auth.OWNER_ID, auth.Kind.TOKEN)
+    database.engine.dispose()
+    return token
+
+
+def environment_for(**settings):
+    return os.environ | {f"PACACT_{name.upper()}": str(value) for name, value in settings.items()}
+
+
 @contextmanager
-def serving(home, *arguments, **settings):
-    environment = os.environ | {f"PACACT_{name.upper()}": str(value) for name, value in settings.items()}
+def serving(home, *arguments, variables=(), **settings):
+    """Runs `pacact serve`. `variables` are added to its environment."""
+    environment = environment_for(**settings) | dict(variables)
     command = [PACACT, "serve", "--home", home, "--port", "0", *arguments]
     with running(
         command, env=environment, stdout=subprocess.PIPE, text=True, cwd=Path(home).parent
     ) as process:
         link = next(found[0] for line in process.stdout if (found := re.search(r"http://\S+", line)))
-        token = pacact("token", "create", "--home", home, env=environment).stdout.strip()
+        token = owners_token(home=home, **settings)
         with client(link.split("/sign-in")[0], token) as api:
             yield Server(process, Path(home), link, api)
 

@@ -63,7 +63,8 @@ def _own_worker(settings: Settings) -> Iterator[None]:
         keeper.join()
 
 
-def _queue_demo(database: Database) -> None:
+def queue_demo(database: Database) -> None:
+    """Submit the demo's experiments, unless there is an experiment already."""
     with database.read() as session:
         has_any = session.scalar(select(Experiment.id).limit(1))
     for spec in () if has_any else DEMOS:
@@ -108,7 +109,7 @@ def serve(settings: Settings, host: str, port: int, with_worker: bool, demo: boo
     database = open_database(settings)
     app = create_app(settings, database)
     if demo:
-        _queue_demo(database)
+        queue_demo(database)
     _greet(settings, database, listener.getsockname()[1])
     # uvicorn raises a signal again once it has shut down. By default that would end us before the worker.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

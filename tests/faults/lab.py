@@ -1,14 +1,24 @@
 """A web process and a worker, on either stack, with real jobs to break things under."""
 
-import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 
-from tests.samples import PACACT, pacact, without_timings
-from tests.servers import Process, Server, alive, client, free_port, postgres, redis_process, wait_for
+from tests.samples import PACACT, without_timings
+from tests.servers import (
+    Process,
+    Server,
+    alive,
+    client,
+    environment_for,
+    free_port,
+    owners_token,
+    postgres,
+    redis_process,
+    wait_for,
+)
 
 LEASE_S = 9
 SPEC = {
@@ -35,10 +45,8 @@ class Lab(Server):
             self.redis = stack.enter_context(redis_process(redis_port := free_port(), folder))
             settings |= {"database_url": f"{url}/postgres", "broker_url": f"redis://127.0.0.1:{redis_port}/0"}
         self.settings = settings
-        self.environment = os.environ | {
-            f"PACACT_{name.upper()}": str(value) for name, value in settings.items()
-        }
-        token = pacact("token", "create", env=self.environment).stdout.strip()
+        self.environment = environment_for(**settings)
+        token = owners_token(**settings)
         self.api = stack.enter_context(client(f"http://127.0.0.1:{port}", token))
         options = {"env": self.environment, "cwd": folder, "stdout": sys.stderr}
         serve = [PACACT, "serve", "--no-worker", "--port", str(port)]
