@@ -1,10 +1,19 @@
 """Errors whose message is written for the user, and shown without a traceback."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 class PacactError(Exception):
     """Something that the user can understand, and usually mend."""
+
+
+class UnreadableError(PacactError):
+    """A file that cannot be read, or does not hold what it should."""
+
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(f"{path} {problem}")
+        self.path = path
 
 
 @dataclass(frozen=True)

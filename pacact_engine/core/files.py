@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pacact_engine.core.errors import PacactError
+from pacact_engine.core.errors import PacactError, UnreadableError
 
 
-class MissingFileError(PacactError):
+class MissingFileError(UnreadableError):
     """A file that should be there is not."""
 
 
@@ -21,11 +21,11 @@ def reading(path: Path) -> Iterator[Path]:
     try:
         yield path
     except FileNotFoundError:
-        raise MissingFileError(f"{path} is missing") from None
+        raise MissingFileError(path, "is missing") from None
     except KeyError as error:
-        raise PacactError(f"{path} has no {error}") from None
+        raise UnreadableError(path, f"has no {error}") from None
     except (OSError, ValueError, TypeError, IndexError, AttributeError, RuntimeError) as error:
-        raise PacactError(f"{path} cannot be read: {error}") from None
+        raise UnreadableError(path, f"cannot be read: {error}") from None
 
 
 @contextmanager
@@ -92,6 +92,6 @@ def read_table(path: Path) -> dict[str, Any]:
     """A Parquet file's columns, as NumPy arrays."""
     import pyarrow.parquet as pq
 
-    with pq.ParquetFile(path) as file:
+    with reading(path), pq.ParquetFile(path) as file:
         data = file.read(use_threads=False)
     return {name: data[name].to_numpy() for name in data.column_names}

@@ -4,8 +4,10 @@ import json
 import platform
 import shutil
 import subprocess
+from collections.abc import Mapping
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
 from pacact_engine import __version__
 
@@ -33,3 +35,8 @@ def _commit() -> str | None:
 def software() -> dict[str, str | None]:
     packages = {name: next(iter(distributions(name=name))).version for name in _PACKAGES}
     return {"pacact": __version__, "commit": _commit(), "python": platform.python_version(), **packages}
+
+
+def release_of(result: Mapping[str, Any]) -> str:
+    """Return the release of pacact that made a job's result."""
+    return result.get("software", {}).get("pacact") or "unknown"

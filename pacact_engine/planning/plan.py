@@ -86,6 +86,10 @@ class Plan(Settings):
     """By id, inputs first. Stored datasets and checkpoints are among them, with their ancestors."""
     runs: tuple[Run, ...]
     stored: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    """Finished jobs that Resume kept in their place, although today's code would make other ones."""
+    retired: tuple[str, ...] = ()
+    """The jobs of finished runs that Resume could not carry on from, and kept beside the new ones."""
 
     def chain(self, job_id: str | None) -> list[StageJob]:
         """A job after all that it was made from."""

@@ -15,7 +15,7 @@ from pacact_engine.analysis.figures import catalog
 from pacact_engine.analysis.figures.export import MEDIA_TYPES, export_all
 from pacact_engine.analysis.outputs import JOBS, Curve, Outputs, curves_of
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.files import read_json, write_json
+from pacact_engine.core.files import read_json, reading, write_json
 from pacact_engine.core.layout import JOB, METRICS, PLAN, RESULT, SPEC, SUMMARY
 from pacact_engine.interop.importing.archives import unpack
 from pacact_engine.interop.importing.finding import find, import_job
@@ -23,6 +23,7 @@ from pacact_engine.planning.plan import StageJob
 from pacact_engine.planning.planner import Servers, make_plan
 from pacact_engine.runtime.context import Context, Event
 from pacact_engine.runtime.runner import run_job
+from pacact_engine.runtime.store import LocalStore, damage_in, has_finished, set_aside
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.servers import Server, api_key_for
@@ -40,14 +41,18 @@ class LocalRun:
         self._servers = servers or {}
         self.plan = make_plan(spec, self._stored_job, servers=Servers(self._servers, occasion))
         self._folders = {job_id: folder / JOBS / job_id for job_id in self.plan.jobs}
+        self._store = LocalStore(self.plan, folder, reuse, spec.reuse)
 
     def _finished(self, job_id: str) -> Path | None:
         folders = (source / JOBS / job_id for source in self._sources)
-        return next((folder for folder in folders if (folder / RESULT).exists()), None)
+        return next((folder for folder in folders if has_finished(folder)), None)
 
     def _stored_job(self, job_id: str) -> StageJob | None:
         folder = self._finished(job_id)
-        return StageJob.model_validate(read_json(folder / JOB)) if folder else None
+        if folder is None:
+            return None
+        with reading(folder / JOB) as path:
+            return StageJob.model_validate(read_json(path))
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -75,13 +80,9 @@ class LocalRun:
 
     def run(self, job_id: str, emit: Callable[[Event], None], stop_requested: Callable[[], bool]) -> bool:
         """Finish one job, after its input. Returns whether any work was left to do."""
-        job, folder, found = self.plan.jobs[job_id], self._folders[job_id], self._finished(job_id)
-        if found == folder:
+        if self._store.provide(job_id, lambda message: emit({"type": "log", "message": message})):
             return False
-        if found and (self.spec.reuse or job_id in self.plan.stored):
-            shutil.copytree(found, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(RESULT))
-            write_json(folder / RESULT, read_json(found / RESULT))
-            return False
+        job, folder = self.plan.jobs[job_id], self._folders[job_id]
         folder.mkdir(parents=True, exist_ok=True)
         source = [self._folders[one.id] for one in self.plan.chain(job.input)]
         api_key = api_key_for(self.plan.chain(job_id)[0].arguments, self._servers)
@@ -137,7 +138,10 @@ def import_into(store: Path, source: Path) -> StageJob:
                 "A run's folder needs no import here: give it to --reuse. To share it, leave out --out."
             )
         job = import_job(found, source.resolve().name.removesuffix(".zip"))
-        if not (folder := store / JOBS / job.id).exists():
+        folder = store / JOBS / job.id
+        if folder.exists() and damage_in(folder, job.stage):
+            set_aside(folder)
+        if not folder.exists():
             run_job(job, Context(made, [found.root], made, lambda _: None, lambda: False))
             folder.parent.mkdir(exist_ok=True)
             made.rename(folder)

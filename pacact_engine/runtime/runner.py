@@ -13,6 +13,7 @@ from pacact_engine.core.provenance import software
 from pacact_engine.planning.fingerprint import can_run
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.runtime.context import Context
+from pacact_engine.runtime.manifest import write_manifest
 from pacact_engine.spec.catalog import STAGES
 
 
@@ -41,4 +42,5 @@ def run_job(job: StageJob, context: Context) -> dict[str, Any]:
     for name in RESUME:
         (context.folder / name).unlink(missing_ok=True)
     shutil.rmtree(context.folder / SCRATCH, ignore_errors=True)
+    write_manifest(context.folder, context.tick)
     return result

@@ -116,7 +116,7 @@ def test_the_services_commands_run_an_experiment_with_no_torch_in_the_web_proces
         assert server.ended(server.submit(tiny(methods=["act"])))["state"] == "succeeded"
         assert server.api.get("/experiments/1/figures/force-histogram.pdf").is_success
         examined = pacact("doctor", **options("worker"))
-    assert [line.split()[0] for line in examined.stdout.splitlines()][:6] == ["ok"] * 6, examined.stdout
+    assert [line.split()[0] for line in examined.stdout.splitlines()][:7] == ["ok"] * 7, examined.stdout
     entries = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
     assert [entry["outcome"] for entry in entries if "outcome" in entry] == ["succeeded"] * 3
     assert [(entry["user"], entry["status"]) for entry in entries if "path" in entry] == [("owner", 201)]

@@ -78,7 +78,7 @@ def test_curves_keep_nan_and_infinity_in_order(database):
 def test_the_database_stays_inside_a_home_whose_path_looks_like_a_url(tmp_path):
     home = tmp_path / "lab?mode=ro#1 %41"
     database = open_database(Settings(home=home))
-    backup(database.settings, database, tmp_path / "backups?x=1" / "lab.zip")
+    backup(database, tmp_path / "backups?x=1" / "lab.zip")
     database.engine.dispose()
     assert (home / "pacact.db").exists()
     assert {path.name for path in tmp_path.iterdir()} == {home.name, "backups?x=1"}
@@ -128,5 +128,5 @@ def test_writers_take_turns_behind_pgbouncer_and_leave_no_setting_behind(postgre
             assert set(pool.map(count, range(60))) == {"0"}
         with database.read() as session:
             assert session.get_one(Job, "a").position == 60
-        backup(database.settings, database, tmp_path / "lab.zip")
+        backup(database, tmp_path / "lab.zip")
         database.engine.dispose()

@@ -11,7 +11,7 @@ from schemathesis import GenerationMode
 from pacact_backend.db.migrate import open_database
 from pacact_backend.jobs import workers
 from pacact_backend.settings import Settings
-from pacact_backend.upkeep import backup
+from pacact_backend.upkeep import backup, restoring
 from pacact_engine.spec.experiment import Spec
 from tests.samples import DATA, pacact
 from tests.service.test_upkeep import opened
@@ -74,8 +74,8 @@ def test_a_local_run_that_cannot_fit_is_refused_before_it_starts(tmp_path):
 )
 def test_no_request_that_schemathesis_makes_up_gives_a_server_error(settings, tmp_path):
     source = Settings(home=shutil.copytree(max((DATA / "homes").iterdir()) / "home", tmp_path / "source"))
-    backup.backup(source, open_database(source), tmp_path / "backup.zip")
-    backup.restore(settings, tmp_path / "backup.zip")
+    backup.backup(open_database(source), tmp_path / "backup.zip")
+    restoring.restore(settings, tmp_path / "backup.zip")
     with opened(settings) as (client, _):
         schema, problems, sent = schemathesis.openapi.from_dict(client.get("/openapi.json").json()), {}, []
         real = {

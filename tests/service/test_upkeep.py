@@ -14,7 +14,7 @@ from pacact_backend.app import create_app
 from pacact_backend.auth import service as auth
 from pacact_backend.db.migrate import open_database
 from pacact_backend.settings import Settings
-from pacact_backend.upkeep import backup, cleaning, doctor
+from pacact_backend.upkeep import backup, cleaning, doctor, restoring
 from pacact_engine.analysis.figures.catalog import NAMES
 from pacact_engine.core.errors import PacactError
 from pacact_engine.data.dataset import Dataset
@@ -92,14 +92,14 @@ def test_a_backup_goes_from_sqlite_to_postgres_to_postgres_and_back(stored, post
         if kind == "postgres":
             admin.execute(f"CREATE DATABASE {name}")
         with opened(settings) as (_, database):
-            assert backup.backup(settings, database, tmp_path / f"{step}.zip") == 1
+            assert backup.backup(database, tmp_path / f"{step}.zip") == backup.Saved(1, [])
         check_whole(settings, answers)
         settings = Settings(
             home=tmp_path / name, database_url=f"{url}/{name}" if kind == "postgres" else None
         )
         if step % 2:
             open_database(settings)  # As docker-compose's migration does, before anyone can restore.
-        backup.restore(settings, tmp_path / f"{step}.zip")
+        restoring.restore(settings, tmp_path / f"{step}.zip")
     check_whole(settings, answers)
     files = [
         {path.relative_to(home): path.read_bytes() for path in home.glob("jobs/**/*") if path.is_file()}
@@ -127,10 +127,10 @@ def test_nothing_is_overwritten_and_a_damaged_backup_leaves_nothing(stored, tmp_
     for damaged in (whole[:-200], whole[:middle] + b"x" * 2000 + whole[middle + 2000 :], partial.getvalue()):
         file.write_bytes(damaged)
         with pytest.raises(PacactError, match="not a whole pacact backup"):
-            backup.restore(new, file)
+            restoring.restore(new, file)
         assert not (new.home / "jobs").exists()
     file.write_bytes(whole)
-    backup.restore(new, file)
+    restoring.restore(new, file)
     check_whole(new, stored[1])
 
 
@@ -143,7 +143,7 @@ def test_cleaning_removes_only_what_nothing_refers_to(stored):
             stray.mkdir()
             (stray / "file").write_bytes(bytes(100))
         for dry_run in (True, False):
-            found = cleaning.clean(settings.home, database, dry_run)
+            found = (cleaning.list_leftovers if dry_run else cleaning.clean)(database)
             assert [(one.path, one.size_bytes) for one in found] == [(strays[0], 100), (strays[1], 100)]
             assert [stray.exists() for stray in strays] == [dry_run, dry_run, True]
         assert holds(
@@ -157,7 +157,7 @@ def test_cleaning_removes_only_what_nothing_refers_to(stored):
         assert ("archived" in refusals[0], "report" in refusals[1]) == (True, True)
         client.delete(f"{API}/reports/1")
         assert client.delete(f"{API}/experiments/1").status_code == 204
-        cleaning.clean(settings.home, database, dry_run=False)
+        cleaning.clean(database)
         assert [client.get(f"{API}/jobs/{job}/log").status_code for job in (*jobs[:2], jobs[-1])] == [
             200,
             200,

@@ -16,7 +16,7 @@ from sqlalchemy.exc import DataError, DBAPIError
 
 from pacact_backend.db.database import Database
 from pacact_backend.db.models import ACTIVE
-from pacact_backend.jobs import files, lifecycle, metrics
+from pacact_backend.jobs import attempts, files, lifecycle, metrics
 from pacact_backend.jobs.lifecycle import Claim, Outcome
 from pacact_backend.settings import Settings
 from pacact_backend.team.registry import api_key_of_job
@@ -123,6 +123,8 @@ class Supervisor:
             metrics.append(session, job.id, rows)
             if outcome:
                 metrics.compact(session, job.id)
+                if outcome.kind == "succeeded":
+                    attempts.store_output(self._database, session, job)
                 lifecycle.finish(session, job, outcome)
         if job.stage in IMPORTS and job.state not in ACTIVE:
             shutil.rmtree(files.upload_folder(self._settings.home, job.id), ignore_errors=True)
@@ -158,6 +160,12 @@ class Supervisor:
                 os.write(process.stdin.fileno(), guard.STOP if ask else guard.CARRY_ON)
 
     def _execute(self) -> Outcome:
+        try:
+            problem = attempts.prepare(self._database, self._claim)
+        except DBAPIError as error:
+            return Outcome("lost", error=f"The database did not answer: {error.orig}")
+        if problem:
+            return Outcome("failed", error=problem)
         read_fd, write_fd = os.pipe()
         with os.fdopen(read_fd, "rb") as events:
             try:

@@ -39,7 +39,7 @@ class Worker:
         # Containers on the host's network share its name, and each counts process ids from 1.
         self._name = f"{os.getpid()}-{secrets.token_hex(2)}@{socket.gethostname()}"
         gpu = hardware.gpu()
-        self._device = gpu[0] if gpu else f"{workers.CPU_DEVICE}, {os.cpu_count()} cores"
+        self._device = gpu[0] if gpu else f"{workers.CPU_DEVICE}, {hardware.thread_count()} cores"
         self._queues = [GPU, CPU] if gpu else [CPU]
         self._shutdown = threading.Event()
         self._refused: list[str] = []

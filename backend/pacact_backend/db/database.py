@@ -90,6 +90,10 @@ class Database:
             self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
             self._turn = self._read_turn = nullcontext()
 
+    def close(self) -> None:
+        """Close the idle connections."""
+        self.engine.dispose()
+
     @contextmanager
     def read(self) -> Iterator[Session]:
         with self._read_turn, Session(self._reader) as session:

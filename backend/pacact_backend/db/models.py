@@ -18,7 +18,7 @@ class State(StrEnum):
     RUNNING = "running"
     """Claimed by a worker, under a lease."""
     SUCCEEDED = "succeeded"
-    """For a job this is final: its output never changes, and any experiment may share it."""
+    """Any experiment may share the job's output. It runs again only if that output is damaged."""
     FAILED = "failed"
     """An experiment fails once a job has failed and nothing else in it can run."""
     CANCELLED = "cancelled"
@@ -229,7 +229,28 @@ class Job(Base):
     spent_s: Mapped[float] = mapped_column(default=0.0)
     nominal_s: Mapped[float]
     result: Mapped[dict[str, Any] | None]
+    """It stays while damaged output is being made again."""
     error: Mapped[str | None]
+    run_for: Mapped[int | None]
+    """The experiment that its latest attempt ran for, which may have been deleted since."""
+    run_by: Mapped[int | None]
+    """The user who submitted that experiment, or who made the import."""
+
+
+class JobManifest(Base):
+    """The files that a job left when it last succeeded, and what has become of them."""
+
+    __tablename__ = "job_manifests"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    attempt: Mapped[int]
+    files: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
+    """Each file's size and hash. A job from before there were manifests gains them when it is first found whole."""
+    damage: Mapped[dict[str, Any]]
+    """What the last check found wrong with each file."""
+    is_whole: Mapped[bool] = mapped_column(index=True)
+    is_superseded: Mapped[bool]
+    """Whether it is a test or an export of weights that were lost, and came out differently when trained again."""
 
 
 class ExperimentJob(Base):

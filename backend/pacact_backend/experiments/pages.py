@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from pacact_backend.experiments import routes
 from pacact_backend.experiments.listing import Listing
-from pacact_backend.jobs import workers
+from pacact_backend.jobs import manifests, workers
 from pacact_backend.results.service import comparisons, load_outputs, validations
 from pacact_backend.review.routes import comments
 from pacact_backend.team.account import users
@@ -42,8 +42,10 @@ def experiments(request: Request, services: Services, wanted: Annotated[Listing,
 @router.get("/experiments/{experiment_id}")
 @router.get("/experiments/{experiment_id}/live")
 def experiment(request: Request, services: Services, experiment_id: Id) -> Response:
+    if not request.url.path.endswith("/live"):
+        manifests.check_experiments(services.database, [experiment_id])
     found = routes.show(services, experiment_id)
-    outputs = load_outputs(services, experiment_id)
+    outputs = load_outputs(services, experiment_id, without_damaged=True)
     shown: dict[str, Any] = {
         "experiment": found,
         "comparisons": comparisons(outputs),
@@ -76,6 +78,7 @@ def lineage(request: Request, services: Services, experiment_id: Id) -> Response
 def episodes(
     request: Request, services: Services, experiment_id: Id, wanted: Annotated[EpisodeQuery, Query()]
 ) -> Response:
+    manifests.check_experiments(services.database, [experiment_id])
     outputs = load_outputs(services, experiment_id)
     listing = browse(outputs, wanted)
     keys: Final = ("variant", "seed", "condition", "protocol")

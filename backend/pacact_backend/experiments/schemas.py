@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
+from pacact_backend.jobs.damage import DamagedJob
 from pacact_backend.review.status import Review
 from pacact_backend.web.schemas import Body, folded
 from pacact_engine.spec.fields import Count, Label
@@ -113,6 +114,10 @@ class JobItem(BaseModel):
 class ExperimentDetail(ExperimentItem):
     spec: dict[str, Any]
     jobs: list[JobItem]
+    damage: list[DamagedJob]
+    """As last checked. Opening the experiment's page, Resume and `pacact doctor` check again."""
+    earlier_releases: dict[str, list[str]]
+    """The stages that Resume kept although their code had changed, by the release that made them."""
     workers: int
     """Those that are alive, and have a GPU if the spec asks for one."""
     workers_lack_code: bool

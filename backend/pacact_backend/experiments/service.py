@@ -20,8 +20,9 @@ from pacact_backend.db.models import (
     State,
     Tag,
 )
+from pacact_backend.experiments import resuming
 from pacact_backend.experiments.schemas import ExperimentChange, PlannedJob, Preview
-from pacact_backend.jobs import lifecycle, workers
+from pacact_backend.jobs import damage, lifecycle, manifests, workers
 from pacact_backend.team.registry import registered
 from pacact_backend.web.dependencies import found
 from pacact_backend.web.schemas import folded
@@ -40,7 +41,7 @@ def _plan(database: Database, spec: Spec, salt: str) -> Plan:
     def stored(job_id: str) -> StageJob | None:
         with database.read() as session:
             job = session.get(Job, job_id)
-            return StageJob.model_validate(job.description) if job and job.state == State.SUCCEEDED else None
+            return StageJob.model_validate(job.description) if job and job.result is not None else None
 
     with database.read() as session:
         largest, servers = workers.most_memory(session), registered(session)
@@ -60,6 +61,9 @@ def preview(database: Database, spec: Spec) -> Preview:
     plan = _plan(database, spec, _salt(spec))
     with database.read() as session:
         states = dict(session.execute(select(Job.id, Job.state).where(Job.id.in_(plan.jobs))).all())
+        for job_id in manifests.known_damage(session, plan.jobs):
+            if states[job_id] == State.SUCCEEDED and damage.is_own_work(plan, job_id):
+                del states[job_id]
     sources: dict[Any, Any] = {
         State.SUCCEEDED: "stored",
         State.WAITING: "shared",
@@ -99,6 +103,7 @@ def submit(database: Database, spec: Spec, user_id: int, once_key: str | None = 
     """The same spec with the same `once_key` gives the experiment that it gave before."""
     salt = _salt(spec)
     plan = _plan(database, spec, salt)
+    manifests.check(database, plan.jobs)
     submission = (
         once_key and hashlib.sha256(f"{user_id} {once_key}{spec.model_dump_json()}".encode()).hexdigest()
     )
@@ -107,6 +112,7 @@ def submit(database: Database, spec: Spec, user_id: int, once_key: str | None = 
             same := session.scalar(select(Experiment.id).where(Experiment.submission == submission))
         ):
             return same
+        damage.reopen(session, plan, is_new=True)
         experiment = new_experiment(session, spec, user_id, salt, submission or None)
         lifecycle.start(session, experiment, plan)
         return experiment.id
@@ -149,15 +155,10 @@ def cancel(database: Database, experiment_id: int) -> None:
 
 
 def resume(database: Database, experiment_id: int) -> None:
-    """Planned again, so that stages whose code has changed are redone. All others carry on where they were."""
-    with database.read() as session:
-        experiment = found(session, Experiment, experiment_id)
-        plan = _plan(database, resolve(experiment.spec), experiment.salt)
-    with database.write() as session:
-        experiment = found(session, Experiment, experiment_id)
-        if experiment.state in (State.FAILED, State.CANCELLED):
-            experiment.archived = False
-            lifecycle.start(session, experiment, plan)
+    """Plan what is unfinished or damaged again, with today's code. Finished stages stay."""
+    resuming.resume(
+        database, experiment_id, lambda stored: _plan(database, resolve(stored.spec), stored.salt)
+    )
 
 
 def extension(session: Session, experiment_id: int, steps: int) -> Spec:

@@ -9,8 +9,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from pacact_backend.db.models import PRIORITIES, Experiment, ExperimentJob, Job, State, Tag, User
+from pacact_backend.experiments.resuming import earlier_releases
 from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentItem, JobItem
-from pacact_backend.jobs import files, workers
+from pacact_backend.jobs import damage, files, workers
 from pacact_engine.core.layout import DATASET, POLICY
 from pacact_engine.planning.plan import Plan
 
@@ -112,6 +113,8 @@ def detail(session: Session, experiment: Experiment, home: Path) -> ExperimentDe
         **fields,
         spec=experiment.spec,
         jobs=listed,
+        damage=damage.in_experiment(session, experiment, plan),
+        earlier_releases=earlier_releases(session, plan),
         workers=sum(one.has_gpu or not experiment.needs_gpu for one in alive),
         workers_lack_code=any(workers.all_refuse(alive, job) for job in jobs if job.state == State.QUEUED),
     )

@@ -10,7 +10,8 @@ from pacact_backend.db.database import now
 from pacact_backend.db.models import ACTIVE, Experiment, Import, Job, State, Tag, User
 from pacact_backend.experiments.service import new_experiment
 from pacact_backend.imports.schemas import ImportItem, Uploaded
-from pacact_backend.jobs import files, lifecycle, metrics
+from pacact_backend.jobs import attempts, files, lifecycle, manifests, metrics
+from pacact_backend.jobs.credit import credit
 from pacact_backend.web.dependencies import Parts
 from pacact_engine.core.files import write_json
 from pacact_engine.core.layout import JOB, RESULT
@@ -18,6 +19,7 @@ from pacact_engine.interop.importing.archives import unpack
 from pacact_engine.interop.importing.finding import Found, find, import_job
 from pacact_engine.interop.importing.runs import read_run
 from pacact_engine.planning.fitting import fits
+from pacact_engine.runtime.manifest import write_manifest
 
 
 def _move(source: Path, target: Path) -> None:
@@ -29,9 +31,13 @@ def _move(source: Path, target: Path) -> None:
 
 def _queue(parts: Parts, found: Found, name: str, user_id: int) -> Uploaded:
     planned = import_job(found, name)
+    is_damaged = bool(manifests.check(parts.database, [planned.id]))
     with parts.database.write() as session:
         job = session.get(Job, planned.id)
-        if not job or job.state not in (*ACTIVE, State.SUCCEEDED):
+        if job and job.state == State.SUCCEEDED and is_damaged:
+            _move(found.root, files.upload_folder(parts.settings.home, planned.id))
+            lifecycle.reopen(session, job)
+        elif not job or job.state not in (*ACTIVE, State.SUCCEEDED):
             _move(found.root, files.upload_folder(parts.settings.home, planned.id))
             lifecycle.queue_on_demand(session, planned)
             session.flush()
@@ -45,18 +51,28 @@ def _adopt(parts: Parts, found: Found, user_id: int) -> Uploaded:
     for job_id, folder in run.folders.items():
         write_json(folder / JOB, run.plan.jobs[job_id].model_dump(mode="json"))
         write_json(folder / RESULT, run.results[job_id])
+        write_manifest(folder)
+    damaged = manifests.check(parts.database, run.folders)
     with parts.database.write() as session:
+        for job in session.scalars(select(Job).where(Job.id.in_(damaged), Job.state == State.SUCCEEDED)):
+            _move(run.folders[job.id], files.attempt_folder(parts.settings.home, job.id, job.attempt))
+            attempts.store_output(parts.database, session, job)
         if not (
             experiment := session.scalar(select(Experiment).where(Experiment.submission == found.digest))
         ):
+            adopted = []
             for job_id, planned in run.plan.jobs.items():
                 if not session.get(Job, job_id):
                     _move(run.folders[job_id], files.attempt_folder(parts.settings.home, job_id, 1))
                     lifecycle.adopt(session, job_id, planned, run.results[job_id])
                     metrics.append(session, job_id, run.metrics[job_id])
+                    adopted.append(session.get_one(Job, job_id))
             experiment = new_experiment(session, run.spec, user_id, "", found.digest)
             experiment.tags = [Tag(name="uploaded")]
             lifecycle.start(session, experiment, run.plan)
+            for job in adopted:
+                attempts.store_output(parts.database, session, job)
+                credit(job, experiment)
     return Uploaded(kind="run", id=str(experiment.id), url=f"/experiments/{experiment.id}")
 
 

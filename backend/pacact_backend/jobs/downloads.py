@@ -7,19 +7,21 @@ from fastapi import APIRouter, HTTPException, Response
 from sqlalchemy import select
 
 from pacact_backend.db.models import Job, State
-from pacact_backend.jobs import files, lifecycle, on_demand
+from pacact_backend.jobs import files, lifecycle, on_demand, packing
 from pacact_backend.jobs.routes import FoundJob
 from pacact_backend.web.dependencies import Services
-from pacact_backend.web.downloads import folder_entries, zip_response
+from pacact_backend.web.downloads import Entry, zip_response
 from pacact_engine.core.layout import DATASET, EXPORTED, POLICY
 from pacact_engine.interop.exporting.card import CARD, Finished, card
 from pacact_engine.planning.plan import StageJob
-from pacact_engine.policies.lerobot_config import check_exportable, read_config
+from pacact_engine.policies.lerobot_config import WEIGHTS, check_exportable, read_config
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["jobs"])
 
 
 def output_folder(services: Services, job: Job, name: str, finished: bool = True) -> Path:
+    """Return one folder of a job's output, or raise an error that says why it cannot be used."""
+    packing.require_whole(services.database, [job.id], packing.inside(name))
     if finished and job.state != State.SUCCEEDED:
         raise HTTPException(409, "This job has not finished.")
     if not (folder := files.attempt_folder(services.settings.home, job.id, job.attempt) / name).is_dir():
@@ -41,17 +43,26 @@ def _history(services: Services, job_id: str) -> tuple[list[Finished], list[Fini
     return chain, tested
 
 
-def _with_card(services: Services, job: Job, kind: str, folder: Path, name: str) -> Response:
+def _entries(services: Services, job_id: str, folder: Path, name: str) -> list[Entry]:
+    """Return the files of one folder of a job's output, under `name`."""
+    listed = packing.job_files(services.database, job_id, folder.parent, packing.inside(folder.name))
+    return [(name + path.removeprefix(folder.name), content) for path, content in listed.items()]
+
+
+def _with_card(services: Services, job: Job, kind: str, entries: list[Entry], name: str) -> Response:
     config, _ = read_config(output_folder(services, job, POLICY, finished=False))
     text = card(config, kind, *_history(services, job.id))
-    return zip_response(name, [*folder_entries(folder, name), (f"{name}/{CARD}", text)])
+    return zip_response(name, [*entries, (f"{name}/{CARD}", text)])
 
 
 @router.get("/checkpoint.zip")
 def checkpoint(services: Services, job: FoundJob) -> Response:
     """The chosen checkpoint. For a job that has not succeeded, the last good one."""
     folder = output_folder(services, job, POLICY, finished=False)
-    return _with_card(services, job, "pacact", folder, f"checkpoint-{job.id}")
+    if not (folder / WEIGHTS).exists():
+        raise HTTPException(409, "This job has no saved weights.")
+    name = f"checkpoint-{job.id}"
+    return _with_card(services, job, "pacact", _entries(services, job.id, folder, name), name)
 
 
 @router.get("/exports/{kind}.zip")
@@ -59,12 +70,14 @@ def exported(services: Services, job: FoundJob, kind: Literal["onnx", "lerobot"]
     """202 until a worker has written it; 409, with the reason, if the format cannot express the policy."""
     check_exportable(read_config(output_folder(services, job, POLICY))[0], kind)
     (source, _) = _history(services, job.id)[0][-1]
-    folder = on_demand.output(services, on_demand.order(source, "export", {}, kind=kind), "export the policy")
-    return _with_card(services, job, kind, folder / EXPORTED, f"{kind}-{job.id}")
+    export = on_demand.order(source, "export", {}, kind=kind)
+    folder = on_demand.output(services, export, "export the policy") / EXPORTED
+    name = f"{kind}-{job.id}"
+    return _with_card(services, job, kind, _entries(services, export.id, folder, name), name)
 
 
 @router.get("/dataset.zip")
 def dataset(services: Services, job: FoundJob) -> Response:
     """As LeRobot stores it: ours as v3.0, and an imported one as it came."""
     name = f"dataset-{job.id}"
-    return zip_response(name, folder_entries(output_folder(services, job, DATASET), name))
+    return zip_response(name, _entries(services, job.id, output_folder(services, job, DATASET), name))

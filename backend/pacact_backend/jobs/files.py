@@ -1,11 +1,13 @@
 """Where jobs keep their files. Each attempt has its own folder, since fencing does not cover files."""
 
 import shutil
+from collections.abc import Generator
 from pathlib import Path
 
 from pacact_engine.analysis.outputs import JOBS
 
 _LOG_TAIL_BYTES = 32_000
+_BLOCK_BYTES = 2**20
 UPLOADS = "uploads"
 MIN_FREE_BYTES = 100e6
 
@@ -18,9 +20,22 @@ def attempt_folder(home: Path, job_id: str, attempt: int) -> Path:
     return home / JOBS / job_id / str(attempt)
 
 
+def attempts_on_disk(home: Path, job_id: str) -> list[int]:
+    """Return the numbers of the attempts that have a folder, in order."""
+    names = (folder.name for folder in (home / JOBS / job_id).glob("[0-9]*"))
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
 def upload_folder(home: Path, job_id: str) -> Path:
     """What an import reads. It goes when that has ended, whichever way."""
     return home / UPLOADS / job_id
+
+
+def blocks_of(path: Path) -> Generator[bytes]:
+    """Yield a file's content piece by piece. It is opened when the first piece is asked for."""
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            yield block
 
 
 def log_file(home: Path, job_id: str) -> Path:

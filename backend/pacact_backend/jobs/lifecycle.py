@@ -13,6 +13,7 @@ from pacact_backend.db.models import ACTIVE, ON_DEMAND, Experiment, ExperimentJo
 from pacact_backend.jobs import fair_share
 from pacact_backend.jobs.broker import GPU
 from pacact_backend.jobs.compatibility import code_id
+from pacact_backend.jobs.credit import credit_claim
 from pacact_backend.team.notices import notify
 from pacact_engine.analysis.headline import headline, sort_keys
 from pacact_engine.planning.cost import nominal_seconds
@@ -163,6 +164,17 @@ def queue_on_demand(session: Session, planned: StageJob) -> None:
         session.add(job)
 
 
+def reopen(session: Session, job: Job) -> None:
+    """Let a job whose output is damaged run again. The jobs that were to read that output wait for it."""
+    if job.state != State.SUCCEEDED:
+        return
+    job.state = State.QUEUED if job.queue == ON_DEMAND else State.WAITING
+    job.done = job.losses = 0
+    readers = select(Job).where(Job.input_id == job.id, Job.state == State.QUEUED, Job.queue != ON_DEMAND)
+    for reader in session.scalars(readers):
+        reader.state = State.WAITING
+
+
 def cancel_on_demand(job: Job, reason: str) -> None:
     """Cancel it at once. It has no state worth saving, and its worker kills it on finding the claim gone."""
     job.state = State.CANCELLED
@@ -209,6 +221,7 @@ def claim(
         return None
     job.state, job.worker, job.lease_until = State.RUNNING, worker, now(session) + lease_s
     job.attempt += 1
+    credit_claim(session, job)
     _settle(session, [job.id])
     inputs = tuple((source.id, source.attempt) for source in chain(session, job)[:-1])
     return Claim(job.id, job.attempt, job.description, inputs)

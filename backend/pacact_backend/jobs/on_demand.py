@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import HTTPException
 
 from pacact_backend.db.models import Job, State, Worker
-from pacact_backend.jobs import files, lifecycle, workers
+from pacact_backend.jobs import files, lifecycle, manifests, workers
 from pacact_backend.web.dependencies import Parts
 from pacact_engine.planning.fingerprint import fingerprint
 from pacact_engine.planning.plan import StageJob
@@ -37,7 +37,10 @@ def output(parts: Parts, planned: StageJob, work: str) -> Path:
         job = session.get(Job, planned.id)
         alive = workers.alive(session)
     if job and job.state == State.SUCCEEDED:
-        return files.attempt_folder(parts.settings.home, job.id, job.attempt)
+        if not manifests.check(parts.database, [job.id]):
+            return files.attempt_folder(parts.settings.home, job.id, job.attempt)
+        with parts.database.write() as session:
+            lifecycle.reopen(session, session.get_one(Job, job.id))
     if job is None or job.state in (State.FAILED, State.CANCELLED):
         with parts.database.write() as session:
             lifecycle.queue_on_demand(session, planned)

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from pacact_backend.db.models import Experiment
 from pacact_backend.experiments.views import items
+from pacact_backend.jobs import manifests
 from pacact_backend.results.schemas import Selection
 from pacact_backend.results.service import load_selection
 from pacact_backend.web.dependencies import Services, found
@@ -22,6 +23,7 @@ def compare(
     experiments: Annotated[Selection, Query()],
     baseline: str | None = None,
 ) -> Response:
+    manifests.check_experiments(services.database, experiments)
     outputs = load_selection(services, experiments)
     with services.database.read() as session:
         chosen = items(session, [found(session, Experiment, number) for number in dict.fromkeys(experiments)])

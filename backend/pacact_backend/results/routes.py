@@ -1,10 +1,11 @@
 """The HTTP API of results, for one experiment and for any selection. Each call has whatever has finished."""
 
+import re
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import Field, FiniteFloat, Json
 
@@ -29,8 +30,12 @@ class FigureQuery(View):
     end: FiniteFloat | None = None
 
 
-def _one(services: Services, experiment_id: Id) -> Outputs:
-    return service.load_outputs(services, experiment_id)
+def _one(request: Request, services: Services, experiment_id: Id) -> Outputs:
+    """What the experiment's page draws leaves damaged tests out, as that page says. All else refuses them."""
+    is_drawn = request.url.path.endswith("/replay") or bool(
+        re.search(r"/figures/.*\.json$", request.url.path)
+    )
+    return service.load_outputs(services, experiment_id, without_damaged=is_drawn)
 
 
 def _several(services: Services, experiments: Annotated[Selection, Query()]) -> Outputs:
@@ -99,9 +104,9 @@ def comparison(outputs: Found) -> dict[str, Any]:
 
 
 @one.get("/archive.zip")
-def archive(outputs: Found) -> Response:
+def archive(services: Services, outputs: Found) -> Response:
     """The summary, with the checkpoints, curves and raw steps."""
-    return zip_response(f"{outputs.spec['name']}-results", service.archive_entries(outputs))
+    return zip_response(f"{outputs.spec['name']}-results", service.archive_entries(services, outputs))
 
 
 @one.get("/episodes")

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 
 from sqlalchemy import select
 
-from pacact_backend.db.models import Experiment, Job, State
+from pacact_backend.db.models import Experiment, Job
 from pacact_backend.experiments.views import plan_and_jobs
-from pacact_backend.jobs import files, metrics
+from pacact_backend.jobs import damage, files, metrics, packing
 from pacact_backend.web.dependencies import Parts, found
-from pacact_backend.web.downloads import Entry, folder_entries
+from pacact_backend.web.downloads import Entry
 from pacact_engine.analysis.comparison import Comparison, compare
 from pacact_engine.analysis.merging import merged
 from pacact_engine.analysis.outputs import JOBS, Curve, Outputs
@@ -25,7 +25,9 @@ _cache: OrderedDict[str, dict[str, Comparison]] = OrderedDict()
 _cache_lock = threading.Lock()
 
 
-def load_outputs(parts: Parts, experiment_id: int) -> Outputs:
+def load_outputs(parts: Parts, experiment_id: int, without_damaged: bool = False) -> Outputs:
+    """Return what has finished. A damaged test is an error, or with `without_damaged` is left out."""
+
     def curves(job_id: str) -> dict[str, Curve]:
         with parts.database.read() as session:
             return metrics.read(session, job_id)
@@ -33,7 +35,8 @@ def load_outputs(parts: Parts, experiment_id: int) -> Outputs:
     with parts.database.read() as session:
         experiment = found(session, Experiment, experiment_id)
         plan, jobs = plan_and_jobs(session, experiment)
-        finished = [job for job in jobs if job.state == State.SUCCEEDED]
+        left_out = damage.damaged_tests(session, plan, refuse=not without_damaged)
+        finished = [job for job in jobs if job.result is not None and job.id not in left_out]
         results = {job.id: job.result or {} for job in finished}
         folders = {job.id: files.attempt_folder(parts.settings.home, job.id, job.attempt) for job in finished}
         return Outputs(experiment.spec, plan, results, folders, curves)
@@ -74,7 +77,7 @@ def comparisons(outputs: Outputs) -> dict[str, Comparison]:
         return _cache[key]
 
 
-def archive_entries(outputs: Outputs) -> Iterator[Entry]:
+def archive_entries(parts: Parts, outputs: Outputs) -> Iterator[Entry]:
     """The layout of a `pacact run` folder, without the dataset, so the paths in the summary lead somewhere."""
     for name, value in (
         (SPEC, outputs.spec),
@@ -83,5 +86,5 @@ def archive_entries(outputs: Outputs) -> Iterator[Entry]:
     ):
         yield name, json.dumps(value, indent=2).encode()
     for job_id, folder in outputs.folders.items():
-        entries = folder_entries(folder, f"{JOBS}/{job_id}")
-        yield from (entry for entry in entries if not entry[0].startswith(f"{JOBS}/{job_id}/{DATASET}/"))
+        listed = packing.job_files(parts.database, job_id, folder, packing.outside(DATASET))
+        yield from ((f"{JOBS}/{job_id}/{name}", content) for name, content in listed.items())

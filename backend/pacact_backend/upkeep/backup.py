@@ -1,50 +1,70 @@
 """Backups: one zip of every table, as JSON lines, and of the jobs' files. Either database can restore it."""
 
 import base64
+import hashlib
 import json
-import shutil
 import sqlite3
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from itertools import islice
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
-from sqlalchemy import URL, Connection, LargeBinary, MetaData, Table, create_engine, inspect, select, text
+from sqlalchemy import URL, Connection, Table, create_engine, func, select, text
 
 from pacact_backend.db.database import Database
-from pacact_backend.db.migrate import MARK, pair_with_home, setting_up, upgrade
-from pacact_backend.db.models import Base, State
-from pacact_backend.jobs import files
-from pacact_backend.settings import Settings
-from pacact_engine.analysis.outputs import JOBS
+from pacact_backend.db.models import ACTIVE, Base, Experiment, Job, State
+from pacact_backend.jobs import damage, files, manifests
+from pacact_backend.upkeep import staging
+from pacact_backend.upkeep.counters import read_counters
+from pacact_backend.upkeep.exclusion import upkeep_lock
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.files import atomic
-from pacact_engine.core.layout import METRICS, RESULT, RESUME
+from pacact_engine.core.files import atomic, visible_files
+from pacact_engine.planning.plan import IMPORTS
+from pacact_engine.runtime.manifest import CHANGED, MISSING, Damage
 
 FORMAT = 1
-_MANIFEST = "backup.json"
-_LEFT_OUT = ("installation", "workers", "sign_in_attempts", "alembic_version")
-_BATCH = 200
+HEADER = "backup.json"
+LEFT_OUT = ("installation", "workers", "sign_in_attempts", "alembic_version")
+BATCH = 200
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a backup holds."""
+
+    experiments: int
+    problems: list[str]
+    """What it could not save whole, in words."""
+
+
+class _JobRow(NamedTuple):
+    id: str
+    stage: str
+    state: str
+    attempt: int
+
+
+class _Moment(NamedTuple):
+    header: str
+    jobs: list[_JobRow]
+    experiments: int
 
 
 @contextmanager
 def _snapshot(database: Database, scratch: Path) -> Iterator[Connection]:
-    """The database at one moment, without holding up its writers."""
+    """Yield the database at one moment, without holding up its writers."""
     if database.engine.dialect.name == "postgresql":
         with database.engine.execution_options(isolation_level="REPEATABLE READ").connect() as connection:
             connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
             yield connection
         return
-    with (
-        closing(database.engine.raw_connection()) as live,
-        closing(sqlite3.connect(scratch / "copy.db")) as copy,
-    ):
+    path = scratch / "copy.db"
+    with closing(database.engine.raw_connection()) as live, closing(sqlite3.connect(path)) as copy:
         live.backup(copy)
-    engine = create_engine(URL.create("sqlite", database=str(scratch / "copy.db")))
+    engine = create_engine(URL.create("sqlite", database=str(path)))
     try:
         with engine.connect() as connection:
             yield connection
@@ -62,7 +82,7 @@ def _parents_first(jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _dump(archive: zipfile.ZipFile, connection: Connection, table: Table) -> None:
-    query = select(table).order_by(*table.primary_key).execution_options(yield_per=_BATCH)
+    query = select(table).order_by(*table.primary_key).execution_options(yield_per=BATCH)
     rows: Any = map(dict, connection.execute(query).mappings())
     entry = zipfile.ZipInfo(f"tables/{table.name}.jsonl")
     entry.compress_type = zipfile.ZIP_DEFLATED
@@ -71,108 +91,130 @@ def _dump(archive: zipfile.ZipFile, connection: Connection, table: Table) -> Non
             file.write(json.dumps(row, default=lambda blob: base64.b64encode(blob).decode()).encode() + b"\n")
 
 
-def _pack_job(archive: zipfile.ZipFile, home: Path, job_id: str, attempt: int, finished: bool) -> None:
-    """A running job's saved state is copied first: its other files may be ahead of that, but never behind."""
-    folder = files.attempt_folder(home, job_id, attempt)
-    if finished and not (folder / RESULT).exists():
-        raise PacactError(f"The output of job {job_id} is missing from {folder}. No backup was written.")
-    first = [folder / name for name in (*RESUME, METRICS)]
-    with suppress(() if finished else FileNotFoundError):  # type: ignore[arg-type]
-        for path in first:
-            with suppress(FileNotFoundError):
-                archive.write(path, path.relative_to(home))
-        for path in (files.log_file(home, job_id), *sorted(folder.rglob("[!.]*"))):
-            if path.is_file() and path not in first:
-                archive.write(path, path.relative_to(home))
+def _header(connection: Connection) -> str:
+    header = {
+        "format": FORMAT,
+        "revision": connection.scalar(text("SELECT version_num FROM alembic_version")),
+        "counters": read_counters(connection),
+    }
+    return json.dumps(header)
 
 
-def backup(settings: Settings, database: Database, target: Path) -> int:
-    """Returns the number of experiments. It is safe while the server and its jobs run."""
-    if target.exists():
-        raise PacactError(f"{target} exists. Choose another name.")
-    with atomic(target) as scratch, tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        scratch.touch(0o600)
-        with zipfile.ZipFile(scratch, "w", strict_timestamps=False) as archive:
-            with _snapshot(database, Path(folder)) as connection:
-                revision = connection.scalar(text("SELECT version_num FROM alembic_version"))
-                archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "revision": revision}))
-                for table in Base.metadata.sorted_tables:
-                    if table.name not in _LEFT_OUT:
-                        _dump(archive, connection, table)
-                jobs = connection.execute(text("SELECT id, attempt, state FROM jobs")).all()
-                count = connection.scalar(text("SELECT count(*) FROM experiments"))
-            for job_id, attempt, state in jobs:
-                _pack_job(archive, settings.home, job_id, attempt, state == State.SUCCEEDED)
-    return count
-
-
-def _load(archive: zipfile.ZipFile, connection: Connection, table: Table) -> None:
-    blobs = [column.name for column in table.columns if isinstance(column.type, LargeBinary)]
-    connection.execute(table.delete())  # The first migration makes the owner's account.
-    with archive.open(f"tables/{table.name}.jsonl") as file:
-        while rows := [json.loads(line) for line in islice(file, _BATCH)]:
-            connection.execute(
-                table.insert(), [row | {key: base64.b64decode(row[key]) for key in blobs} for row in rows]
-            )
-    if connection.dialect.name == "postgresql" and "id" in table.c and table.c.id.autoincrement is True:
-        connection.execute(
-            text(f"SELECT setval(pg_get_serial_sequence('{table.name}', 'id'), max(id)) FROM {table.name}")
+def _stage_unfinished(database: Database, jobs: list[_JobRow], stage: Path) -> bool:
+    """Copy what may change. Return False if an import ended meanwhile, and so took its upload away."""
+    home = database.settings.home
+    for job in jobs:
+        if job.state != State.SUCCEEDED and job.attempt:
+            staging.stage_attempt(home, stage, job.id, job.attempt)
+    imports = [job.id for job in jobs if job.stage in IMPORTS and job.state in ACTIVE]
+    for job_id in imports:
+        staging.stage_upload(home, stage, job_id)
+    with database.read() as session:
+        return not session.scalar(
+            select(Job.id).where(Job.id.in_(imports), Job.state.not_in(ACTIVE)).limit(1)
         )
 
 
-def _has_data(connection: Connection) -> bool:
-    names = set(inspect(connection).get_table_names())
-    counts = {
-        name: connection.scalar(text(f"SELECT count(*) FROM {name}"))
-        for name in names & set(Base.metadata.tables)
-    }
-    return any(counts.get(name) for name in ("experiments", "jobs", "reports")) or counts.get("users", 0) > 1
+def _pack_one_moment(archive: zipfile.ZipFile, database: Database, scratch: Path) -> _Moment:
+    """Pack the tables and the unfinished jobs' files."""
+    while True:
+        with tempfile.TemporaryDirectory(dir=scratch) as name, _snapshot(database, Path(name)) as connection:
+            stage = Path(name, "home")
+            jobs = [
+                _JobRow(*row) for row in connection.execute(select(Job.id, Job.stage, Job.state, Job.attempt))
+            ]
+            if not _stage_unfinished(database, jobs, stage):
+                continue
+            for table in Base.metadata.sorted_tables:
+                if table.name not in LEFT_OUT:
+                    _dump(archive, connection, table)
+            for path in visible_files(stage):
+                archive.write(path, path.relative_to(stage))
+            experiments = connection.scalar(select(func.count(Experiment.id))) or 0
+            return _Moment(_header(connection), jobs, experiments)
 
 
-def restore(settings: Settings, source: Path) -> None:
-    """Into a home and a database that hold nothing yet. If it fails, they still hold nothing."""
+class _UnreadableError(Exception):
+    """A stored file cannot be read. Unlike an error in writing the backup, it does not stop the backup."""
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        with zipfile.ZipFile(source) as archive:
-            manifest = json.loads(archive.read(_MANIFEST))
-            if manifest["format"] != FORMAT:
-                raise PacactError(f"{source} is from a newer release of pacact.")
-            _restore(settings, archive, manifest["revision"])
-    except (zipfile.BadZipFile, zlib.error, KeyError) as error:
-        raise PacactError(f"{source} is not a whole pacact backup: {error}") from None
+        yield
+    except FileNotFoundError:
+        raise _UnreadableError(MISSING) from None
+    except OSError as error:
+        raise _UnreadableError(f"cannot be read ({error.strerror})") from None
 
 
-def _restore(settings: Settings, archive: zipfile.ZipFile, revision: str) -> None:
-    home = settings.home
+def _pack_file(archive: zipfile.ZipFile, home: Path, path: Path) -> str:
+    """Pack one file, and return the hash of what was packed."""
+    digest = hashlib.sha256()
+    with closing(files.blocks_of(path)) as blocks:
+        with _reading():
+            info = zipfile.ZipInfo.from_file(path, path.relative_to(home), strict_timestamps=False)
+            block = next(blocks, b"")
+        with archive.open(info, "w") as entry:
+            while block:
+                entry.write(block)
+                digest.update(block)
+                with _reading():
+                    block = next(blocks, b"")
+    return digest.hexdigest()
 
-    def refuse_if_used(connection: Connection) -> None:
-        if _has_data(connection) or (home / JOBS).exists():
-            raise PacactError(
-                f"{home} or its database holds work already. Restore into a new home and database."
-            )
 
-    with setting_up(settings) as (_, session):
-        refuse_if_used(session.connection())
-        if (home / MARK).exists():
-            upgrade(session)
-            pair_with_home(session, settings)
-    with tempfile.TemporaryDirectory(dir=home, prefix=".restore-") as unpacked:
-        names = [name for name in archive.namelist() if name.startswith(f"{JOBS}/")]
-        if escaping := [name for name in names if ".." in Path(name).parts]:
-            raise PacactError(f"The backup holds a name that leaves its folder: {escaping[0]}")
-        archive.extractall(unpacked, names)
-        with setting_up(settings) as (_, session):
-            connection, tables = session.connection(), MetaData()
-            refuse_if_used(connection)
-            # The backup's own schema is built, filled, and then migrated like any other old database.
-            tables.reflect(connection, only=lambda name, _: name in Base.metadata.tables or name in _LEFT_OUT)
-            tables.drop_all(connection)
-            upgrade(session, revision)
-            (tables := MetaData()).reflect(connection)
-            for table in tables.sorted_tables:
-                if table.name in Base.metadata.tables and table.name not in _LEFT_OUT:
-                    _load(archive, connection, table)
-            upgrade(session)
-            (home / MARK).unlink(missing_ok=True)
-            pair_with_home(session, settings)
-            if names:
-                shutil.move(Path(unpacked, JOBS), home / JOBS)
+def _pack_finished(archive: zipfile.ZipFile, database: Database, job: _JobRow) -> Damage:
+    """Pack whatever is there of a finished job, and return how that differs from its manifest."""
+    home = database.settings.home
+    folder = files.attempt_folder(home, job.id, job.attempt)
+    with database.read() as session:
+        stored = next(iter(manifests.load(session, [job.id])), None)
+    manifest = stored.manifest if stored and stored.attempt == job.attempt else None
+    hashes = {name: made.sha256 for name, made in (manifest or {}).items()}
+    found = {}
+    for name in sorted({*hashes, *(path.relative_to(folder).as_posix() for path in visible_files(folder))}):
+        try:
+            packed = _pack_file(archive, home, folder / name)
+        except _UnreadableError as error:
+            found[name] = str(error)
+        else:
+            if packed != hashes.get(name, packed):
+                found[name] = CHANGED
+    if found or manifest is None:
+        found |= manifests.check(database, [job.id], thorough=True).get(job.id, {})
+    return found
+
+
+def write_backup(database: Database, file: IO[bytes], scratch: Path) -> Saved:
+    """Write a backup to a file, which need not be seekable. It is safe while the server and its jobs run.
+
+    `scratch` is a folder for copies of the database and of unfinished jobs.
+    """
+    home = database.settings.home
+    problems = []
+    with upkeep_lock(home, wait=True), zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+        manifests.take_missing(database)
+        header, jobs, experiments = _pack_one_moment(archive, database, scratch)
+        for job in jobs:
+            if (log := files.log_file(home, job.id)).exists():
+                archive.write(log, log.relative_to(home))
+            if job.state == State.SUCCEEDED and (found := _pack_finished(archive, database, job)):
+                with database.read() as session:
+                    problems.append(damage.explain(session, job.id, found))
+        # It comes last, so a backup that was interrupted on its way down a pipe is never restored.
+        archive.writestr(HEADER, header)
+    return Saved(experiments, problems)
+
+
+def backup(database: Database, target: Path) -> Saved:
+    """Write a backup to a new file, which only its owner may read."""
+    if target.exists():
+        raise PacactError(f"{target} exists. Choose another name.")
+    with (
+        atomic(target) as partial,
+        tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as scratch,
+    ):
+        partial.touch(0o600)
+        with partial.open("wb") as file:
+            return write_backup(database, file, Path(scratch))

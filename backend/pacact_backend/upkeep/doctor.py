@@ -6,14 +6,17 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
 
 from redis import ResponseError
 
 from pacact_backend.db.migrate import open_database
-from pacact_backend.jobs import files, workers
+from pacact_backend.db.models import Job
+from pacact_backend.jobs import damage, files, manifests, workers
 from pacact_backend.jobs.broker import CPU, GPU, Broker
+from pacact_backend.jobs.damage import Remedy
 from pacact_backend.settings import Settings
 from pacact_engine import __version__
 from pacact_engine.core import hardware
@@ -24,6 +27,10 @@ _LOW_DISK_BYTES = 5e9
 
 class AdviceError(Exception):
     """Something to know, which does not stop pacact from working."""
+
+
+class FindingsError(Exception):
+    """A failure whose lines are kept apart."""
 
 
 def database(settings: Settings) -> str:
@@ -58,6 +65,22 @@ def disk(settings: Settings) -> str:
     if free < _LOW_DISK_BYTES:
         raise AdviceError(f"{found}; see `pacact clean`")
     return found
+
+
+def stored_results(settings: Settings, thorough: bool = False) -> str:
+    """Compare every finished job's files with its manifest. Damage fails the check for as long as it can be mended."""
+    with closing(open_database(settings)) as opened:
+        job_ids = manifests.all_ids(opened)
+        damaged = manifests.check(opened, job_ids, thorough)
+        if not damaged:
+            return f"the files of all {len(job_ids):,} finished jobs match their manifests"
+        lines = [f"{len(damaged):,} of {len(job_ids):,} finished jobs are damaged"]
+        lines += damage.explain_all(opened, damaged)
+        with opened.read() as session:
+            remedies = {damage.remedy_for(session, session.get_one(Job, job_id))[0] for job_id in damaged}
+    if remedies & {Remedy.RESUME, Remedy.UPLOAD}:
+        raise FindingsError("\n".join(lines))
+    raise AdviceError("\n".join(lines))
 
 
 def live_workers(settings: Settings) -> str:
@@ -117,15 +140,18 @@ def device(settings: Settings) -> str:
     return finding
 
 
-CHECKS: dict[str, Callable[[Settings], str]] = {
-    "database": database,
-    "broker": broker,
-    "disk": disk,
-    "workers": live_workers,
-    "device": device,
-    "renderer": partial(_in_child, "rays"),
-    "opengl": partial(_in_child, "opengl"),
-}
+def all_checks(thorough: bool) -> dict[str, Callable[[Settings], str]]:
+    """Return the checks by name. `thorough` reads every stored file."""
+    return {
+        "database": database,
+        "broker": broker,
+        "disk": disk,
+        "results": partial(stored_results, thorough=thorough),
+        "workers": live_workers,
+        "device": device,
+        "renderer": partial(_in_child, "rays"),
+        "opengl": partial(_in_child, "opengl"),
+    }
 
 
 def examine(settings: Settings, check: Callable[[Settings], str]) -> tuple[str, str]:
@@ -135,5 +161,7 @@ def examine(settings: Settings, check: Callable[[Settings], str]) -> tuple[str, 
         return "ok", check(settings)
     except AdviceError as advice:
         return "note", str(advice)
+    except FindingsError as findings:
+        return "FAIL", str(findings)
     except Exception as error:
         return "FAIL", " ".join(str(error).split())

@@ -10,9 +10,10 @@ from sqlalchemy.exc import OperationalError
 from starlette.datastructures import URL
 from starlette.exceptions import HTTPException
 
+from pacact_backend.jobs import damage
 from pacact_backend.web.problems import plain_message
 from pacact_backend.web.templates import render
-from pacact_engine.core.errors import PacactError, SpecError
+from pacact_engine.core.errors import PacactError, SpecError, UnreadableError
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,11 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(PacactError)
     def refused(request: Request, error: PacactError) -> Response:
         return _http_error(request, HTTPException(409, str(error)))
+
+    @app.exception_handler(UnreadableError)
+    def unreadable(request: Request, error: UnreadableError) -> Response:
+        explained = damage.explain_unreadable(request.app.state.parts.database, error.path)
+        return _http_error(request, HTTPException(409, explained or str(error)))
 
     @app.exception_handler(RequestValidationError)
     def bad_request(request: Request, error: RequestValidationError) -> Response:
