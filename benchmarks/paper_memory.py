@@ -4,12 +4,12 @@ Rendering 800 takes hours without a GPU, so two are collected and listed 400 tim
 any 800. It runs three updates, and one step of validation with all its episodes.
 """
 
-import os
 import resource
 import tempfile
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from pacact_engine.core.files import read_json, write_json, write_table
 from pacact_engine.data.dataset import Dataset
@@ -30,17 +30,18 @@ SPEC = {
 
 
 def multiply(dataset: Dataset) -> None:
+    """Make the dataset COPIES times as long. The copies share its videos."""
     rows = []
     for copy in range(COPIES):
-        for episode in dataset.episodes:
-            source, target = (
-                dataset.root
-                / dataset.info.data_path.format(chunk_index=chunk, file_index=episode["data/file_index"])
-                for chunk in (0, copy + 1)
+        for index, episode in enumerate(dataset.episodes):
+            path, first_row, length = dataset.clips()[index]
+            table = pq.read_table(path).slice(first_row, length).drop_columns("episode_index")
+            place = {"chunk_index": copy + 1, "file_index": index}
+            write_table(
+                dataset.root / dataset.info.data_path.format(**place),
+                table.append_column("episode_index", [[len(rows)] * length]),
             )
-            target.parent.mkdir(exist_ok=True)
-            os.link(source, target)
-            rows.append(episode | {"episode_index": len(rows), "data/chunk_index": copy + 1})
+            rows.append(episode | {"episode_index": len(rows)} | {f"data/{key}": place[key] for key in place})
     first, *others = sorted(dataset.root.glob("meta/episodes/*/*.parquet"))
     for path in others:
         path.unlink()

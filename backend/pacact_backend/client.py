@@ -18,6 +18,7 @@ from pacact_backend.imports.schemas import ImportItem, Uploaded
 from pacact_backend.options import DEFAULT_PORT
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import atomic, visible_files
+from pacact_engine.interop.importing.marks import locate_in
 from pacact_engine.spec.reading import read_file
 
 Download = Literal["checkpoint", "onnx", "lerobot", "dataset"]
@@ -147,16 +148,23 @@ class Client:
         """As a zip. An export waits for a worker."""
         return self._save(f"/jobs/{job}/{'exports/' * (what in ('onnx', 'lerobot'))}{what}.zip", target)
 
-    def upload(self, source: str | os.PathLike[str], name: str | None = None) -> Uploaded:
-        """A dataset, checkpoint or `pacact run` folder, or a zip of one. Returns once it has been checked."""
+    def upload(
+        self, source: str | os.PathLike[str], name: str | None = None, rename: Mapping[str, str] | None = None
+    ) -> Uploaded:
+        """Import a dataset, checkpoint or `pacact run` folder, or a zip of one, and wait for its check.
+
+        `rename` gives pacact's name for a dataset's key, as in `{"joints": "observation.state"}`.
+        """
         path = Path(source).resolve(strict=True)
         with tempfile.TemporaryFile() if path.is_dir() else path.open("rb") as file:
             if path.is_dir():
                 with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
-                    for one in visible_files(path):
-                        archive.write(one, one.relative_to(path))
+                    _, root = locate_in(path)
+                    for member in visible_files(root):
+                        archive.write(member, member.relative_to(root))
                 file.seek(0)
-            named = {"name": name or path.name.removesuffix(".zip")}
+            pairs = [f"{theirs}={ours}" for theirs, ours in (rename or {}).items()]
+            named = {"name": name or path.name.removesuffix(".zip"), "rename": pairs}
             sent = Uploaded.model_validate_json(self._call("POST", "/imports", params=named, content=file))
         while sent.kind != "run":
             found = ImportItem.model_validate_json(self._call("GET", f"/imports/{sent.id}"))

@@ -182,15 +182,25 @@ def import_files(
         Path | None,
         typer.Option(file_okay=False, help="Import into this folder, for `pacact run --reuse`. No server."),
     ] = None,
+    rename: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="THEIRS=OURS", help="Our name for a dataset's key, as in joints=observation.state."
+        ),
+    ] = None,
 ) -> None:
     """Import a LeRobot dataset, an ACT checkpoint or a run. Prints its id."""
+    from pacact_engine.data.renaming import parse_renaming
+
+    with plain_errors():
+        renaming = parse_renaming(rename or ())
     if out:
         from pacact_engine.runtime.local import import_into
 
         with plain_errors():
-            return typer.echo(import_into(out, path).id)
+            return typer.echo(import_into(out, path, renaming).id)
     with _client() as client:
         typer.echo("Sending it. A worker then checks a dataset or checkpoint.", err=True)
-        sent = client.upload(path)
+        sent = client.upload(path, rename=renaming)
     typer.echo(f"Imported the {sent.kind}: {client.url}{sent.url}", err=True)
     return typer.echo(sent.id)

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pacact_engine.core.features import IMAGE_PREFIX, Array
+from pacact_engine.core.features import IMAGE_PREFIX, Array, is_depth
 from pacact_engine.core.files import atomic, write_json, write_table
 from pacact_engine.data import video
 from pacact_engine.data.dataset import ROBOT_TYPE
-from pacact_engine.data.metadata import INFO, VERSION, read_episodes
+from pacact_engine.data.metadata import INFO, VERSION, read_episodes_with_stats
 
 Episode = dict[str, Array]
 """Each feature over time, (frames, ...)."""
@@ -44,17 +44,20 @@ def _arrow(values: Array) -> pa.Array:
     )
 
 
-def _episode_stats(key: str, values: Array) -> dict[str, Any]:
-    if key.startswith(IMAGE_PREFIX):
-        sampled = values[::_IMAGE_STATS_STRIDE]
-        count, flat, shape = len(sampled), sampled.reshape(-1, 3) / 255, (3, 1, 1)
+def episode_stats(key: str, values: Array) -> dict[str, Any]:
+    """Return LeRobot's statistics of a feature over one episode. A camera's come from a sample of its frames."""
+    shape: tuple[int, ...] = (-1,)
+    if values.ndim == 4:
+        values = values[::_IMAGE_STATS_STRIDE]
+        shape = (values.shape[-1], 1, 1)
+        flat = values.reshape(-1, shape[0]) / (1 if is_depth(values.shape) else 255)
     else:
-        count, flat, shape = len(values), values.reshape(len(values), -1).astype(np.float64), (-1,)  # type: ignore[assignment]
+        flat = values.reshape(len(values), -1).astype(np.float64)
     columns = np.ascontiguousarray(flat.T)
     stats = {
         name: getattr(columns, name)(axis=1).reshape(shape).tolist() for name in ("min", "max", "mean", "std")
     }
-    return {f"stats/{key}/{name}": value for name, value in {**stats, "count": [count]}.items()}
+    return {f"stats/{key}/{name}": value for name, value in {**stats, "count": [len(values)]}.items()}
 
 
 def _pooled_stats(key: str, episodes: list[dict[str, Any]]) -> dict[str, Any]:
@@ -75,18 +78,21 @@ def _pooled_stats(key: str, episodes: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def video_info(shape: tuple[int, ...], fps: float) -> dict[str, Any]:
+    """Return what `meta/info.json` says of a video that `video.encode` wrote."""
     about = dict(zip(("height", "width", "channels"), shape, strict=True))
     coding = {"fps": fps, "codec": "h264", "pix_fmt": "gbrp", "g": video.KEYFRAME_INTERVAL}
     return {f"video.{name}": value for name, value in (about | coding).items()} | {"has_audio": False}
 
 
 class DatasetWriter:
+    """Writes episodes as they come. The dataset is whole after each batch."""
+
     def __init__(
         self, root: Path, fps: int, task: str, names: dict[str, tuple[str, ...]], written: Written
     ) -> None:
         """`names` gives the names of each vector feature's components."""
         self.root, self.fps, self.task, self.names, self.written = root, fps, task, names, written
-        self._episodes = read_episodes(root, with_stats=True)[: written.episodes]
+        self._episodes = read_episodes_with_stats(root)[: written.episodes]
 
     def append(self, episodes: list[Episode]) -> None:
         """Write the next set of files, and the metadata that makes the dataset whole up to them."""
@@ -106,7 +112,7 @@ class DatasetWriter:
                 row[f"videos/{camera}/from_timestamp"] = (written.frames - first_frame) / self.fps
                 row[f"videos/{camera}/to_timestamp"] = (written.frames - first_frame + length) / self.fps
             for key, values in indexed[-1].items():
-                row |= _episode_stats(key, values)
+                row |= episode_stats(key, values)
             rows.append(row)
             written.episodes += 1
             written.frames += length

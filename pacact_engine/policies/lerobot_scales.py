@@ -28,16 +28,22 @@ def _scale(statistics: dict[str, Any], key: str, size: int, mode: str, epsilon: 
     if mode == "IDENTITY":
         return Scale(np.zeros(size, np.float32), np.ones(size, np.float32))
     names = Scale._fields if mode == "MEAN_STD" else _RANGES[mode]
-    one, other = (statistics[f"{key}.{name}"].astype(np.float32).reshape(size) for name in names)
-    if not np.isfinite(one + other).all():
+    # LeRobot's migration script writes each `_` of a feature's name as a `.`.
+    migrated = key.replace("_", ".")
+    stored = (
+        migrated if f"{key}.{names[0]}" not in statistics and f"{migrated}.{names[0]}" in statistics else key
+    )
+    first, second = (statistics[f"{stored}.{name}"].astype(np.float32).reshape(size) for name in names)
+    if not np.isfinite(first + second).all():
         raise ValueError(f"the statistics of {key} are not finite")
     if mode == "MEAN_STD":
-        return Scale(one, np.maximum(other, epsilon) if key == ACTION else other + epsilon)
-    half = np.where(one == other, epsilon, other - one) / 2
-    return Scale(one + half, half)
+        return Scale(first, np.maximum(second, epsilon) if key == ACTION else second + epsilon)
+    half_range = np.where(first == second, epsilon, second - first) / 2
+    return Scale(first + half_range, half_range)
 
 
 def read_scales(folder: Path, config: PolicyConfig) -> dict[str, Scale]:
+    """Read the normalisation of each input, and of the action, from a LeRobot checkpoint."""
     scales, features = {}, to_lerobot(config)
     for (name, kind), side in zip(_PROCESSORS.items(), ("input_features", "output_features"), strict=True):
         if not (path := folder / f"{name}.json").exists():
@@ -65,9 +71,10 @@ def read_scales(folder: Path, config: PolicyConfig) -> dict[str, Scale]:
 
 
 def write_scales(folder: Path, config: PolicyConfig, scales: dict[str, Scale]) -> None:
+    """Write the processor files with which LeRobot normalises as `scales` do."""
     features, statistics = to_lerobot(config), {}
     for key, (mean, std) in scales.items():
-        shape = (3, 1, 1) if key in config.cameras else (-1,)
+        shape = (-1, 1, 1) if key in config.cameras else (-1,)
         statistics[f"{key}.mean"] = mean.reshape(shape)
         statistics[f"{key}.std"] = (std - _EPSILON * (key != ACTION)).reshape(shape)
     rename, batch, device = (

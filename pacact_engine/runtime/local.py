@@ -124,7 +124,7 @@ class LocalRun:
         return outputs
 
 
-def import_into(store: Path, source: Path) -> StageJob:
+def import_into(store: Path, source: Path, renaming: dict[str, str] | None = None) -> StageJob:
     """Import a dataset or checkpoint, from a folder or zip, into a folder that `pacact run --reuse` reads."""
     store.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".import-", dir=store) as name:
@@ -132,12 +132,12 @@ def import_into(store: Path, source: Path) -> StageJob:
         if source.is_file():
             unpacked.mkdir()
             unpack(source, unpacked, math.inf)
-        found = find(unpacked if source.is_file() else source.resolve())
+        found = find(unpacked if source.is_file() else source.resolve(), renaming)
         if found.kind == "run":
             raise PacactError(
                 "A run's folder needs no import here: give it to --reuse. To share it, leave out --out."
             )
-        job = import_job(found, source.resolve().name.removesuffix(".zip"))
+        job = import_job(found, source.resolve().name.removesuffix(".zip"), renaming)
         folder = store / JOBS / job.id
         if folder.exists() and damage_in(folder, job.stage):
             set_aside(folder)

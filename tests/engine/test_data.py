@@ -1,5 +1,8 @@
 import json
 import shutil
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -8,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pacact_engine.core.errors import PacactError
+from pacact_engine.core.files import atomic
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.data.dataset import Dataset
-from pacact_engine.data.frames import StreamedFrames, open_frames
+from pacact_engine.data.frames import StreamedFrames, caching, open_frames
 from pacact_engine.data.writer import DatasetWriter, Written
 from tests.samples import DATA
 
@@ -51,6 +55,61 @@ def test_a_dataset_is_decoded_once_and_the_cache_keeps_to_its_budget(tmp_path):
         open_frames(dataset, tmp_path / "cache", budget, lambda dataset=dataset: decoded.append(dataset))
     assert decoded == [one] * 10 + [other] * 10
     assert len(list((tmp_path / "cache").iterdir())) == 1
+
+
+def test_an_entry_that_a_job_has_mapped_is_neither_evicted_nor_replaced(tmp_path):
+    first, second = (write(tmp_path / str(seed), [(10,)], seed)[0] for seed in (0, 1))
+    cache, budget, held = tmp_path / "cache", 15 * 17 * 17 * 3, []
+
+    def another_job_gets_there_first():
+        if not held:
+            held.extend([open_frames(first, cache, budget), next(cache.glob("[!.]*")).stat().st_ino])
+
+    open_frames(first, cache, budget, another_job_gets_there_first)
+    [entry] = cache.iterdir()
+    open_frames(second, cache, budget)
+    assert entry.stat().st_ino == held[1]
+    held.clear()
+    open_frames(second, cache, budget)
+    assert not entry.exists()
+
+
+def test_a_killed_jobs_draft_is_swept_and_a_living_ones_is_not(tmp_path):
+    dataset, _ = write(tmp_path / "data", [(10,)])
+    (cache := tmp_path / "cache").mkdir()
+    script = (
+        "import pathlib, sys, numpy; from pacact_engine.data.cache import draft\n"
+        "with draft(pathlib.Path(sys.argv[1])) as entry: entry.append(numpy.ones(10**5)); input('ready\\n')"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, cache], stdin=-1, stdout=-1) as job:
+        job.stdout.readline()
+        (cache / ".from-0.1.0").mkdir()
+        open_frames(dataset, cache, 10**9)
+        assert [path.stat().st_size for path in cache.glob(".*")] == [800_000]
+        job.send_signal(signal.SIGKILL)
+        job.wait()
+    open_frames(dataset, cache, 10**9)
+    assert not list(cache.glob(".*"))
+
+
+def test_two_writers_with_one_process_id_do_not_share_a_scratch_file(tmp_path):
+    with atomic(tmp_path / "file") as first, atomic(tmp_path / "file") as second:
+        first.write_text("first")
+        second.write_text("second")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["first"]
+
+
+def test_cameras_whose_names_end_alike_stay_two_images(tmp_path):
+    images = np.random.default_rng(0).integers(256, size=(2, 5, 16, 16, 3), dtype=np.uint8)
+    episode = {"observation.images.a/rgb": images[0], "observation.images.b/rgb": images[1]}
+    with caching(tmp_path / "data", tmp_path / "filled", 10**9) as add:
+        DatasetWriter(tmp_path / "data", 10, "look", {}, Written()).append([episode])
+        for camera, frames in episode.items():
+            add(camera, frames)
+    assert len(list((tmp_path / "filled").iterdir())) == 2
+    for folder, budget in [("filled", 10**9), ("decoded", 10**9), ("streamed", 0)]:
+        frames = open_frames(Dataset(tmp_path / "data"), tmp_path / folder, budget)
+        np.testing.assert_equal({camera: frames[camera][np.arange(5)] for camera in frames}, episode)
 
 
 def test_the_cache_that_collecting_fills_is_what_decoding_gives(tiny_run, tmp_path):

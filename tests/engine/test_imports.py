@@ -86,7 +86,7 @@ DAMAGE = [
     (
         "dataset_v3",
         lambda root: (root / files.VIDEO).unlink(),
-        f"{files.VIDEO} cannot be decoded: No such file",
+        f"{files.VIDEO} is missing",
     ),
     ("dataset_v3", lambda root: (root / "meta/info.json").unlink(), "meta/info.json is missing"),
     ("dataset_v3", lambda root: (root / "meta/tasks.parquet").unlink(), "meta/tasks.parquet is missing"),

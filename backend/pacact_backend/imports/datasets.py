@@ -34,7 +34,7 @@ def _opened(folder: Path) -> Dataset:
 
 @lru_cache(8)
 def _statistics(dataset: Dataset) -> list[dict[str, Any]]:
-    return statistics(dataset)
+    return [row._asdict() for row in statistics(dataset)]
 
 
 def _dataset(services: Services, job: FoundJob) -> Dataset:
@@ -61,15 +61,18 @@ Episode = Annotated[int, Depends(_episode)]
 
 @router.get("")
 def show_dataset(dataset: Opened, source: Source) -> DatasetDetail:
-    facts, own = (
-        source.arguments,
-        {"name": f"{STAGES[source.stage].title}: {source.task}", "fits": {source.task: []}},
-    )
+    """Describe a dataset, with statistics of its signals."""
+    if source.stage == "dataset":
+        name, fit = source.arguments["name"], fits(source.arguments)
+    else:
+        name, fit = f"{STAGES[source.stage].title}: {source.task}", {source.task: []}
     return DatasetDetail.model_validate(
         dataset.describe()
-        | ({"name": facts["name"], "fits": fits(facts)} if facts else own)
         | {
             "id": source.id,
+            "name": name,
+            "fits": fit,
+            "renaming": dataset.renaming,
             "cameras": {camera: dataset.features[camera].shape for camera in dataset.cameras},
             "lengths": dataset.lengths.tolist(),
             "statistics": _statistics(dataset),

@@ -3,10 +3,10 @@
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import anyio
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, HTTPException, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
@@ -17,6 +17,7 @@ from pacact_backend.imports.schemas import ImportItem, Uploaded
 from pacact_backend.jobs import files, lifecycle
 from pacact_backend.web.dependencies import JobId, Services, found
 from pacact_backend.web.schemas import Line
+from pacact_engine.data.renaming import parse_renaming
 
 router = APIRouter(prefix="/imports", tags=["imports"])
 
@@ -43,13 +44,23 @@ async def _save(request: Request, services: Services, path: Path) -> None:
 
 
 @router.post("", status_code=201, openapi_extra=_ZIP_BODY)
-async def upload(request: Request, services: Services, user: Me, name: Line = "") -> Uploaded:
-    """A zip of a LeRobot dataset, an ACT checkpoint or a `pacact run` folder. A worker checks the first two."""
+async def upload(
+    request: Request,
+    services: Services,
+    user: Me,
+    rename: Annotated[list[Line], Query(default_factory=list, max_length=64)],
+    name: Line = "",
+) -> Uploaded:
+    """Import a zip of a LeRobot dataset, a checkpoint or a `pacact run` folder. A worker checks the first two.
+
+    Each `rename` is `THEIRS=OURS`, and gives pacact's name for one of a dataset's keys.
+    """
+    renaming = parse_renaming(rename)
     (uploads := services.settings.home / files.UPLOADS).mkdir(exist_ok=True)
     scratch = tempfile.TemporaryDirectory(prefix=".", dir=uploads)
     try:
         await _save(request, services, archive := Path(scratch.name, "upload.zip"))
-        return await run_in_threadpool(service.receive, services, archive, name, user.id)
+        return await run_in_threadpool(service.receive, services, archive, name, renaming, user.id)
     except ClientDisconnect:
         raise HTTPException(400, "The upload was cut off.") from None
     finally:

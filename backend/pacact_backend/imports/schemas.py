@@ -25,6 +25,8 @@ class ImportItem(BaseModel):
     total: int
     inputs: dict[str, list[int]]
     action_size: int
+    renaming: dict[str, str] = {}
+    """pacact's name for each of a dataset's keys that was renamed."""
     fits: dict[str, list[str]]
     """By task, how it differs. It fits those with no difference."""
 
@@ -46,6 +48,9 @@ class DatasetDetail(BaseModel):
     tasks: list[str]
     """The dataset's own words."""
     cameras: dict[str, list[int]]
+    """Each is height, width and channels: 3 for colour, and 1 for depth."""
+    renaming: dict[str, str]
+    """pacact's name for each key that was renamed."""
     lengths: list[int]
     """Frames in each episode."""
     statistics: list[Statistics]

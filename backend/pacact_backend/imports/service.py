@@ -15,10 +15,12 @@ from pacact_backend.jobs.credit import credit
 from pacact_backend.web.dependencies import Parts
 from pacact_engine.core.files import write_json
 from pacact_engine.core.layout import JOB, RESULT
+from pacact_engine.data.renaming import Renaming
 from pacact_engine.interop.importing.archives import unpack
 from pacact_engine.interop.importing.finding import Found, find, import_job
 from pacact_engine.interop.importing.runs import read_run
 from pacact_engine.planning.fitting import fits
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.runtime.manifest import write_manifest
 
 
@@ -29,8 +31,7 @@ def _move(source: Path, target: Path) -> None:
     source.rename(target)
 
 
-def _queue(parts: Parts, found: Found, name: str, user_id: int) -> Uploaded:
-    planned = import_job(found, name)
+def _queue(parts: Parts, found: Found, planned: StageJob, user_id: int) -> Uploaded:
     is_damaged = bool(manifests.check(parts.database, [planned.id]))
     with parts.database.write() as session:
         job = session.get(Job, planned.id)
@@ -76,13 +77,15 @@ def _adopt(parts: Parts, found: Found, user_id: int) -> Uploaded:
     return Uploaded(kind="run", id=str(experiment.id), url=f"/experiments/{experiment.id}")
 
 
-def receive(parts: Parts, archive: Path, name: str, user_id: int) -> Uploaded:
-    """`archive` lies in a folder of its own, which the caller removes."""
+def receive(parts: Parts, archive: Path, name: str, renaming: Renaming, user_id: int) -> Uploaded:
+    """Import an uploaded zip. `archive` lies in a folder of its own, which the caller removes."""
     (folder := archive.with_name("unpacked")).mkdir()
     unpack(archive, folder, 1e9 * parts.settings.upload_limit_gb)
     archive.unlink()
-    found = find(folder)
-    return _adopt(parts, found, user_id) if found.kind == "run" else _queue(parts, found, name, user_id)
+    found = find(folder, renaming)
+    if found.kind == "run":
+        return _adopt(parts, found, user_id)
+    return _queue(parts, found, import_job(found, name, renaming), user_id)
 
 
 def items(session: Session, job_id: str | None = None) -> list[ImportItem]:

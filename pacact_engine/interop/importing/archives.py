@@ -1,30 +1,57 @@
 """Unpacking a zip that someone sent."""
 
+import posixpath
 import shutil
+import stat
 import zipfile
 import zlib
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePath, PureWindowsPath
 
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.files import is_litter
+from pacact_engine.interop.importing.marks import locate, own_files
 
 MAX_FILES = 200_000
+_MAX_LINK_BYTES = 4096
+
+Entries = dict[PurePath, zipfile.ZipInfo]
 
 
-def _wanted(archive: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:
-    found = {}
+def _files(archive: zipfile.ZipFile) -> Entries:
+    entries = {}
     for entry in archive.infolist():
         name = entry.filename.replace("\\", "/")  # As some Windows tools write them.
-        path = PurePosixPath(name)
+        path = PurePath(name)
         if path.is_absolute() or PureWindowsPath(name).drive or ".." in path.parts:
             raise PacactError(f"{name} would be unpacked outside the archive's folder")
-        if not name.endswith("/") and not is_litter(path.parts):
-            found[path] = entry
-    return found
+        if not name.endswith("/"):
+            entries[path] = entry
+    return entries
+
+
+def _followed(archive: zipfile.ZipFile, entries: Entries, path: PurePath) -> zipfile.ZipInfo:
+    """Return the entry with a file's content. In Hugging Face's cache each file is a link to a blob."""
+    if not stat.S_ISLNK(entries[path].external_attr >> 16):
+        return entries[path]
+    with archive.open(entries[path]) as link:
+        target = link.read(_MAX_LINK_BYTES).decode(errors="replace")
+    if entry := entries.get(PurePath(posixpath.normpath(path.parent / target))):
+        return entry
+    raise PacactError(
+        f"{path} is a link to a file that the archive lacks. Zip the files themselves, as `zip -r` does"
+    )
+
+
+def _wanted(archive: zipfile.ZipFile) -> Entries:
+    entries = _files(archive)
+    _, root = locate(list(entries))
+    return {path: _followed(archive, entries, path) for path in own_files(entries, root)}
 
 
 def unpack(file: Path, folder: Path, limit_bytes: float) -> None:
-    """`zipfile` never gives more of an entry than the size that it declares, so those sizes can be trusted."""
+    """Unpack the dataset, checkpoint or run that a zip holds, and nothing else.
+
+    `zipfile` never gives more of an entry than the size that it declares, so those sizes can be trusted.
+    """
     name = "The file"
     try:
         with zipfile.ZipFile(file) as archive:

@@ -2,85 +2,106 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.features import ACTION, TIP_HISTORY
-from pacact_engine.core.files import named_from, visible_files
-from pacact_engine.core.layout import PLAN
+from pacact_engine.core.features import ACTION, STATE, TIP_HISTORY
+from pacact_engine.core.files import MissingFileError, named_from, visible_files
+from pacact_engine.data.bounded import read_checked_json
 from pacact_engine.data.dataset import Dataset
-from pacact_engine.data.metadata import INFO
+from pacact_engine.data.metadata import INFO, read_info
+from pacact_engine.data.renaming import Renaming, stored_renaming, with_openpi_names
+from pacact_engine.interop.importing.marks import Kind, locate_in
 from pacact_engine.planning.fingerprint import fingerprint
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.lerobot_config import CONFIG, read_config
 from pacact_engine.spec.task_info import OFFLINE
 
-Kind = Literal["dataset", "checkpoint", "run"]
-_MARKS: dict[Kind, str] = {"run": PLAN, "dataset": INFO, "checkpoint": CONFIG}
-_PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".bin")
+_LFS_POINTER = b"version https://git-lfs"
+_LARGE_FILES = (".parquet", ".mp4", ".safetensors")
 
 
 class Found(NamedTuple):
+    """A dataset, checkpoint or run on disk."""
+
     kind: Kind
     root: Path
     digest: str
     """Of its files' names and content."""
 
 
-def _refuse_pickles(files: list[Path]) -> None:
-    for file in (file for file in files if file.suffix.lower() in _PICKLES):
-        raise PacactError(
-            f"{file} is a pickle, which can run code when it is read. Only safetensors are read"
+def _content_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        start = file.peek(len(_LFS_POINTER))
+        if start.startswith(_LFS_POINTER):
+            raise MissingFileError(f"{path} is a Git LFS pointer, whose file `git lfs pull` fetches")
+        if not start and path.suffix in _LARGE_FILES:
+            raise MissingFileError(f"{path} is empty")
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def find(folder: Path, renaming: Renaming | None = None) -> Found:
+    """Find what a folder holds, whatever folders wrap it. Only a dataset may come with a `renaming`."""
+    kind, root = locate_in(folder)
+    if renaming and kind != "dataset":
+        raise PacactError(f"Only a dataset's keys can be renamed, and this is a {kind}")
+    digest = hashlib.sha256()
+    with named_from(root):
+        for path in visible_files(root):
+            digest.update(bytes(path.relative_to(root)) + _content_digest(path))
+    return Found(kind, root, digest.hexdigest())
+
+
+def _checkpoint_facts(root: Path) -> dict[str, Any]:
+    read_checked_json(root / CONFIG)
+    config, _ = read_config(root)
+    return {
+        "inputs": {key: shape for key, shape in config.inputs.items() if key != TIP_HISTORY},
+        "fps": config.trained_on.get("control_hz"),
+        "family": config.type.removeprefix("pacact-"),
+        "chunk_size": config.network.chunk_size,
+        **config.model_dump(include={"action_size", "executed_steps"}),
+    }
+
+
+def _check_downloaded(dataset: Dataset) -> None:
+    videos = [dataset.stored_names[camera] for camera in dataset.videos]
+    paths = dict.fromkeys(path for key in (None, *videos) for path in dataset.listing.listed_paths(key))
+    if missing := [path for path in paths if not path.exists()]:
+        raise MissingFileError(
+            f"{missing[0]} is missing ({len(missing)} of the {len(paths)} data and video files)"
         )
 
 
-def find(folder: Path) -> Found:
-    """Whatever folders wrap it."""
-    files = visible_files(folder)
-    with named_from(folder):
-        for kind, mark in _MARKS.items():
-            roots = [file.parents[mark.count("/")] for file in files if file.relative_to(folder).match(mark)]
-            if len(roots) > 1:
-                raise PacactError(
-                    f"There are {len(roots)} {kind}s, as in {roots[0] / mark} and {roots[1] / mark}. Give one"
-                )
-            if roots:
-                _refuse_pickles(own := [file for file in files if file.is_relative_to(roots[0])])
-                digest = hashlib.sha256()
-                for file in own:
-                    with file.open("rb") as content:
-                        digest.update(
-                            bytes(file.relative_to(roots[0]))
-                            + hashlib.file_digest(content, "sha256").digest()
-                        )
-                return Found(kind, roots[0], digest.hexdigest())
-        _refuse_pickles(files)
-    raise PacactError(f"{INFO} is missing for a dataset, {CONFIG} for a checkpoint, and {PLAN} for a run")
-
-
-def _facts(found: Found) -> dict[str, Any]:
-    if found.kind == "checkpoint":
-        config, _ = read_config(found.root)
-        return {
-            "inputs": {key: shape for key, shape in config.inputs.items() if key != TIP_HISTORY},
-            "fps": config.trained_on.get("control_hz"),
-            "family": config.type.removeprefix("pacact-"),
-            "chunk_size": config.network.chunk_size,
-            **config.model_dump(include={"action_size", "executed_steps"}),
-        }
-    dataset = Dataset(found.root)
+def _dataset_facts(root: Path, given: Renaming) -> dict[str, Any]:
+    renaming = with_openpi_names(read_info(root).features, stored_renaming(root) | given)
+    dataset = Dataset(root, renaming)
+    _check_downloaded(dataset)
     if ACTION not in dataset.signals or not dataset.inputs:
-        lacking = "camera or observation.state" if ACTION in dataset.signals else ACTION
-        raise PacactError(f"{found.root / INFO} lists no {lacking} among its features")
-    size = {key: dataset.describe()[key] for key in ("episodes", "frames", "fps")}
-    return {"inputs": dataset.inputs, "action_size": dataset.size(ACTION), **size}
+        lacking, ours = (f"camera or {STATE}", STATE) if ACTION in dataset.signals else (ACTION, ACTION)
+        raise PacactError(
+            f"{root / INFO} lists no {lacking}. Its signals are: {', '.join(dataset.signals) or 'none'}. "
+            f"Rename one on import, as in `--rename KEY={ours}`"
+        )
+    description = dataset.describe()
+    return {
+        "inputs": dataset.inputs,
+        "action_size": dataset.size(ACTION),
+        "renaming": renaming,
+        **{key: description[key] for key in ("episodes", "frames", "fps")},
+    }
 
 
-def import_job(found: Found, name: str) -> StageJob:
-    """Reads the metadata only. The job checks the rest."""
+def import_job(found: Found, name: str, renaming: Renaming | None = None) -> StageJob:
+    """Return the job that imports a dataset or checkpoint. Only metadata is read here: the job checks the rest.
+
+    `renaming` gives our name for a dataset's key, by its own. openpi's usual names need none.
+    """
     with named_from(found.root):
-        facts = _facts(found)
+        root = found.root
+        facts = _dataset_facts(root, renaming or {}) if found.kind == "dataset" else _checkpoint_facts(root)
     facts["inputs"] = {key: list(shape) for key, shape in facts["inputs"].items()}
+    name = "".join(filter(str.isprintable, " ".join(name.split())))
     return StageJob(
         stage=found.kind,
         task=OFFLINE,
@@ -92,5 +113,5 @@ def import_job(found: Found, name: str) -> StageJob:
         salt="",
         chunk_size=facts.get("chunk_size"),
         episode_seeds=(),
-        arguments={"name": " ".join(name.split())[:100] or found.kind, "digest": found.digest, **facts},
+        arguments={"name": name[:100] or found.kind, "digest": found.digest, **facts},
     )

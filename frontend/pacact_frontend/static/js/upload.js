@@ -1,14 +1,17 @@
 // Sending a zip, with its progress. Only XMLHttpRequest reports that for an upload.
 import { showProblem } from "./dom.js";
 import { live } from "./live.js";
-import { address, answer } from "./requests.js";
+import { answer } from "./requests.js";
 
 const card = document.getElementById("upload");
+const renaming = document.getElementById("rename");
 
 function send(file, progress) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
-    request.open("POST", address("/api/v1/imports", { name: file.name.replace(/\.zip$/i, "") }));
+    const pairs = renaming.value.split("\n").filter((line) => line.trim());
+    const values = [["name", file.name.replace(/\.zip$/i, "")], ...pairs.map((pair) => ["rename", pair])];
+    request.open("POST", `/api/v1/imports?${new URLSearchParams(values)}`);
     request.upload.onprogress = progress;
     request.onerror = () => reject(new Error("The upload was cut off. Nothing was imported. A folder has to be zipped first."));
     request.onload = () => resolve(new Response(request.response, { status: request.status, headers: { "content-type": request.getResponseHeader("content-type") } }));
@@ -30,6 +33,7 @@ async function upload(file) {
       words.textContent = loaded < total ? `${megabytes(loaded)} of ${megabytes(total)} MB` : "Unpacking…";
     });
     const { kind, url } = await answer(response);
+    renaming.value = "";
     if (kind === "run") location.assign(url);
     else live.dispatchEvent(new Event("refresh"));
   } catch (error) {
@@ -38,7 +42,7 @@ async function upload(file) {
   [input.disabled, input.value, sending.hidden] = [false, "", true];
 }
 
-card?.addEventListener("change", ({ target }) => upload(target.files[0]));
+card?.querySelector("input").addEventListener("change", ({ target }) => upload(target.files[0]));
 card?.addEventListener("dragover", (event) => event.preventDefault());
 card?.addEventListener("drop", (event) => {
   event.preventDefault();
