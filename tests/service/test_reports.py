@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -18,6 +19,7 @@ from pacact_backend.reports.merging import merge
 from pacact_backend.reports.schemas import MAX_BLOCKS, Content, TextBlock
 from pacact_backend.settings import Settings
 from pacact_backend.web.schemas import MAX_TEXT
+from tests.finishing import finish_queued
 from tests.people import person
 from tests.samples import DATA
 
@@ -45,6 +47,9 @@ def content(words, title="title"):
         ("a x b:1 c", "a b y c", "a x b:1 y c", []),
         ("a:1 c x", "a:1 c x", "a:1 c x", []),
         ("a a b c", "a b", "a a b", []),
+        ("x b c", "a long:new:words y", "x long:new:words y", []),
+        ("c:1 a b", "a b:2 c", "c:1 a b:2", []),
+        ("x b c", "long:new:words y c", "x y c", ["block 1"]),
         ("x a b:1 c", "a:2 b:2 c", "x a:2 b:1 c", ["block 3"]),
         ("a b:1 c", "a c", "a b:1 c", ["block 2"]),
         ("a c", "a b:2 c", "a c", ["a block that you removed"]),
@@ -190,3 +195,62 @@ def test_a_deleted_comment_or_report_keeps_its_id_through_an_upgrade(tmp_path):
     with closing(sqlite3.connect(source.home / "pacact.db", isolation_level=None)) as old:
         old.execute("DELETE FROM comments")  # The notice of comment 1 stays.
     assert [add_and_delete(source, name) for name in ("first", "second")] == [(2, 2), (3, 3)]
+
+
+@pytest.fixture
+def tested(client, database):
+    """Experiment 1, finished, with two training seeds and two conditions."""
+    evaluation = {
+        "episodes": 10,
+        "conditions": [{"name": "nominal"}, {"name": "late", "action_delay_steps": 2}],
+    }
+    spec = {"task": "contour", "methods": ["act", "pac-act"], "seeds": [1, 2], "evaluation": evaluation}
+    client.post(f"{API}/experiments", json=spec)
+    finish_queued(database)
+
+
+@sqlite_only
+def test_a_block_offers_only_the_settings_that_it_reads_and_says_why_it_is_empty(client, tested):
+    def choices(kind, name, **more):
+        block = {"kind": kind, "name": name, "experiments": [1], **more}
+        offered = client.post(f"{API}/reports/choices", json=block).json()
+        return {key: value for key, value in offered.items() if value and key != "has_data"}
+
+    assert choices("figure", "failure-map") == {"seeds": [1, 2], "conditions": ["nominal", "late"]}
+    assert choices("figure", "success") == {"conditions": ["nominal", "late"]}
+    assert choices("table", "paired") == {"baselines": ["act", "pac-act"]}
+    for block, words in [
+        ({"kind": "figure", "name": "failure-map", "seed": 9}, "no test with the seed 9. They have: 1, 2."),
+        ({"kind": "figure", "name": "success", "condition": "dark"}, "no test with the condition dark"),
+        ({"kind": "figure", "name": "success", "panels": [7]}, "none of the panels"),
+        ({"kind": "figure", "name": "data-scaling"}, "differ in demos.episodes"),
+        ({"kind": "table", "name": "paired", "baseline": "gone"}, "no test with the baseline gone"),
+    ]:
+        assert words in choices(**block)["reason"]
+
+
+@sqlite_only
+def test_the_pdf_breaks_long_words_draws_emoji_and_has_links_that_work_from_a_file(client, tested):
+    word = "Ж" * 200
+    wide = "|".join(f"column{index}" for index in range(25)) + "\n" + "|-" * 25
+    blocks = texts(
+        f"# {word}\n{word}\n\n```\n{word}\n```\n|a|b|\n|-|-|\n|{word}|c|", wide, "✅ [run](/queue)"
+    )
+    blocks.append({"kind": "table", "name": "paired", "experiments": [1], "caption": word})
+    client.post(f"{API}/reports", json={"title": word[:100], "blocks": blocks})
+    pages = PdfReader(io.BytesIO(client.get(f"{API}/reports/1/export.pdf").content)).pages
+    lines = [line for page in pages for line in page.extract_text().splitlines()]
+
+    assert sum(line.count("Ж") for line in lines) == 1100
+    # The narrowest of them, in code, is 4.6 pt wide, and the page's text 505 pt.
+    assert max(line.count("Ж") for line in lines) <= 110
+    assert [line.split()[0] for line in lines if "column" in line] == ["column0"] * 3
+    table = client.get(f"{API}/experiments/1/tables/paired.json").json()
+    opening = " ".join(table["texts"][0][-1].split()[:10])
+    assert any(line.startswith(opening) for line in lines)
+    fonts = [font.get_object() for page in pages for font in page["/Resources"]["/Font"].values()]
+    assert any("NotoEmoji" in font["/BaseFont"] for font in fonts)
+
+    links = [note.get_object()["/A"]["/URI"] for page in pages for note in page.annotations or ()]
+    assert links == ["http://localhost/queue"]
+    assert re.findall(r'href="(.*?)"', client.get(f"{API}/reports/1/export.html").text) == links

@@ -11,12 +11,11 @@ from sqlalchemy import update
 
 from pacact_backend.db.models import Worker
 from pacact_backend.experiments import form
-from pacact_backend.jobs import dispatch, files, lifecycle, workers
+from pacact_backend.jobs import dispatch, lifecycle, workers
 from pacact_backend.jobs.broker import Broker
-from pacact_engine.planning.plan import StageJob
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.templates import TEMPLATES
-from tests import made_up
+from tests.finishing import finish_queued
 from tests.people import person
 
 API = "/api/v1"
@@ -32,20 +31,11 @@ def submit(client, headers=None, **raw):
 
 
 @pytest.fixture
-def work(database, settings):
+def work(database):
     """Finishes every queued job. Returns their stages."""
 
     def run(**outcome):
-        stages = []
-        with database.write() as session:
-            while claim := lifecycle.claim(session, "worker", ["cpu"], 60):
-                folder = files.attempt_folder(settings.home, claim.job_id, claim.attempt)
-                result = made_up.write_result(StageJob.model_validate(claim.description), folder, **outcome)
-                lifecycle.finish(
-                    session, lifecycle.held(session, claim), lifecycle.Outcome("succeeded", result)
-                )
-                stages.append(claim.description["stage"])
-        return stages
+        return finish_queued(database, **outcome)
 
     return run
 

@@ -5,18 +5,23 @@ only misplace a block or cause a conflict: whatever either side wrote is in the 
 """
 
 import json
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import product
 from typing import TypeVar
 
-from pacact_backend.reports.schemas import Block, Content
+from pacact_backend.reports.schemas import Block, Content, TextBlock
 
 Key = int | tuple[str, int]
 """A block's index in the base. For a new block, its content and how many such came before it."""
 Value = TypeVar("Value")
 
 _COMPARED_CHARACTERS = 2000
+_ALIKE = 0.4
+"""Unrelated paragraphs share far fewer of their words."""
 
 
 @dataclass(frozen=True)
@@ -31,40 +36,49 @@ def _fingerprint(block: Block) -> str:
     return json.dumps(block.model_dump(mode="json"), sort_keys=True)
 
 
-def _likeness(first: str, second: str) -> float:
-    """The share of their words that two texts have in common."""
-    first_words = set(first[:_COMPARED_CHARACTERS].replace('"', " ").split())
-    second_words = set(second[:_COMPARED_CHARACTERS].replace('"', " ").split())
-    return len(first_words & second_words) / len(first_words | second_words)
+def _words(block: Block) -> set[str]:
+    if isinstance(block, TextBlock):
+        return set(re.findall(r"\w+", block.text[:_COMPARED_CHARACTERS]))
+    return {block.name, *map(str, block.experiments), *block.caption.split()}
+
+
+def _likeness(first: set[str], second: set[str]) -> float:
+    """The share of their words that two blocks have in common."""
+    return len(first & second) / max(len(first | second), 1)
 
 
 def _origins(base: list[Block], edit: list[Block]) -> dict[int, int]:
     """For each index in the edit, the index in the base of the block that it was. New blocks have none."""
-    before, after = list(map(_fingerprint, base)), list(map(_fingerprint, edit))
     origins: dict[int, int] = {}
     taken: set[int] = set()
 
-    def match(pairs: list[tuple[int, int]]) -> None:
+    def match(pairs: Iterable[tuple[int, int]]) -> None:
         for old, new in pairs:
-            if old not in taken and new not in origins:
+            if old not in taken and new not in origins and base[old].kind == edit[new].kind:
                 origins[new] = old
                 taken.add(old)
 
+    # Blocks that are unchanged: in their places, then anywhere.
+    before, after = list(map(_fingerprint, base)), list(map(_fingerprint, edit))
     matcher = SequenceMatcher(None, before, after, autojunk=False)
     for old_start, new_start, length in matcher.get_matching_blocks():
-        match([(old_start + offset, new_start + offset) for offset in range(length)])
-    pairs = [(old, new) for old in range(len(base)) for new in range(len(edit))]
-    match([(old, new) for old, new in pairs if before[old] == after[new]])  # These were moved.
+        match((old_start + offset, new_start + offset) for offset in range(length))
+    pairs = list(product(range(len(base)), range(len(edit))))
+    match((old, new) for old, new in pairs if before[old] == after[new])
 
-    # What is left was rewritten if a block of its kind went from the same place.
+    # Blocks that were edited, the most alike first.
+    old_words, new_words = list(map(_words, base)), list(map(_words, edit))
+    likeness = {
+        (old, new): _likeness(old_words[old], new_words[new])
+        for old, new in pairs
+        if old not in taken and new not in origins
+    }
+    alike = [pair for pair in likeness if likeness[pair] >= _ALIKE]
+    match(sorted(alike, key=lambda pair: -likeness[pair]))
+
+    # Blocks that were rewritten where they stood.
     for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        candidates = [
-            (old, new)
-            for old in range(old_start, old_end)
-            for new in range(new_start, new_end)
-            if old not in taken and base[old].kind == edit[new].kind
-        ]
-        match(sorted(candidates, key=lambda pair: -_likeness(before[pair[0]], after[pair[1]])))
+        match(product(range(old_start, old_end), range(new_start, new_end)))
     return origins
 
 

@@ -1,4 +1,4 @@
-"""The fonts of every export: matplotlib's DejaVu Sans, and a bundled one for Chinese, Japanese and Korean."""
+"""The fonts of every export: matplotlib's DejaVu Sans, and bundled ones for Chinese, Japanese, Korean and emoji."""
 
 import base64
 import io
@@ -13,10 +13,12 @@ FOLDERS = (Path(matplotlib.get_data_path(), "fonts/ttf"), Path(__file__).parent.
 _FILES = {
     "DejaVu Sans": FOLDERS[0] / "DejaVuSans.ttf",
     "WenQuanYi Micro Hei": FOLDERS[1] / "wqy-microhei.ttf",
+    "Noto Emoji": FOLDERS[1] / "NotoEmoji-Regular.ttf",
 }
 FAMILIES = list(_FILES)
 
-font_manager.fontManager.addfont(_FILES[FAMILIES[1]])
+for _family in FAMILIES[1:]:
+    font_manager.fontManager.addfont(_FILES[_family])
 
 
 def font_faces(text: str) -> str:

@@ -1,6 +1,7 @@
 // Editing an experiment's tags. Only what the user added and removed is sent, so another's change meanwhile holds.
 import { once } from "./acts.js";
 import { showProblem } from "./dom.js";
+import { dropDraft, readDraft, writeDraft } from "./drafts.js";
 import { live } from "./live.js";
 import { getJson, send } from "./requests.js";
 
@@ -8,8 +9,11 @@ const popover = document.getElementById("tagging");
 const form = popover.querySelector("form");
 const field = form.elements.tags;
 const path = `/api/v1/experiments/${live.dataset.experiment}`;
+const draftKey = `tags-${live.dataset.experiment}`;
+const draft = readDraft(draftKey);
 /** The tags that the field was filled with. */
-let shown = [];
+let shown = draft?.shown ?? [];
+field.value = draft?.typed ?? "";
 
 const isEdited = () => field.value !== shown.join(", ");
 
@@ -25,6 +29,7 @@ async function save() {
   try {
     shown = await send("PATCH", `${path}/tags`, change);
     field.value = shown.join(", ");
+    dropDraft(draftKey);
     showProblem(form, null);
     popover.hidePopover();
     live.dispatchEvent(new Event("refresh"));
@@ -39,6 +44,7 @@ popover.addEventListener("beforetoggle", ({ newState }) => {
   // The page may be some seconds old.
   getJson(path).then(({ tags }) => show(tags), (error) => showProblem(form, error));
 });
+field.addEventListener("input", () => writeDraft(draftKey, { shown, typed: field.value }));
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   once(form, save);
