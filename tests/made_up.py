@@ -117,11 +117,11 @@ def curves(_job):
     return dict.fromkeys(names, Curve(steps, steps + 1))
 
 
-def outputs(folder, outcome=lambda run: {}, **raw):
-    """`outcome` gives a run's successes, steps and peak."""
+def outputs(folder, outcome=lambda run: {}, salt="", stored=None, **raw):
+    """`outcome` gives a run's successes, steps and peak. The spec may name checkpoints of the outputs `stored`."""
     raw["evaluation"] = {"episodes": 10, **raw.get("evaluation", {})}
     spec = resolve({"task": "contour", "methods": ["act", "pac-act"], **raw})
-    plan = make_plan(spec)
+    plan = make_plan(spec, (stored.plan.jobs if stored else {}).get, salt)
     runs = {run.jobs["evaluate"]: run for run in plan.runs}
     results = {
         key: write_result(job, folder / key, **(outcome(runs[key]) if key in runs else {}))

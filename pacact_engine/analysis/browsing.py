@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
 from pacact_engine.analysis.episodes import Columns
-from pacact_engine.analysis.outputs import Outputs, Row
+from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.analysis.rows import Row
 from pacact_engine.core.features import Array
 
 Order = Literal["peak", "reading", "steps", "episode"]

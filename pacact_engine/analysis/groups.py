@@ -1,23 +1,22 @@
 """A variant's test results over its training seeds. Episodes are never pooled across seeds."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from pacact_engine.analysis.episodes import count_over, largest_peak_n
-from pacact_engine.analysis.outputs import Outputs, Row
-from pacact_engine.analysis.statistics import Estimate, mean, rate, rate_over_seeds, within
+from pacact_engine.analysis.episodes import count_over, faults_of, largest_peak_n
+from pacact_engine.analysis.outputs import Outcomes, Outputs
+from pacact_engine.analysis.rows import Row
+from pacact_engine.analysis.statistics import Estimate, mean_steps, rate, rate_over_seeds
+from pacact_engine.spec.tasks import TASKS
 
 
 @dataclass(frozen=True)
 class Group:
-    """With one seed the intervals are over its episodes; with more, over the seeds' means."""
+    """The policies of one variant, tested under one protocol and condition: a row for each training seed."""
 
+    outputs: Outputs
     rows: list[Row]
-    success: Estimate
-    force_safe: Estimate
-    steps: Estimate
 
     @property
     def variant(self) -> str:
@@ -32,13 +31,46 @@ class Group:
         return "{task} v{task_version}".format(**self.rows[0])
 
     @property
+    def n(self) -> str:
+        episodes = self.rows[0]["episodes"]
+        return f"{len(self.rows)} seeds × {episodes}" if len(self.rows) > 1 else f"{episodes} episodes"
+
+    @property
+    def faults(self) -> int:
+        """The episodes, over all seeds, that the simulator or the policy cut short."""
+        return sum(map(faults_of, self.rows))
+
+    @property
+    def acted(self) -> bool:
+        """Whether any episode took a step."""
+        return any(row["readings"] for row in self.rows)
+
+    @property
     def max_peak_force_n(self) -> float | None:
         return largest_peak_n(self.rows)
 
     @property
-    def n(self) -> str:
-        episodes = self.rows[0]["episodes"]
-        return f"{len(self.rows)} seeds × {episodes}" if len(self.rows) > 1 else f"{episodes} episodes"
+    def success(self) -> Estimate:
+        return rate_over_seeds([row["successes"] for row in self.rows], self.rows[0]["episodes"])
+
+    @property
+    def force_safe(self) -> Estimate:
+        return rate_over_seeds([row["force_safe_successes"] for row in self.rows], self.rows[0]["episodes"])
+
+    @property
+    def outcomes(self) -> Outcomes:
+        """Each as (seeds, episodes), in order of the seeds."""
+        by_seed = sorted(self.rows, key=lambda row: row["seed"])
+        return Outcomes(*map(np.array, zip(*map(self.outputs.outcomes, by_seed), strict=True)))
+
+    @property
+    def steps(self) -> Estimate:
+        outcomes, row = self.outcomes, self.rows[0]
+        # A failure counts as the horizon. Where there was none, only the task knows it.
+        horizon = int(outcomes.counted_steps.max())
+        if outcomes.success.all() and row["protocol"] == "completion" and row["task"] in TASKS:
+            horizon = max(horizon, TASKS[row["task"]].horizon)
+        return mean_steps(outcomes.counted_steps, outcomes.success, horizon)
 
 
 def share_over_limit(row: Row) -> Estimate | None:
@@ -47,28 +79,20 @@ def share_over_limit(row: Row) -> Estimate | None:
     return None if count is None else rate(count, row["episodes"])
 
 
-def group_of(outputs: Outputs, rows: list[Row]) -> Group:
-    def share(column: Literal["successes", "force_safe_successes"]) -> Estimate:
-        return rate_over_seeds([row[column] for row in rows], rows[0]["episodes"])
-
-    steps = (
-        [row["mean_steps"] for row in rows]
-        if rows[1:]
-        else outputs.table(rows[0], "episodes")["counted_steps"]
-    )
-    return Group(rows, share("successes"), share("force_safe_successes"), within(mean(np.array(steps)), 0))
+def grouped(outputs: Outputs, rows: list[Row]) -> list[Group]:
+    """Return a group for each variant and condition among rows of one protocol."""
+    policies: dict[tuple[str, str], dict[str, Row]] = {}
+    for row in rows:
+        # A stored checkpoint is one policy, however many seeds the spec lists.
+        policies.setdefault((row["variant"], row["condition"]), {}).setdefault(row["checkpoint"], row)
+    return [Group(outputs, list(own.values())) for own in policies.values()]
 
 
 def groups(outputs: Outputs, protocol: str) -> list[Group]:
-    """One for each variant and condition."""
-    found: dict[tuple[str, str], dict[str, Row]] = {}
-    for row in outputs.rows:
-        if row["protocol"] == protocol:
-            # A stored checkpoint is one policy, however many seeds the spec lists.
-            found.setdefault((row["variant"], row["condition"]), {}).setdefault(row["checkpoint"], row)
-    return [group_of(outputs, list(rows.values())) for rows in found.values()]
+    """Return a group for each variant and condition that was tested under `protocol`."""
+    return grouped(outputs, [row for row in outputs.rows if row["protocol"] == protocol])
 
 
-def under(found: list[Group], condition: str | None) -> list[Group]:
-    """Those of one condition; by default the first."""
-    return [group for group in found if group.condition == (condition or found[0].condition)]
+def under(candidates: list[Group], condition: str | None) -> list[Group]:
+    """Return the groups of one condition, by default the first."""
+    return [group for group in candidates if group.condition == (condition or candidates[0].condition)]

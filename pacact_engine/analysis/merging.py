@@ -1,10 +1,12 @@
 """Several experiments as one, for comparing them.
 
-Runs share a variant only if they have the same label and differ in nothing but their training seed.
+Runs share a variant only if they have the same label and differ in nothing but their training seed. No result is
+left out: two tests that would stand for the same seed or the same checkpoint stay apart.
 """
 
 import json
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
 from pacact_engine.analysis.outputs import Outputs
@@ -12,48 +14,81 @@ from pacact_engine.planning.plan import Plan, Run
 from pacact_engine.spec.catalog import METHODS
 
 
+@dataclass
+class _Variant:
+    """Runs that are one variant, named after the experiment with the lowest id among them."""
+
+    experiment: int
+    identities: set[str]
+    runs: list[Run]
+
+    def admits(self, other: "_Variant") -> bool:
+        """Return whether the other's runs are further seeds of this variant, or runs that it has already."""
+        return self.identities == other.identities and not any(
+            ours.last_job != theirs.last_job
+            and (ours.seed == theirs.seed or ours.checkpoint_job == theirs.checkpoint_job)
+            for ours in self.runs
+            for theirs in other.runs
+        )
+
+
 def _identity(plan: Plan, run: Run) -> str:
+    """Return the descriptions of a run's jobs, less their seed and salt and the input ids that follow from those."""
     chain = plan.chain(run.last_job)
     return json.dumps(
-        [
-            [job.stage, job.task, job.task_version, job.settings, job.made_with, job.salt, job.arguments]
-            for job in chain
-        ]
+        [job.model_dump(mode="json", exclude={"seed", "salt", "input"}) for job in chain], sort_keys=True
     )
 
 
+def _labels(experiments: dict[int, Outputs]) -> dict[tuple[int, str], str]:
+    """Return the label in the comparison of each experiment's variants."""
+    meanings: dict[str, list[_Variant]] = defaultdict(list)
+    joined: dict[tuple[int, str], _Variant] = {}
+    for number in sorted(experiments):
+        plan = experiments[number].plan
+        runs_by_label: dict[str, list[Run]] = defaultdict(list)
+        for run in plan.runs:
+            runs_by_label[run.variant].append(run)
+        for label, runs in runs_by_label.items():
+            own = _Variant(number, {_identity(plan, run) for run in runs}, runs)
+            earlier = next((variant for variant in meanings[label] if variant.admits(own)), None)
+            if earlier:
+                earlier.runs += runs
+            else:
+                meanings[label].append(own)
+            joined[number, label] = earlier or own
+    labels = {}
+    for (number, label), variant in joined.items():
+        numbered = label
+        # A user's own label may look like a numbered one.
+        while len(meanings[label]) > 1 and numbered in meanings:
+            numbered += f" #{variant.experiment}"
+        labels[number, label] = numbered
+    return labels
+
+
 def merged(experiments: dict[int, Outputs]) -> Outputs:
-    """`experiments` by id. A label that stands for different things gains the id of each one's first experiment."""
-    if len(experiments) == 1:
-        return next(iter(experiments.values()))
-    meanings: dict[str, dict[str, int]] = defaultdict(dict)
+    """Join `experiments`, given by id. A label that stands for different things gains an experiment's id."""
+    parts = list(experiments.values())
+    if len(parts) == 1:
+        return parts[0]
+    labels = _labels(experiments)
+    runs: dict[tuple[str, int], Run] = {}
     for number, outputs in experiments.items():
         for run in outputs.plan.runs:
-            meanings[run.variant].setdefault(_identity(outputs.plan, run), number)
-    runs: dict[tuple[str, int], Run] = {}
-    for outputs in experiments.values():
-        labels: dict[tuple[str | None, int], str] = {}
-        for run in outputs.plan.runs:
-            first = meanings[run.variant]
-            suffix = f" #{first[_identity(outputs.plan, run)]}" if len(first) > 1 else ""
-            label = labels[run.variant, run.seed] = run.variant + suffix
-            changes = {"variant": label, "starts_from": labels.get((run.starts_from, run.seed))}
+            label = labels[number, run.variant]
+            changes = {"variant": label, "starts_from": run.starts_from and labels[number, run.starts_from]}
             runs.setdefault((label, run.seed), run.model_copy(update=changes))
-    every = list(experiments.values())
-
-    def joined(parts: list[dict[str, Any]]) -> dict[str, Any]:
-        return {key: value for part in parts for key, value in part.items()}
-
     return Outputs(
         spec={"name": "comparison"},
         plan=Plan(
-            jobs=joined([one.plan.jobs for one in every]),
+            jobs={job_id: job for part in parts for job_id, job in part.plan.jobs.items()},
             runs=tuple(runs.values()),
-            stored=tuple(job for one in every for job in one.plan.stored),
+            stored=tuple(job_id for part in parts for job_id in part.plan.stored),
         ),
-        results=joined([one.results for one in every]),
-        folders=joined([one.folders for one in every]),
-        curves=every[0].curves,
+        results={job_id: result for part in parts for job_id, result in part.results.items()},
+        folders={job_id: folder for part in parts for job_id, folder in part.folders.items()},
+        curves=parts[0].curves,
     )
 
 

@@ -8,10 +8,9 @@ from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
-from pacact_engine.analysis.episodes import Columns
+from pacact_engine.analysis.episodes import POLICY_FAULT, SIMULATOR_FAULT, Columns
 from pacact_engine.analysis.recordings import read_recorded, stored_measures
-from pacact_engine.analysis.rows import Row as Row
-from pacact_engine.analysis.rows import Training
+from pacact_engine.analysis.rows import Row, Training
 from pacact_engine.core.features import Array
 from pacact_engine.core.layout import LATENCY, POLICY, SERVER, table_name
 from pacact_engine.planning.plan import Plan, Run
@@ -24,6 +23,15 @@ JOBS = "jobs"
 class Curve(NamedTuple):
     steps: Array
     values: Array
+
+
+class Outcomes(NamedTuple):
+    """How each episode of a test went: all that intervals and differences need of it."""
+
+    success: Array
+    counted_steps: Array
+    whole_peak_n: Array
+    """The episode's largest force. NaN without force, or if a fault cut the episode short."""
 
 
 def curves_of(rows: Iterable[dict[str, Any]]) -> dict[str, Curve]:
@@ -47,6 +55,7 @@ class Outputs:
     curves: Callable[[str], dict[str, Curve]]
     """A job's metrics by name, finished or not."""
     _rows_by_run: dict[tuple[str, int], list[Row]] = field(default_factory=dict, init=False, repr=False)
+    _outcomes_by_file: dict[str, Outcomes] = field(default_factory=dict, init=False, repr=False)
 
     def _training(self, run: Run) -> Training:
         finished = [job for job in self.plan.chain(run.checkpoint_job) if job.id in self.results]
@@ -134,9 +143,16 @@ class Outputs:
         """The id of the job that tested it."""
         return row["steps_file"].split("/")[1]
 
-    def is_stored(self, row: Row) -> bool:
-        """Whether its policy comes from an earlier experiment or a server, whatever its row's seed."""
-        return row["checkpoint"].split("/")[1] in self.plan.stored or row["method"] == "remote"
+    def outcomes(self, row: Row) -> Outcomes:
+        """Return the outcomes of a row's episodes, which are read once."""
+        if row["episodes_file"] not in self._outcomes_by_file:
+            episodes = self.table(row, "episodes")
+            faulted = np.isin(episodes["end_reason"], [SIMULATOR_FAULT, POLICY_FAULT])
+            peak_n = np.where(faulted, np.nan, episodes.get("max_peak_force_n", np.nan))
+            self._outcomes_by_file[row["episodes_file"]] = Outcomes(
+                episodes["success"], episodes["counted_steps"].astype(float), peak_n
+            )
+        return self._outcomes_by_file[row["episodes_file"]]
 
     def table(self, row: Row, table: Literal["steps", "episodes"]) -> Columns:
         """Read the steps or the episodes behind a row."""
@@ -152,10 +168,16 @@ class Outputs:
         )
 
     def select(self, seed: int | None, condition: str | None, prefer: str) -> list[Row]:
-        """Each variant's row at one seed and condition (by default its first), all in one protocol."""
-        rows = [row for row in self.rows if row["condition"] == (condition or self.rows[0]["condition"])]
-        rows = [row for row in rows if seed in (None, row["seed"])]
-        chosen: dict[str, Row] = {}
-        for row in [row for row in rows if row["protocol"] == prefer] or rows:
-            chosen.setdefault(row["variant"], row)
-        return list(chosen.values())
+        """Return each variant's row at one seed and condition, by default its first seed and the first condition.
+
+        All are of the protocol `prefer`, or else of another that every variant has. Failing that, they are mixed.
+        """
+        by_variant: dict[str, dict[str, Row]] = {}
+        for row in self.rows:
+            if row["condition"] == (condition or self.rows[0]["condition"]) and seed in (None, row["seed"]):
+                by_variant.setdefault(row["variant"], {}).setdefault(row["protocol"], row)
+        tests = list(by_variant.values())
+        for protocol in (prefer, *(tests[0] if tests else ())):
+            if all(protocol in test for test in tests):
+                return [test[protocol] for test in tests]
+        return [test.get(prefer) or next(iter(test.values())) for test in tests]

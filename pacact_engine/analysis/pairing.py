@@ -1,33 +1,68 @@
 """One variant against another on the same episodes, and what the data support, in a sentence."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
-from pacact_engine.analysis.outputs import Outputs, Row
-from pacact_engine.analysis.statistics import Estimate, mcnemar_p, mean, paired_difference, paired_t_p
+from pacact_engine.analysis.groups import Group
+from pacact_engine.analysis.statistics import (
+    LEVEL,
+    Change,
+    Estimate,
+    corrected,
+    mean_change,
+    steps_change,
+    success_change,
+)
 
-_LEVEL = 0.05
-_MEASURES = {"success": 100, "counted_steps": 1, "max_peak_force_n": 1}
+Measure = Literal["success", "steps", "peak force"]
+Direction = Literal["lower", "higher"]
+
+_PHRASES: dict[Measure, dict[Direction, str]] = {
+    "success": {"lower": "succeeds less often", "higher": "succeeds more often"},
+    "steps": {"lower": "takes fewer steps", "higher": "takes more steps"},
+    "peak force": {"lower": "peaks lower", "higher": "peaks higher"},
+}
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The variant's figures minus the baseline's."""
+    """The variant's figures less the baseline's."""
 
     success_points: Estimate
     success_p: float
+    """Corrected for the number of comparisons, as the claims are."""
     steps: Estimate
     episode_peak_n: Estimate | None
+    """Over the episodes in which neither had a fault. None without force."""
+    claims: dict[Measure, Direction]
+    """The differences that the data support. Pages and sentences claim no others."""
     seeds: int
+    baseline_seeds: int
+    paired_seeds: bool
+    """Whether both have the same several training seeds, which are then compared in pairs."""
     episodes: int
 
+    @property
+    def n(self) -> str:
+        fewer, more = sorted([self.seeds, self.baseline_seeds])
+        if more == 1:
+            return f"{self.episodes} episodes"
+        return (
+            f"{more} seeds × {self.episodes}"
+            if self.paired_seeds
+            else f"{fewer} and {more} seeds × {self.episodes}"
+        )
 
-def _test(outputs: Outputs, row: Row) -> dict[str, Any]:
-    """What two results must share to be paired, by its name in a refusal."""
-    recipe = outputs.plan.jobs[outputs.job_of(row)].recipe
-    condition = next(one for one in recipe.evaluation.conditions if one.name == row["condition"])
+
+def _test(group: Group) -> dict[str, Any]:
+    """Return what two results must share to be paired, by its name in a refusal."""
+    row = group.rows[0]
+    recipe = group.outputs.plan.jobs[group.outputs.job_of(row)].recipe
+    condition = next(
+        condition for condition in recipe.evaluation.conditions if condition.name == row["condition"]
+    )
     return {
         "tasks": (row["task"], recipe.scene.probe_radius_mm),
         "task versions": row["task_version"],
@@ -38,65 +73,77 @@ def _test(outputs: Outputs, row: Row) -> dict[str, Any]:
     }
 
 
-def obstacle(outputs: Outputs, one: Row, other: Row) -> str | None:
-    """Why two results cannot be paired, if they cannot."""
-    theirs = _test(outputs, other)
-    differing = [name for name, value in _test(outputs, one).items() if value != theirs[name]]
+def obstacle(baseline: Group, variant: Group) -> str | None:
+    """Return why two results cannot be compared, or None if they can."""
+    for group in (variant, baseline):
+        if not group.acted:
+            return f"Not compared: {group.variant} never acted."
+    theirs = _test(variant)
+    differing = [name for name, value in _test(baseline).items() if value != theirs[name]]
     return f"Not compared: the {differing[0]} differ." if differing else None
 
 
-def difference(outputs: Outputs, baseline: list[Row], variant: list[Row]) -> Difference:
-    """Over the training seeds that both have. With fewer than two of those, over one pair's episodes."""
-    pairs = [(one, other) for one in baseline for other in variant if one["seed"] == other["seed"]]
-    if len(baseline) == 1 and outputs.is_stored(baseline[0]):
-        pairs = [(baseline[0], other) for other in variant]
-    tables = [
-        [outputs.table(row, "episodes") for row in pair] for pair in pairs or [(baseline[0], variant[0])]
-    ]
-    values = {
-        name: np.array([[table[name] for table in pair] for pair in tables], float) * factor
-        for name, factor in _MEASURES.items()
-        if all(name in table and np.isfinite(table[name]).all() for pair in tables for table in pair)
+def difference(baseline: Group, variant: Group, comparisons: int = 1) -> Difference:
+    """Compare two results that have no `obstacle`, using every seed of both.
+
+    `comparisons` is how many differences are shown together. Swapping the two only flips signs.
+    """
+    before, after = baseline.outcomes, variant.outcomes
+    seeds_before, seeds_after = ({row["seed"] for row in group.rows} for group in (baseline, variant))
+    paired = seeds_before == seeds_after and len(seeds_after) > 1
+    success = np.concatenate([before.success, after.success])
+    changes: dict[Measure, Change] = {
+        "success": success_change(before.success, after.success, paired),
+        "steps": steps_change(before.counted_steps, after.counted_steps, paired, success),
     }
-    exact_p = max(mcnemar_p(before["success"], after["success"]) for before, after in tables)
-    if len(tables) == 1:
-        success, steps, *peak = (paired_difference(*one[0]) for one in values.values())
-        return Difference(success, exact_p, steps, next(iter(peak), None), 1, success.n)
-    changes = [(one[:, 1] - one[:, 0]).mean(axis=1) for one in values.values()]
-    success, steps, *peak = map(mean, changes)
-    # Seeds that all gain the same one episode leave a t test nothing to go on.
-    agree = np.ptp(changes[0]) < 1e-9
-    success, p = (
-        (replace(success, low=None, high=None), exact_p) if agree else (success, paired_t_p(changes[0]))
+    whole = np.isfinite(np.concatenate([before.whole_peak_n, after.whole_peak_n])).all(axis=0)
+    if whole.any():
+        changes["peak force"] = mean_change(
+            before.whole_peak_n[:, whole], after.whole_peak_n[:, whole], paired
+        )
+    claims: dict[Measure, Direction] = {
+        measure: "lower" if change.estimate.value < 0 else "higher"
+        for measure, change in changes.items()
+        if corrected(change.p, comparisons) < LEVEL
+    }
+    # A fault may hide an episode's largest force, so a side that has one is never called the gentler.
+    gentler = variant if claims.get("peak force") == "lower" else baseline
+    if gentler.faults:
+        claims.pop("peak force", None)
+    return Difference(
+        success_points=changes["success"].estimate,
+        success_p=corrected(changes["success"].p, comparisons),
+        steps=changes["steps"].estimate,
+        episode_peak_n=changes["peak force"].estimate if whole.any() else None,
+        claims=claims,
+        seeds=len(variant.rows),
+        baseline_seeds=len(baseline.rows),
+        paired_seeds=paired,
+        episodes=len(whole),
     )
-    return Difference(success, p, steps, next(iter(peak), None), len(tables), values["success"].shape[-1])
-
-
-def _clear(estimate: Estimate) -> bool:
-    return estimate.low is not None and estimate.high is not None and (estimate.low > 0 or estimate.high < 0)
 
 
 def _listed(parts: list[str], word: str) -> str:
     return f" {word} ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
-def sentence(variant: str, baseline: str, found: Difference) -> str:
-    claims = {
-        "success": (
-            found.success_p < _LEVEL,
-            found.success_points,
-            "succeeds less often",
-            "succeeds more often",
-        ),
-        "steps": (_clear(found.steps), found.steps, "takes fewer steps", "takes more steps"),
-    }
-    if peak := found.episode_peak_n:
-        claims["peak force"] = (_clear(peak), peak, "peaks lower", "peaks higher")
-    shown = [less if change.value < 0 else more for clear, change, less, more in claims.values() if clear]
-    unshown = [name for name, (clear, *_) in claims.items() if not clear]
-    parts = [f"{variant} {_listed(shown, 'and')} than {baseline}."] if shown else []
-    if unshown:
-        parts.append(f"The data do not show a difference in {_listed(unshown, 'or')}.")
-    if found.seeds == 1:
-        parts.append("With one pair of policies, this says nothing of other training seeds.")
-    return " ".join(parts)
+def sentence(baseline: Group, variant: Group, change: Difference) -> str:
+    """Return what a difference supports, and what limits it."""
+    sentences = []
+    if claimed := [_PHRASES[measure][direction] for measure, direction in change.claims.items()]:
+        sentences.append(f"{variant.variant} {_listed(claimed, 'and')} than {baseline.variant}.")
+    measures = [measure for measure in _PHRASES if measure != "peak force" or change.episode_peak_n]
+    if unclaimed := [str(measure) for measure in measures if measure not in change.claims]:
+        sentences.append(f"The data do not show a difference in {_listed(unclaimed, 'or')}.")
+    for group in (variant, baseline):
+        if group.faults:
+            total = sum(row["episodes"] for row in group.rows)
+            sentences.append(
+                f"{group.faults} of {total} episodes of {group.variant} faulted, and count as failures."
+            )
+    single = [group.variant for group in (variant, baseline) if len(group.rows) == 1]
+    if len(single) == 2:
+        sentences.append("With one pair of policies, this says nothing of other training seeds.")
+    elif single:
+        sentences.append(f"{single[0]} is one policy, so this says nothing of its other training seeds.")
+    return " ".join(sentences)

@@ -7,9 +7,10 @@ from typing import Any
 
 from pacact_engine.analysis.episodes import POSITION, Columns, limits_of
 from pacact_engine.analysis.figures.description import json_numbers
-from pacact_engine.analysis.outputs import Outputs, Row
+from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.recordings import read_recorded, task_limits
+from pacact_engine.analysis.rows import Row
 from pacact_engine.core.features import Array
 from pacact_engine.core.files import read_table
 from pacact_engine.core.layout import table_name

@@ -18,7 +18,8 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
-from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.analysis.episodes import faults_of, largest_peak_n
+from pacact_engine.analysis.rows import Row
 from pacact_engine.analysis.statistics import rate
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.layout import SUMMARY
@@ -51,17 +52,32 @@ def _reporter(progress: Progress, bar: TaskID, title: str) -> Callable[[Event], 
     return emit
 
 
-def _results_table(outputs: Outputs) -> Table:
-    table = Table("Variant", "Seed", "Protocol", "Condition", "Success, 95% CI", "Steps", "Peak, N", box=None)
-    for row in outputs.rows:
-        success = rate(row["successes"], row["episodes"])
-        cells = [
-            *(row[key] for key in ("variant", "seed", "protocol", "condition")),
-            f"{success.count}/{success.n} ({success.low:.0f}–{success.high:.0f}%)",
-            f"{row['mean_steps']:.1f}",
-            "–" if row["max_peak_force_n"] is None else f"{row['max_peak_force_n']:.1f}",
-        ]
-        table.add_row(*(Text(str(cell)) for cell in cells))
+def _newtons(force_n: float | None) -> str:
+    return "–" if force_n is None else f"{force_n:.1f}"
+
+
+def results_table(rows: list[Row]) -> Table:
+    """Return a line for each test. Forces, faults and clipped actions have a column only if there are any."""
+    successes = [rate(row["successes"], row["episodes"]) for row in rows]
+    columns = {
+        "Variant": [row["variant"] for row in rows],
+        "Seed": [str(row["seed"]) for row in rows],
+        "Protocol": [row["protocol"] for row in rows],
+        "Condition": [row["condition"] for row in rows],
+        "Success, 95% CI": [
+            f"{success.count}/{success.n} ({success.low:.0f}–{success.high:.0f}%)" for success in successes
+        ],
+        "Steps": [f"{row['mean_steps']:.1f}" for row in rows],
+    }
+    if largest_peak_n(rows) is not None:
+        columns["Peak, N"] = [_newtons(row["max_peak_force_n"]) for row in rows]
+    if any(map(faults_of, rows)):
+        columns["Faults"] = [str(faults_of(row)) for row in rows]
+    if any(row["clipped_steps"] for row in rows):
+        columns["Clipped steps"] = [str(row["clipped_steps"] or 0) for row in rows]
+    table = Table(*columns, box=None)
+    for cells in zip(*columns.values(), strict=True):
+        table.add_row(*map(Text, cells))
     return table
 
 
@@ -92,7 +108,7 @@ def run_in_terminal(run: LocalRun) -> int:
                     return INTERRUPTED
         outputs = run.report()
     if outputs.rows:
-        Console().print(_results_table(outputs))
+        Console().print(results_table(outputs.rows))
     for row in outputs.offline:
         Console(markup=False).print(
             "{variant}, seed {seed}: L1 {l1:.3f} on the held-out episodes".format(**row)

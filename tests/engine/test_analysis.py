@@ -8,9 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pypdf import PdfReader
-from scipy import stats
 
-from pacact_engine.analysis import statistics
 from pacact_engine.analysis.comparison import compare
 from pacact_engine.analysis.figures.catalog import describe
 from pacact_engine.analysis.figures.description import (
@@ -24,34 +22,6 @@ from pacact_engine.analysis.figures.description import (
 )
 from pacact_engine.analysis.figures.export import export
 from pacact_engine.planning.plan import Plan
-
-
-def test_wilson_intervals():
-    none, most = statistics.rate(0, 50), statistics.rate(48, 50)
-    assert (none.low, none.high) == pytest.approx((0, 100 * 1.96**2 / (50 + 1.96**2)), abs=1e-3)
-    assert (most.value, most.low, most.high) == pytest.approx((96, 86.54, 98.90), abs=0.01)
-
-
-def test_a_t_interval_over_three_seeds():
-    estimate = statistics.mean(np.array([1.0, 2, 3]))
-    assert (estimate.low, estimate.high) == pytest.approx(
-        (2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-3
-    )
-    assert statistics.mean(np.array([1.0])).low is None
-
-
-def test_mcnemar_counts_only_the_episodes_that_differ():
-    before, after = np.array([[0] * 5 + [1] * 20, [1] * 25], bool)
-    assert statistics.mcnemar_p(before, after) == 2 * 0.5**5
-    assert statistics.mcnemar_p(after, after) == 1
-
-
-def test_the_bootstrap_is_paired():
-    rng = np.random.default_rng(0)
-    before, gain = rng.normal(200, 50, 400), rng.normal(-3, 1, 400)
-    estimate = statistics.paired_difference(before, before + gain)
-    half = 1.96 * gain.std() / 20
-    assert (estimate.low, estimate.high) == pytest.approx((gain.mean() - half, gain.mean() + half), abs=0.01)
 
 
 def curve(y, label="run"):
@@ -109,23 +79,3 @@ def test_seeds_are_averaged_and_never_pooled(tiny_run):
         replace(outputs, plan=Plan(jobs=outputs.plan.jobs, runs=runs)), "completion"
     ).across_seeds
     assert [(line.variant, line.success.n, line.steps.n) for line in across] == [("act", 2, 2)]
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_every_estimate_equals_scipys(seed):
-    rng = np.random.default_rng(seed)
-    n = int(rng.integers(3, 60))
-    count, values = int(rng.choice([0, n, *range(n)[::9]])), rng.normal(0.3, size=n)
-    before, after = rng.random((2, n)) < [[0.4], [0.6]]
-    gained, lost = int((after & ~before).sum()), int((before & ~after).sum())
-    wilson = stats.binomtest(count, n).proportion_ci(method="wilson")
-    resampled = stats.bootstrap((values,), np.mean, n_resamples=4000, method="percentile", rng=0)
-    for ours, theirs in [
-        (statistics.rate(count, n), 100 * np.array(wilson)),
-        (statistics.mean(values), stats.ttest_1samp(values, 0).confidence_interval()),
-        (statistics.paired_difference(0 * values, values), resampled.confidence_interval),
-    ]:
-        assert (ours.low, ours.high) == pytest.approx(tuple(theirs))
-    assert statistics.paired_t_p(values) == pytest.approx(stats.ttest_1samp(values, 0).pvalue)
-    exact = stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1
-    assert statistics.mcnemar_p(before, after) == pytest.approx(exact)

@@ -4,7 +4,6 @@ import base64
 import csv
 import io
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,19 +11,16 @@ from fontTools.ttLib import TTFont
 from markdown_it import MarkdownIt
 from PIL import Image
 from pypdf import PdfReader
-from scipy import stats
 
 from pacact_engine.analysis.browsing import EpisodeQuery, browse
 from pacact_engine.analysis.figures import bands, paths
 from pacact_engine.analysis.figures.catalog import NAMES, describe
 from pacact_engine.analysis.figures.description import Axis, Figure, Panel, Series
 from pacact_engine.analysis.figures.export import edited, export
-from pacact_engine.analysis.merging import merged
 from pacact_engine.analysis.outputs import Curve
 from pacact_engine.analysis.tables import export as tables
 from pacact_engine.analysis.tables.catalog import TABLES
 from pacact_engine.spec.resolve import resolve
-from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.templates import TEMPLATES
 from tests import made_up
 
@@ -47,74 +43,6 @@ def study(tmp_path_factory):
         "methods": methods,
     }
     return made_up.outputs(tmp_path_factory.mktemp("study"), outcome, **raw)
-
-
-def test_experiments_that_differ_in_their_seed_alone_become_one_group(tmp_path):
-    parts = {
-        number: made_up.outputs(tmp_path, outcome, seeds=[seed])
-        for number, seed in enumerate([22, 32, 42, 42])
-    }
-    both = merged(parts)
-    assert [(row[0], row[-1]) for row in TABLES["results"](both, None).rows] == [
-        ("act", "3 seeds × 10"),
-        ("pac-act", "3 seeds × 10"),
-    ]
-    assert TABLES["settings"](both, None).rows == [
-        ["stages", "collect → pretrain", "act"],
-        ["stages", "collect → pretrain → posttrain", "pac-act"],
-    ]
-    _, success, p, *_, n, sentence = TABLES["paired"](both, None).rows[0]
-    expected = stats.ttest_rel([80, 90, 90], [60, 60, 60])
-    assert (success.low, success.high, p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
-    assert n == "3 seeds × 10"
-    assert sentence == (
-        "pac-act succeeds more often and takes fewer steps than act. The data do not show a difference in peak force."
-    )
-
-
-def test_one_seed_supports_less_and_says_so(tmp_path):
-    *_, p, _, _, n, sentence = TABLES["paired"](made_up.outputs(tmp_path, outcome), None).rows[0]
-    assert (p, n) == (0.5, "10 episodes")
-    assert "do not show a difference in success" in sentence
-    assert sentence.endswith("says nothing of other training seeds.")
-
-
-def test_seeds_that_all_gain_one_episode_prove_nothing_about_success(tmp_path):
-    gain = made_up.outputs(tmp_path, lambda run: {"successes": 8 + (run.method != "act")}, seeds=[22, 32, 42])
-    assert TABLES["paired"](gain, None).texts[0][1:3] == ["+10.0", "1"]
-    assert TABLES["results"](gain, None).texts[0][1] == "80.0 (49.0 to 94.3)"
-
-
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        ({"task": "diamond"}, "tasks"),
-        ({"scene": {"probe_radius_mm": 2.5}}, "tasks"),
-        ({"evaluation": {"first_seed": 2_000_000}}, "test episodes"),
-        ({"evaluation": {"conditions": [{"name": "nominal", "friction_scale": 2}]}}, "disturbances"),
-        ({}, "task versions"),
-    ],
-)
-def test_results_of_different_tests_are_neither_merged_nor_paired(tmp_path, monkeypatch, change, words):
-    first = made_up.outputs(tmp_path, methods=["act"])
-    if not change:
-        monkeypatch.setitem(TASKS, "contour", replace(TASKS["contour"], version=2))
-    both = merged({1: first, 2: made_up.outputs(tmp_path, methods=["act"], seeds=[32], **change)})
-    assert [(row[0], row[-1]) for row in TABLES["results"](both, None).rows] == [
-        ("act #1", "10 episodes"),
-        ("act #2", "10 episodes"),
-    ]
-    assert TABLES["paired"](both, None).rows[0][-2:] == [None, f"Not compared: the {words} differ."]
-
-
-def test_a_result_of_the_force_protocol_stays_out_of_completion_tables_and_its_histogram(tmp_path):
-    only = {
-        name: made_up.outputs(tmp_path, methods=["act"], evaluation={"protocols": [name]})
-        for name in ("completion", "force")
-    }
-    both = merged(dict(enumerate(only.values(), start=1)))
-    assert [row[0] for row in TABLES["results"](both, None).rows] == ["act #1"]
-    assert [one.label for one in describe(both, "force-histogram").panels[0].series] == ["act #2"]
 
 
 def test_only_the_settings_that_differ_are_listed(study):

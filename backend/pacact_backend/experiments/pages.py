@@ -5,22 +5,31 @@ from typing import Annotated, Any, Final
 import yaml
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
+from pydantic import BaseModel, Field
 
-from pacact_backend.experiments import routes
+from pacact_backend.db.models import Experiment
+from pacact_backend.experiments import routes, views
 from pacact_backend.experiments.listing import Listing
 from pacact_backend.jobs import manifests, workers
-from pacact_backend.results.service import comparisons, load_outputs, validations
+from pacact_backend.results.overview import overview
+from pacact_backend.results.service import load, load_outputs, validations
 from pacact_backend.review.routes import comments
 from pacact_backend.team.account import users
-from pacact_backend.web.dependencies import Services
+from pacact_backend.web.dependencies import Services, found
 from pacact_backend.web.schemas import Id
 from pacact_backend.web.templates import render
 from pacact_engine.analysis.browsing import EpisodeQuery, browse
 from pacact_engine.analysis.episodes import END_REASONS, largest_peak_n
 from pacact_engine.analysis.palette import variant_colours
-from pacact_engine.analysis.tables.catalog import TABLES
 
 router = APIRouter(include_in_schema=False)
+
+
+class Pages(BaseModel):
+    """Which pages of a large experiment's stages and results are shown."""
+
+    stages: int = Field(1, ge=1)
+    results: int = Field(1, ge=1)
 
 
 @router.get("/")
@@ -41,23 +50,25 @@ def experiments(request: Request, services: Services, wanted: Annotated[Listing,
 
 @router.get("/experiments/{experiment_id}")
 @router.get("/experiments/{experiment_id}/live")
-def experiment(request: Request, services: Services, experiment_id: Id) -> Response:
-    if not request.url.path.endswith("/live"):
+def experiment(
+    request: Request, services: Services, experiment_id: Id, pages: Annotated[Pages, Query()]
+) -> Response:
+    is_poll = request.url.path.endswith("/live")
+    if not is_poll:
         manifests.check_experiments(services.database, [experiment_id])
-    found = routes.show(services, experiment_id)
-    outputs = load_outputs(services, experiment_id, without_damaged=True)
+    with services.database.read() as session:
+        stored = found(session, Experiment, experiment_id)
+        detail, stages = views.paged_detail(session, stored, services.settings.home, pages.stages)
+    loaded = load(services, experiment_id, without_damaged=True)
     shown: dict[str, Any] = {
-        "experiment": found,
-        "comparisons": comparisons(outputs),
-        "colours": variant_colours(outputs.plan),
-        "offline": TABLES["offline"](outputs, None),
-        "forecasts": TABLES["forecasts"](outputs, None),
-        "validated": bool(validations(services, outputs, None)),
-        "views": list(dict.fromkeys((row["seed"], row["condition"]) for row in outputs.rows)),
+        "experiment": detail,
+        "stages": stages,
+        "results": overview(loaded, pages.results),
+        "validated": any(validations(services, loaded.outputs, None)),
     }
-    if request.url.path.endswith("/live"):
+    if is_poll:
         return render(request, "experiment_live.html", **shown)
-    spec_yaml = yaml.safe_dump(found.spec, sort_keys=False, allow_unicode=True)
+    spec_yaml = yaml.safe_dump(detail.spec, sort_keys=False, allow_unicode=True)
     return render(
         request, "experiment.html", spec_yaml=spec_yaml, comments=comments(services, experiment_id), **shown
     )
@@ -70,8 +81,10 @@ def comment_list(request: Request, services: Services, experiment_id: Id) -> Res
 
 @router.get("/experiments/{experiment_id}/lineage")
 def lineage(request: Request, services: Services, experiment_id: Id) -> Response:
-    found = routes.show(services, experiment_id)
-    return render(request, "lineage.html", experiment=found, lineages=routes.origins(services, experiment_id))
+    detail = routes.show(services, experiment_id)
+    return render(
+        request, "lineage.html", experiment=detail, lineages=routes.origins(services, experiment_id)
+    )
 
 
 @router.get("/experiments/{experiment_id}/episodes")

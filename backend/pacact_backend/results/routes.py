@@ -15,6 +15,7 @@ from pacact_backend.web.dependencies import Services
 from pacact_backend.web.downloads import attachment, zip_response
 from pacact_backend.web.schemas import Id
 from pacact_engine.analysis.browsing import EpisodeQuery, browse
+from pacact_engine.analysis.comparison import compare
 from pacact_engine.analysis.figures import catalog
 from pacact_engine.analysis.figures import export as figures
 from pacact_engine.analysis.figures.description import panel_json, reduced
@@ -92,15 +93,16 @@ Found = Annotated[Outputs, Depends(_one)]
 
 
 @one.get("/summary")
-def summary(outputs: Found) -> dict[str, Any]:
+def summary(outputs: Found) -> Response:
     """As `summary.json`. Its paths are those inside `archive.zip`."""
-    return outputs.summary()
+    return JSONResponse(outputs.summary())
 
 
 @one.get("/comparison")
-def comparison(outputs: Found) -> dict[str, Any]:
+def comparison(outputs: Found) -> Response:
     """By protocol: 95% intervals, paired tests against each starting checkpoint, and means over seeds."""
-    return {protocol: asdict(table) for protocol, table in service.comparisons(outputs).items()}
+    protocols = dict.fromkeys(row["protocol"] for row in outputs.rows)
+    return JSONResponse({protocol: asdict(compare(outputs, protocol)) for protocol in protocols})
 
 
 @one.get("/archive.zip")
@@ -123,17 +125,26 @@ def episode_replay(
     condition: str | None = None,
     episode: int | None = None,
     protocol: Literal["completion", "force", "validation"] = "completion",
+    pair: bool = False,
+    left: str | None = None,
+    right: str | None = None,
 ) -> Response:
-    """One episode's path and force under each variant. With `validation`: at each validation so far."""
+    """One episode's steps under each variant. With `validation`: at each validation so far.
+
+    `variants` names them all. With `pair`, `tracks` holds only `left` and `right`, by default the first and last.
+    """
     if protocol == "validation":
-        recordings = service.validations(services, outputs, seed)
+        recordings = list(service.validations(services, outputs, seed))
     else:
         recordings = tested(outputs, outputs.select(seed, condition, prefer=protocol))
     if not recordings:
         raise HTTPException(
             404, f"No such {'validation' if protocol == 'validation' else 'test'} episodes have finished."
         )
-    return JSONResponse(replay(outputs.spec["task"], recordings, episode))
+    by_label = {recording.label: recording for recording in recordings}
+    if pair and len(recordings) > 1:
+        recordings = [by_label.get(left or "", recordings[0]), by_label.get(right or "", recordings[-1])]
+    return JSONResponse(replay(outputs.spec["task"], recordings, episode) | {"variants": list(by_label)})
 
 
 one.include_router(_shared_routes(_one))

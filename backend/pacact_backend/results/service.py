@@ -1,18 +1,20 @@
 """An experiment's outputs, from the database and the home folder."""
 
 import json
-import threading
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Text, cast, select
 
-from pacact_backend.db.models import Experiment, Job
-from pacact_backend.experiments.views import plan_and_jobs
+from pacact_backend.db.database import Database
+from pacact_backend.db.models import Experiment, ExperimentJob, Job, JobManifest, State
+from pacact_backend.experiments.plans import memory_key, plan_of
+from pacact_backend.experiments.recent import Recent
 from pacact_backend.jobs import damage, files, metrics, packing
 from pacact_backend.web.dependencies import Parts, found
 from pacact_backend.web.downloads import Entry
-from pacact_engine.analysis.comparison import Comparison, compare
 from pacact_engine.analysis.merging import merged
 from pacact_engine.analysis.outputs import JOBS, Curve, Outputs
 from pacact_engine.analysis.palette import variant_colours
@@ -20,61 +22,114 @@ from pacact_engine.analysis.replay import Recording
 from pacact_engine.core.layout import DATASET, PLAN, SPEC, SUMMARY, VALIDATION, table_name
 from pacact_engine.spec.catalog import STAGES
 
-_CACHED_COMPARISONS = 64
-_cache: OrderedDict[str, dict[str, Comparison]] = OrderedDict()
-_cache_lock = threading.Lock()
+_KEPT_ROWS = 20_000
+_RESULTS_PER_QUERY = 32
+"""On SQLite a process's readers take turns, so each query stays short."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """An experiment's outputs, which are kept until another of its jobs finishes."""
+
+    outputs: Outputs
+    versions: dict[str, tuple[int, str]]
+    """The attempt and state of each job that has a result. While they hold, so does the result."""
+    overviews: dict[int, Any] = field(default_factory=dict)
+    """The pages of results that have been made from them."""
+
+
+_loaded: Recent[Loaded] = Recent(_KEPT_ROWS)
+
+
+def _curves(database: Database, job_id: str) -> dict[str, Curve]:
+    with database.read() as session:
+        return metrics.read(session, job_id)
+
+
+def _results(database: Database, job_ids: list[str]) -> dict[str, dict[str, Any]]:
+    results: dict[str, dict[str, Any]] = {}
+    for start in range(0, len(job_ids), _RESULTS_PER_QUERY):
+        batch = job_ids[start : start + _RESULTS_PER_QUERY]
+        with database.read() as session:
+            texts = session.execute(select(Job.id, cast(Job.result, Text)).where(Job.id.in_(batch))).all()
+        results |= {job_id: json.loads(text or "null") or {} for job_id, text in texts}
+    return results
+
+
+def load(parts: Parts, experiment_id: int, without_damaged: bool = False) -> Loaded:
+    """Return what an experiment has produced. Only the results that are new since the last call are read.
+
+    A damaged test is an error, or with `without_damaged` is left out.
+    """
+    # A job that is being made again has a manifest, and keeps its result meanwhile.
+    finished = (
+        select(Job.id, Job.attempt, Job.state)
+        .join(ExperimentJob)
+        .outerjoin(JobManifest)
+        .where(ExperimentJob.experiment_id == experiment_id)
+        .where((Job.state == State.SUCCEEDED) | JobManifest.job_id.is_not(None))
+    )
+    with parts.database.read() as session:
+        experiment = found(session, Experiment, experiment_id)
+        key = memory_key(session, experiment), parts.database
+        plan = plan_of(session, experiment)
+        left_out = damage.damaged_tests(session, plan, refuse=not without_damaged)
+        versions = {
+            job_id: (attempt, state)
+            for job_id, attempt, state in session.execute(finished)
+            if job_id in plan.jobs and job_id not in left_out
+        }
+        kept = _loaded.get(key)
+        if kept and kept.outputs.plan is plan and kept.versions == versions:
+            return kept
+        spec = experiment.spec
+    results = {}
+    if kept:
+        results = {
+            job_id: kept.outputs.results[job_id] for job_id, _ in kept.versions.items() & versions.items()
+        }
+    results |= _results(parts.database, [job_id for job_id in versions if job_id not in results])
+    folders = {
+        job_id: files.attempt_folder(parts.settings.home, job_id, versions[job_id][0])
+        for job_id in plan.jobs
+        if job_id in versions
+    }
+    loaded = Loaded(Outputs(spec, plan, results, folders, partial(_curves, parts.database)), versions)
+    rows = sum(len(result.get("rows", ())) for result in results.values())
+    _loaded.put(key, loaded, weight=len(plan.jobs) + rows)
+    return loaded
 
 
 def load_outputs(parts: Parts, experiment_id: int, without_damaged: bool = False) -> Outputs:
-    """Return what has finished. A damaged test is an error, or with `without_damaged` is left out."""
-
-    def curves(job_id: str) -> dict[str, Curve]:
-        with parts.database.read() as session:
-            return metrics.read(session, job_id)
-
-    with parts.database.read() as session:
-        experiment = found(session, Experiment, experiment_id)
-        plan, jobs = plan_and_jobs(session, experiment)
-        left_out = damage.damaged_tests(session, plan, refuse=not without_damaged)
-        finished = [job for job in jobs if job.result is not None and job.id not in left_out]
-        results = {job.id: job.result or {} for job in finished}
-        folders = {job.id: files.attempt_folder(parts.settings.home, job.id, job.attempt) for job in finished}
-        return Outputs(experiment.spec, plan, results, folders, curves)
+    """Return an experiment's outputs. Requests share them, so they are not to be changed."""
+    return load(parts, experiment_id, without_damaged).outputs
 
 
 def load_selection(parts: Parts, experiment_ids: Iterable[int]) -> Outputs:
+    """Return several experiments' outputs as one."""
     return merged({number: load_outputs(parts, number) for number in experiment_ids})
 
 
-def validations(parts: Parts, outputs: Outputs, seed: int | None) -> list[Recording]:
-    """Every validation that the training jobs of one seed have stored so far."""
+def validations(parts: Parts, outputs: Outputs, seed: int | None) -> Iterator[Recording]:
+    """Yield every validation that the training jobs of one seed have stored so far."""
     plan, colours = outputs.plan, variant_colours(outputs.plan)
-    runs = [run for run in plan.runs if run.seed == (plan.runs[0].seed if seed is None else seed)]
+    seed = plan.runs[0].seed if seed is None else seed
+    variants: dict[str, str] = {}
+    for run in plan.runs:
+        for job_id in run.jobs.values():
+            if run.seed == seed and plan.jobs[job_id].stage != "evaluate":
+                variants.setdefault(job_id, run.variant)
     with parts.database.read() as session:
-        attempts = dict(session.execute(select(Job.id, Job.attempt).where(Job.id.in_(plan.jobs))).all())
-    recordings: dict[tuple[str, int], Recording] = {}
-    for run, job_id in ((one, key) for one in runs for key in one.jobs.values()):
+        started = select(Job.id, Job.attempt).where(Job.id.in_(variants), Job.attempt > 0)
+        attempts = dict(session.execute(started).all())
+    for job_id, variant in variants.items():
+        if job_id not in attempts:
+            continue
         folder = files.attempt_folder(parts.settings.home, job_id, attempts[job_id])
-        for step in sorted(
-            int(one.name.split("-")[1]) for one in folder.glob(table_name(f"{VALIDATION}-*", "episodes"))
-        ):
-            label = f"{STAGES[plan.jobs[job_id].stage].title} {run.variant} at {step:,}"
-            recording = Recording(label, colours[run.variant], job_id, folder, f"{VALIDATION}-{step}")
-            recordings.setdefault((job_id, step), recording)
-    return list(recordings.values())
-
-
-def comparisons(outputs: Outputs) -> dict[str, Comparison]:
-    """By protocol. Cached, since live pages ask every two seconds and finished jobs never change."""
-    key = json.dumps(outputs.rows)
-    with _cache_lock:
-        if key not in _cache:
-            protocols = dict.fromkeys(row["protocol"] for row in outputs.rows)
-            _cache[key] = {protocol: compare(outputs, protocol) for protocol in protocols}
-            if len(_cache) > _CACHED_COMPARISONS:
-                _cache.popitem(last=False)
-        _cache.move_to_end(key)
-        return _cache[key]
+        paths = folder.glob(table_name(f"{VALIDATION}-*", "episodes"))
+        for step in sorted(int(path.name.split("-")[1]) for path in paths):
+            label = f"{STAGES[plan.jobs[job_id].stage].title} {variant} at {step:,}"
+            yield Recording(label, colours[variant], job_id, folder, f"{VALIDATION}-{step}")
 
 
 def archive_entries(parts: Parts, outputs: Outputs) -> Iterator[Entry]:

@@ -6,8 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import HEAT_COLOURS
 from pacact_engine.analysis.recordings import task_limits
+from pacact_engine.analysis.remarks import named, remarks
 from pacact_engine.analysis.rows import Row
 from pacact_engine.core.features import Array
 
@@ -93,14 +95,26 @@ class Figure:
     panels: list[Panel]
     """Empty until there is something to draw."""
     columns: int
+    remarks: tuple[str, ...] = ()
+    """What its title says of faults and missing variants, for formats that have no title."""
+
+
+def of_tests(title: str, outputs: Outputs, rows: list[Row], panels: list[Panel], columns: int) -> Figure:
+    """Return a figure of these rows, whose title names their faults and any variant that is not among them."""
+    texts = remarks(outputs, rows)
+    return Figure("; ".join([title, *texts]), panels, columns, tuple(texts))
 
 
 def titled(subject: str, rows: list[Row]) -> str:
+    """Return the title of a figure that shows these rows."""
     if not rows:
         return subject
     seeds = list(dict.fromkeys(str(row["seed"]) for row in rows))
-    trained = f"seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}"
-    return f"{subject}: {rows[0]['protocol']} protocol, {trained}, {rows[0]['condition']} condition"
+    trained = f"seed {seeds[0]}" if len(seeds) == 1 else f"seeds {', '.join(seeds)}"
+    protocol = f"{rows[0]['protocol']} protocol"
+    if others := [row for row in rows if row["protocol"] != rows[0]["protocol"]]:
+        protocol += f" ({others[0]['protocol']} for {named([row['variant'] for row in others])})"
+    return f"{subject}: {protocol}, {trained}, {rows[0]['condition']} condition"
 
 
 def _kept(series: Series, y: Array, window: tuple[float, float] | None) -> Array:

@@ -46,7 +46,13 @@ def _rows(panel: Panel) -> Iterator[list[Any]]:
 def _csv(figure: Figure) -> bytes:
     """Every point, not thinned."""
     header = ["panel", "series", "part", "x_label", "x", "y_label", "y", "low", "high"]
-    return csv_bytes([header, *(row for panel in figure.panels for row in _rows(panel))])
+    rows = [row for panel in figure.panels for row in _rows(panel)]
+    if figure.remarks and rows:
+        header.append("remarks")
+        rows[0].append("; ".join(figure.remarks))
+        for row in rows[1:]:
+            row.append(None)
+    return csv_bytes([header, *rows])
 
 
 def export_all(figure: Figure, extensions: Collection[str], size: Size = "two-column") -> dict[str, bytes]:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from pacact_engine.analysis.episodes import largest_peak_n
-from pacact_engine.analysis.figures.description import Axis, Figure, Guide, Panel, Series, titled
-from pacact_engine.analysis.outputs import Outputs, Row
+from pacact_engine.analysis.figures.description import Axis, Figure, Guide, Panel, Series, of_tests, titled
+from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import variant_colours
+from pacact_engine.analysis.rows import Row
 from pacact_engine.core.features import Array
 
 _MAX_BINS = 80
@@ -58,7 +59,7 @@ def _figure(
         for column, heading, threshold in _PANELS
         if rows
     ]
-    return Figure(titled(title, rows), panels, columns=2)
+    return of_tests(titled(title, rows), outputs, rows, panels, columns=2)
 
 
 def force_histogram(outputs: Outputs, seed: int | None, condition: str | None) -> Figure:

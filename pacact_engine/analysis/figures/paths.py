@@ -3,10 +3,11 @@
 import numpy as np
 
 from pacact_engine.analysis.episodes import POSITION, Columns
-from pacact_engine.analysis.figures.description import Axis, Figure, Panel, Series, titled
-from pacact_engine.analysis.outputs import Outputs, Row
+from pacact_engine.analysis.figures.description import Axis, Figure, Panel, Series, of_tests, titled
+from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import ALARM_COLOUR, FAILURE_COLOUR, variant_colours
 from pacact_engine.analysis.replay import episode_path
+from pacact_engine.analysis.rows import Row
 from pacact_engine.core.features import Array
 from pacact_engine.spec.tasks import TASKS
 
@@ -31,11 +32,12 @@ def _score(row: Row) -> str:
 def trajectories(outputs: Outputs, seed: int | None, condition: str | None) -> Figure:
     rows = outputs.select(seed, condition, prefer="completion")
     colours = variant_colours(outputs.plan)
-    panels = []
+    panels, drawn = [], []
     for row in rows:
         episodes, steps = outputs.table(row, "episodes"), outputs.table(row, "steps")
         if "x_mm" not in steps:
             continue
+        drawn.append(row)
         series = []
         for index, success in enumerate(episodes["success"][:_MAX_PATHS]):
             path = episode_path(episodes, steps, index)
@@ -46,7 +48,9 @@ def trajectories(outputs: Outputs, seed: int | None, condition: str | None) -> F
             series.append(Series(label, colour, path["x_mm"], path["y_mm"], "thin", part))
         shown = f", first {_MAX_PATHS} shown" if row["episodes"] > _MAX_PATHS else ""
         panels.append(top_view(_score(row) + shown, row["task"], series))
-    return Figure(titled("Tip paths", rows), panels, columns=2 if len(panels) in (2, 4) else 3)
+    return of_tests(
+        titled("Tip paths", drawn), outputs, drawn, panels, columns=2 if len(panels) in (2, 4) else 3
+    )
 
 
 def by_arc_length(path: Columns, contact_n: float) -> Array:
@@ -64,11 +68,12 @@ def arc_length(outputs: Outputs, seed: int | None, condition: str | None) -> Fig
     """Sampling by distance lines up policies that move at different speeds."""
     rows = outputs.select(seed, condition, prefer="completion")
     colours = variant_colours(outputs.plan)
-    paths, heights, forces = [], [], []
+    paths, heights, forces, drawn = [], [], [], []
     for row in (row for row in rows if row["task"] == rows[0]["task"] and row["successes"]):
         episodes, steps = outputs.table(row, "episodes"), outputs.table(row, "steps")
         if "x_mm" not in steps:
             continue
+        drawn.append(row)
         sampled = np.array(
             [
                 by_arc_length(episode_path(episodes, steps, i), row["contact_limit_n"])
@@ -94,17 +99,18 @@ def arc_length(outputs: Outputs, seed: int | None, condition: str | None) -> Fig
         panels.append(
             Panel("Force, with 10th to 90th percentile", along, Axis("Peak in each step (N)"), forces)
         )
-    return Figure(titled("Paths by arc length", rows), panels, columns=3)
+    return of_tests(titled("Paths by arc length", drawn), outputs, drawn, panels, columns=3)
 
 
 def failure_map(outputs: Outputs, seed: int | None, condition: str | None) -> Figure:
     rows = outputs.select(seed, condition, prefer="completion")
     colours = variant_colours(outputs.plan)
-    panels = []
+    panels, drawn = [], []
     for row in rows:
         episodes = outputs.table(row, "episodes")
         if "part_x_mm" not in episodes:
             continue
+        drawn.append(row)
         x, y, success = episodes["part_x_mm"], episodes["part_y_mm"], episodes["success"]
         series = [
             Series(row["variant"], colours[row["variant"]], x[success], y[success], "dots", "succeeded"),
@@ -120,6 +126,10 @@ def failure_map(outputs: Outputs, seed: int | None, condition: str | None) -> Fi
             for name, one in (("x", x), ("y", y))
         )
         panels.append(Panel(_score(row), next(axes), next(axes), [one for one in series if len(one.x)]))
-    return Figure(
-        titled("Failures by the part's position", rows), panels, columns=2 if len(panels) in (2, 4) else 3
+    return of_tests(
+        titled("Failures by the part's position", drawn),
+        outputs,
+        drawn,
+        panels,
+        columns=2 if len(panels) in (2, 4) else 3,
     )

@@ -5,7 +5,15 @@ import re
 
 import numpy as np
 
-from pacact_engine.analysis.figures.description import SUCCESS_AXIS, Axis, Figure, Heat, Panel, Series
+from pacact_engine.analysis.figures.description import (
+    SUCCESS_AXIS,
+    Axis,
+    Figure,
+    Heat,
+    Panel,
+    Series,
+    of_tests,
+)
 from pacact_engine.analysis.groups import Group, groups, under
 from pacact_engine.analysis.merging import settings_of
 from pacact_engine.analysis.outputs import Outputs
@@ -16,20 +24,25 @@ _DEMONSTRATIONS = "demos.episodes"
 _BAR_SPAN = 0.8
 
 
-def _title(subject: str, found: list[Group]) -> str:
-    return f"{subject}: {found[0].condition} condition, with 95% intervals" if found else subject
+def _figure(title: str, outputs: Outputs, shown: list[Group], panels: list[Panel]) -> Figure:
+    return of_tests(title, outputs, [row for group in shown for row in group.rows], panels, columns=2)
+
+
+def _title(subject: str, shown: list[Group]) -> str:
+    return f"{subject}: {shown[0].condition} condition, with 95% intervals" if shown else subject
 
 
 def _estimates(
     label: str, colour: str, x: list[float], y: list[Estimate], style: str, **more: object
 ) -> Series:
-    value, low, high = np.array([(one.value, one.low, one.high) for one in y], float).T
+    value, low, high = np.array([(estimate.value, estimate.low, estimate.high) for estimate in y], float).T
     return Series(label, colour, np.array(x, float), value, style, low=low, high=high, **more)  # type: ignore[arg-type]
 
 
-def _by_task(found: list[Group]) -> dict[str, list[Group]]:
+def _by_task(shown: list[Group]) -> dict[str, list[Group]]:
     return {
-        task: [one for one in found if one.task == task] for task in dict.fromkeys(one.task for one in found)
+        task: [group for group in shown if group.task == task]
+        for task in dict.fromkeys(group.task for group in shown)
     }
 
 
@@ -38,8 +51,8 @@ def _unnumbered(label: str) -> str:
 
 
 def success(outputs: Outputs, _: int | None, condition: str | None) -> Figure:
-    found, colours = under(groups(outputs, "completion"), condition), variant_colours(outputs.plan)
-    tasks, bars = _by_task(found), dict[str, list[tuple[int, Group]]]()
+    shown, colours = under(groups(outputs, "completion"), condition), variant_colours(outputs.plan)
+    tasks, bars = _by_task(shown), dict[str, list[tuple[int, Group]]]()
     for place, own in enumerate(tasks.values()):
         plain = [_unnumbered(group.variant) for group in own]
         for label, group in zip(plain, own, strict=True):
@@ -63,34 +76,36 @@ def success(outputs: Outputs, _: int | None, condition: str | None) -> Figure:
             ],
         )
         for title, field in (("Success", "success"), ("Force-safe success", "force_safe"))
-        if found
+        if shown
     ]
-    return Figure(_title("Success by method and task", found), panels, columns=2)
+    return _figure(_title("Success by method and task", shown), outputs, shown, panels)
 
 
 def force_safe(outputs: Outputs, _: int | None, condition: str | None) -> Figure:
-    found, colours = under(groups(outputs, "completion"), condition), variant_colours(outputs.plan)
+    shown, colours = under(groups(outputs, "completion"), condition), variant_colours(outputs.plan)
     panels = [
         Panel(
             task,
-            Axis("Mean steps", limits=(0, 1.1 * max(one.steps.value for one in own))),
+            Axis("Mean steps", limits=(0, 1.1 * max(group.steps.value for group in own))),
             Axis("Force-safe success (%)", limits=SUCCESS_AXIS.limits),
             [
-                _estimates(one.variant, colours[one.variant], [one.steps.value], [one.force_safe], "dots")
-                for one in own
+                _estimates(
+                    group.variant, colours[group.variant], [group.steps.value], [group.force_safe], "dots"
+                )
+                for group in own
             ],
         )
-        for task, own in _by_task(found).items()
+        for task, own in _by_task(shown).items()
     ]
-    return Figure(_title("Force-safe success against steps", found), panels, columns=2)
+    return _figure(_title("Force-safe success against steps", shown), outputs, shown, panels)
 
 
 def data_scaling(outputs: Outputs, _: int | None, condition: str | None) -> Figure:
     """One line for each set of variants that differ in the number of demonstrations alone."""
-    found, colours = under(groups(outputs, "completion"), condition), variant_colours(outputs.plan)
+    shown, colours = under(groups(outputs, "completion"), condition), variant_colours(outputs.plan)
     runs = {run.variant: run for run in outputs.plan.runs}
     families: dict[str, dict[int, Group]] = {}
-    for group in found:
+    for group in shown:
         settings = settings_of(outputs.plan, runs[group.variant])
         if count := settings.pop(_DEMONSTRATIONS, None):
             families.setdefault(json.dumps(settings), {}).setdefault(count, group)
@@ -110,7 +125,7 @@ def data_scaling(outputs: Outputs, _: int | None, condition: str | None) -> Figu
                     label,
                     colours[first],
                     list(line),
-                    [getattr(one, field) for one in line.values()],
+                    [getattr(group, field) for group in line.values()],
                     "points",
                 )
                 for label, first, line in zip(labels, firsts, lines, strict=True)
@@ -119,24 +134,25 @@ def data_scaling(outputs: Outputs, _: int | None, condition: str | None) -> Figu
         for title, y, field in (("Success", SUCCESS_AXIS, "success"), ("Steps", Axis("Mean steps"), "steps"))
         if lines
     ]
-    return Figure(_title("Data scaling", found), panels, columns=2)
+    return _figure(_title("Data scaling", shown), outputs, shown, panels)
 
 
 def disturbances(outputs: Outputs, _seed: int | None, _condition: str | None) -> Figure:
-    cells = {(one.condition, one.variant): one for one in groups(outputs, outputs.main_protocol)}
+    cells = {(group.condition, group.variant): group for group in groups(outputs, outputs.main_protocol)}
     conditions, variants = (list(dict.fromkeys(key[part] for key in cells)) for part in (0, 1))
     if len(conditions) < 2:
         return Figure("Disturbances", [], columns=2)
     grid = [[cells.get((condition, variant)) for variant in variants] for condition in conditions]
     x, y = Axis("", ticks=tuple(enumerate(variants))), Axis("", ticks=tuple(enumerate(conditions)))
     heats = {
-        "Success (%)": Heat([[one.success.value if one else None for one in row] for row in grid], (100, 0)),
+        "Success (%)": Heat(
+            [[group.success.value if group else None for group in row] for row in grid], (100, 0)
+        ),
     }
     if any(group.max_peak_force_n is not None for group in cells.values()):
         limit_n = max(group.rows[0]["max_limit_n"] for group in cells.values())
         peaks_n = [[group.max_peak_force_n if group else None for group in row] for row in grid]
         heats["Largest peak (N)"] = Heat(peaks_n, (0, 2 * limit_n))
     panels = [Panel(title, x, y, [], heat=heat) for title, heat in heats.items()]
-    return Figure(
-        f"Disturbances: {outputs.main_protocol} protocol, over all seeds; darker is worse", panels, columns=2
-    )
+    title = f"Disturbances: {outputs.main_protocol} protocol, over all seeds; darker is worse"
+    return _figure(title, outputs, list(cells.values()), panels)

@@ -3,126 +3,198 @@
 from collections.abc import Callable
 from typing import Any, cast
 
-from pacact_engine.analysis.episodes import count_over
-from pacact_engine.analysis.groups import Group, group_of, groups, share_over_limit
+from pacact_engine.analysis.episodes import count_over, faults_of
+from pacact_engine.analysis.groups import Group, groups, share_over_limit
 from pacact_engine.analysis.merging import settings_of
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.pairing import difference, obstacle, sentence
+from pacact_engine.analysis.remarks import left_out, named
+from pacact_engine.analysis.rows import Row
 from pacact_engine.analysis.tables.description import Cell, Column, Table
 from pacact_engine.spec.fields import shown
 from pacact_engine.spec.settings import Condition
 
 _VARIANT, _TASK, _CONDITION, _SEED, _N = map(Column, ("Variant", "Task", "Condition", "Seed", "n"))
-_OUTCOMES = list(map(Column, ("Success (%)", "Force-safe success (%)", "Mean steps", "Largest peak (N)")))
+_FAULTS = Column("Faulted episodes", optional=True)
+_OUTCOMES = [
+    Column("Success (%)"),
+    Column("Force-safe success (%)"),
+    Column("Mean steps"),
+    Column("Largest peak (N)", optional=True),
+    _FAULTS,
+    Column("Clipped steps", optional=True),
+]
 
 
 def _table(title: str, columns: list[Column], rows: list[list[Cell]], note: str) -> Table:
-    """A task or condition that every row shares moves to the title."""
-    same = [
-        i
-        for i, one in enumerate(columns)
-        if one in (_TASK, _CONDITION) and len({row[i] for row in rows}) == 1
-    ]
-    kept = [index for index in range(len(columns)) if index not in same]
-    title += "".join(f", {rows[0][index]}" for index in same)
+    """Return a table without its empty optional columns. A task or condition that all rows share joins the title."""
+    kept = []
+    for index, column in enumerate(columns):
+        cells = [row[index] for row in rows]
+        is_empty = all(cell is None or (isinstance(cell, int) and cell == 0) for cell in cells)
+        if column in (_TASK, _CONDITION) and len(set(cells)) == 1:
+            title += f", {cells[0]}"
+        elif not (column.optional and is_empty):
+            kept.append(index)
     return Table(title, [columns[i] for i in kept], [[row[i] for i in kept] for row in rows], note)
 
 
+def _missing(outputs: Outputs, rows: list[Row], reason: str) -> str:
+    """Return the end of a note, naming the tested variants that a table lacks."""
+    variants = left_out(outputs, rows)
+    return f" {reason}: {named(variants)}." if variants else ""
+
+
+def _untested(outputs: Outputs, completed: list[Group]) -> str:
+    return _missing(
+        outputs, [group.rows[0] for group in completed], "Not tested under the completion protocol"
+    )
+
+
 def _outcomes(group: Group) -> list[Cell]:
-    return [group.success, group.force_safe, group.steps, group.max_peak_force_n, group.n]
+    clipped = [row["clipped_steps"] for row in group.rows if row["clipped_steps"] is not None]
+    clipped_steps = sum(clipped) if clipped else None
+    return [group.success, group.force_safe, group.steps, group.max_peak_force_n, group.faults, clipped_steps]
 
 
 def results(outputs: Outputs, _: str | None) -> Table:
-    rows = [[one.variant, one.task, one.condition, *_outcomes(one)] for one in groups(outputs, "completion")]
+    """Return each variant's results over its training seeds."""
+    completed = groups(outputs, "completion")
+    rows: list[list[Cell]] = [
+        [group.variant, group.task, group.condition, *_outcomes(group), group.n] for group in completed
+    ]
     note = (
-        "95% intervals: over the training seeds' means (t), or with one seed over its episodes (Wilson, t). "
-        "Seeds that agree get one seed's Wilson interval. A failure counts as the whole horizon."
+        "95% intervals, which allow for both training seeds and test episodes. With one seed they are of that "
+        "policy alone. A failure counts as the whole horizon."
     )
-    return _table("Test results", [_VARIANT, _TASK, _CONDITION, *_OUTCOMES, _N], rows, note)
+    columns = [_VARIANT, _TASK, _CONDITION, *_OUTCOMES, _N]
+    return _table("Test results", columns, rows, note + _untested(outputs, completed))
 
 
 def seeds(outputs: Outputs, _: str | None) -> Table:
-    rows = [
-        [group.variant, group.task, group.condition, row["seed"], *_outcomes(group_of(outputs, [row]))]
-        for group in groups(outputs, "completion")
-        for row in group.rows
-    ]
-    columns = [_VARIANT, _TASK, _CONDITION, _SEED, *_OUTCOMES, _N]
-    return _table("Each training seed", columns, rows, "95% intervals over the episodes (Wilson, t).")
+    """Return each policy's results, and the control steps that its training took."""
+    completed = groups(outputs, "completion")
+    rows: list[list[Cell]] = []
+    for group in completed:
+        for row in group.rows:
+            policy = Group(outputs, [row])
+            training = row["environment_steps"] - row["teacher_steps"], row["teacher_steps"]
+            rows.append(
+                [
+                    group.variant,
+                    group.task,
+                    group.condition,
+                    row["seed"],
+                    *_outcomes(policy),
+                    *training,
+                    policy.n,
+                ]
+            )
+    columns = [_VARIANT, _TASK, _CONDITION, _SEED, *_OUTCOMES]
+    columns += [Column("RL steps", optional=True), Column("Teacher-labelled steps", optional=True), _N]
+    note = "95% intervals over the episodes."
+    return _table("Each training seed", columns, rows, note + _untested(outputs, completed))
+
+
+def _readings_over_percent(row: Row, limit_n: float) -> float | None:
+    count = count_over(row, "readings_over", limit_n)
+    return None if count is None else 100 * count / row["readings"]
 
 
 def force(outputs: Outputs, _: str | None) -> Table:
-    rows = [
+    """Return each policy's forces under the `force` protocol."""
+    tested = [(group, row) for group in groups(outputs, "force") for row in group.rows]
+    tested = [(group, row) for group, row in tested if row["max_force_n"] is not None or faults_of(row)]
+    limits = {(row["high_limit_n"], row["max_limit_n"]) for _, row in tested}
+    high, most = "the high limit", "the force limit"
+    if len(limits) == 1:
+        high, most = (f"{limit_n:g} N" for limit_n in next(iter(limits)))
+    columns = [
+        *(_VARIANT, _TASK, _CONDITION, _SEED),
+        Column("Mean in contact (N)", optional=True),
+        Column("Median episode peak (N)", optional=True),
+        Column("Largest peak (N)", optional=True),
+        Column(f"Episodes with a peak over {most} (%)"),
+        Column(f"Readings over {high} (%)", ".2f"),
+        Column(f"Readings over {most} (%)", ".2f"),
+        Column("Largest reading (N)", optional=True),
+        Column("Mean reading (N)", optional=True),
+        Column("High and force limits (N)", optional=True),
+        *(_FAULTS, _N),
+    ]
+    rows: list[list[Cell]] = [
         [
-            *(
-                group.variant,
-                group.task,
-                group.condition,
-                row["seed"],
-                row["mean_force_n"],
-                row["max_force_n"],
-            ),
-            *(
-                100 * (count_over(row, "readings_over", limit) or 0) / row["readings"]
-                for limit in (row["high_limit_n"], row["max_limit_n"])
-            ),
+            *(group.variant, group.task, group.condition, row["seed"]),
+            row["mean_contact_force_n"],
+            row["median_episode_max_peak_force_n"],
+            row["max_peak_force_n"],
             share_over_limit(row),
+            _readings_over_percent(row, row["high_limit_n"]),
+            _readings_over_percent(row, row["max_limit_n"]),
+            row["max_force_n"],
+            row["mean_force_n"],
+            "{high_limit_n:g}, {max_limit_n:g}".format(**row) if len(limits) > 1 else None,
+            faults_of(row),
             "{episodes} episodes, {readings:,} readings".format(**row),
         ]
-        for group in groups(outputs, "force")
-        for row in group.rows
-        if row["max_force_n"] is not None
+        for group, row in tested
     ]
-    columns = [
-        *(_VARIANT, _TASK, _CONDITION, _SEED, Column("Mean reading (N)"), Column("Largest reading (N)")),
-        *(Column(f"Readings over the {limit} limit (%)", ".2f") for limit in ("high", "force")),
-        Column("Episodes with a peak over the force limit (%)"),
-        _N,
-    ]
-    return _table("Force protocol", columns, rows, "300 readings in each episode. 95% Wilson intervals.")
+    note = (
+        "Every episode runs for the same time, so the mean of all readings falls when a policy finishes sooner. "
+        "The mean in contact does not. 95% Wilson intervals."
+    )
+    note += _missing(outputs, [row for _, row in tested], "No force was measured under this protocol")
+    return _table("Force protocol", columns, rows, note)
 
 
 def latency(outputs: Outputs, _: str | None) -> Table:
-    policies = {(row["variant"], row["seed"]): row for row in reversed(outputs.rows)}
-    timed = {"Mean": "mean", "SD": "sd", "P95": "p95", "P99": "p99"}
+    """Return how long each policy takes to answer."""
+    rows: list[list[Cell]] = []
+    for run in outputs.tested:
+        tests = outputs.rows_of(run)
+        row = tests[0]
+        faults = sum(faults_of(test) for test in tests if test["protocol"] == row["protocol"])
+        rows.append(
+            [
+                *(row["variant"], row["seed"], row["latency_device"].upper()),
+                *(row["latency_mean_ms"], row["latency_sd_ms"], row["latency_p95_ms"], row["latency_p99_ms"]),
+                *(row["latency_over_period"], row["memory_weights_mb"], faults, row["latency_calls"]),
+            ]
+        )
+    columns = [_VARIANT, _SEED, Column("Device")]
+    columns += [Column(f"{title} (ms)", ".2f") for title in ("Mean", "SD", "P95", "P99")]
+    columns += [Column("Calls over the control period"), Column("Weights (MB)"), _FAULTS, _N]
+    note = "One observation at a time, on the worker that ran the test. A remote call includes the network."
+    return _table("Inference", columns, rows, note)
+
+
+def forecasts_of(tests: list[Row]) -> Table:
+    """Return the quality of the predicted frames, for those of the rows that have any."""
+    keys, columns = [], [_VARIANT, _CONDITION, _SEED]
+    for outcome in ("successes", "failures"):
+        keys += [f"frame_psnr_of_{outcome}_db", f"still_psnr_of_{outcome}_db", f"frames_of_{outcome}"]
+        columns += [
+            Column(f"{outcome.title()}: {name}") for name in ("predicted (dB)", "unchanged (dB)", "frames")
+        ]
     rows: list[list[Cell]] = [
         [
-            *(row["variant"], row["seed"], row["latency_device"].upper()),
-            *(row["latency_mean_ms"], row["latency_sd_ms"], row["latency_p95_ms"], row["latency_p99_ms"]),
-            *(row["latency_over_period"], row["memory_weights_mb"], row["latency_calls"]),
+            row["variant"],
+            row["condition"],
+            row["seed"],
+            *(cast(Cell, row.get(key)) for key in keys),
+            faults_of(row),
         ]
-        for row in reversed(policies.values())
-    ]
-    columns = [_VARIANT, _SEED, Column("Device"), *(Column(f"{title} (ms)", ".2f") for title in timed)]
-    columns += [Column("Calls over the control period"), Column("Weights (MB)"), _N]
-    return Table(
-        "Inference",
-        columns,
-        rows,
-        "One observation at a time, on the worker that ran the test. A remote call includes the network.",
-    )
-
-
-def forecasts(outputs: Outputs, _: str | None) -> Table:
-    outcomes = ("successes", "failures")
-    keys = [
-        key.format(one)
-        for one in outcomes
-        for key in ("frame_psnr_of_{}_db", "still_psnr_of_{}_db", "frames_of_{}")
-    ]
-    rows = [
-        [row["variant"], row["condition"], row["seed"], *(cast(Cell, row.get(key)) for key in keys)]
-        for row in outputs.rows
+        for row in tests
         if keys[0] in row
-    ]
-    titles = [
-        f"{one.title()}: {name}"
-        for one in outcomes
-        for name in ("predicted (dB)", "unchanged (dB)", "frames")
     ]
     note = "PSNR of the mean squared error, on each policy's own test episodes. "
     note += "Unchanged takes the present frame for the next."
-    return _table("FACT's predicted frames", [_VARIANT, _CONDITION, _SEED, *map(Column, titles)], rows, note)
+    return _table("FACT's predicted frames", [*columns, _FAULTS], rows, note)
+
+
+def forecasts(outputs: Outputs, _: str | None) -> Table:
+    """Return the quality of every policy's predicted frames."""
+    return forecasts_of(outputs.rows)
 
 
 def offline(outputs: Outputs, _: str | None) -> Table:
@@ -151,26 +223,37 @@ def offline(outputs: Outputs, _: str | None) -> Table:
 
 
 def paired(outputs: Outputs, baseline: str | None) -> Table:
-    found = groups(outputs, "completion")
-    baseline = baseline or next((group.variant for group in found), "")
-    bases = {group.condition: group for group in found if group.variant == baseline}
+    """Return each variant's difference from the baseline, which is by default the first."""
+    completed = groups(outputs, "completion")
+    baseline = baseline or next((group.variant for group in completed), "")
+    bases = {group.condition: group for group in completed if group.variant == baseline}
+    pairs = [
+        (bases.get(group.condition, next(iter(bases.values()))), group)
+        for group in completed
+        if bases and group.variant != baseline
+    ]
+    obstacles = [obstacle(base, group) for base, group in pairs]
+    comparisons = obstacles.count(None)
     rows: list[list[Cell]] = []
-    for group in (group for group in found if group.variant != baseline and bases):
-        base = bases.get(group.condition, next(iter(bases.values())))
-        if reason := obstacle(outputs, base.rows[0], group.rows[0]):
+    for (base, group), reason in zip(pairs, obstacles, strict=True):
+        if reason:
             rows.append([group.variant, group.condition, *[None] * 5, reason])
             continue
-        change = difference(outputs, base.rows, group.rows)
-        n = f"{change.seeds} seeds × {change.episodes}" if change.seeds > 1 else f"{change.episodes} episodes"
+        change = difference(base, group, comparisons)
         figures = change.success_points, change.success_p, change.steps, change.episode_peak_n
-        rows.append([group.variant, group.condition, *figures, n, sentence(group.variant, baseline, change)])
-    columns = [_VARIANT, _CONDITION, Column("Success (points)", "+.1f"), Column("p", ".2g")]
-    columns += [Column("Steps", "+.1f"), Column("Episode peak (N)", "+.1f"), _N, Column("What this supports")]
-    note = (
-        "On the same episodes, with 95% intervals. Several seeds: paired t on their means. One: exact McNemar "
-        "and a paired bootstrap. No correction is made for the number of comparisons."
-    )
-    return _table(f"Differences from {baseline}", columns, rows, note)
+        rows.append([group.variant, group.condition, *figures, change.n, sentence(base, group, change)])
+    columns = [
+        _VARIANT,
+        _CONDITION,
+        Column("Success (points)", "+.1f"),
+        Column("p", ".2g"),
+        Column("Steps", "+.1f"),
+    ]
+    columns += [Column("Episode peak (N)", "+.1f", optional=True), _N, Column("What this supports")]
+    note = "On the same episodes, with 95% intervals that allow for both training seeds and test episodes."
+    if comparisons > 1:
+        note += f" The p values and the claims, but not the intervals, are corrected for {comparisons} comparisons."
+    return _table(f"Differences from {baseline}", columns, rows, note + _untested(outputs, completed))
 
 
 def _setting_text(value: Any) -> str:

@@ -12,12 +12,18 @@ class Column(NamedTuple):
     title: str
     format: str = ".1f"
     """Of its numbers."""
+    optional: bool = False
+    """Whether it is left out when it holds nothing but None or a count of 0."""
 
 
 def _text(cell: Cell, format: str) -> str:
     if isinstance(cell, Estimate):
-        interval = "" if cell.low is None else f" ({_text(cell.low, format)} to {_text(cell.high, format)})"
-        return _text(cell.value, format) + interval
+        details = []
+        if cell.low is not None:
+            details.append(f"{_text(cell.low, format)} to {_text(cell.high, format)}")
+        if cell.by_seed:
+            details.append("seeds " + ", ".join(_text(value, format) for value in cell.by_seed))
+        return _text(cell.value, format) + (f" ({'; '.join(details)})" if details else "")
     if isinstance(cell, float):
         return f"{cell:{format.replace('.', 'z.')}}".replace("-", "−")
     return "–" if cell is None else str(cell)

@@ -48,8 +48,10 @@ def _latex(table: Table) -> bytes:
     def line(cells: list[str]) -> str:
         return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
 
+    texts = table.texts
+
     def alignment(index: int) -> str:
-        longest = max((len(row[index]) for row in table.texts), default=0)
+        longest = max((len(row[index]) for row in texts), default=0)
         return (
             "p{5cm}"
             if longest > 50
@@ -66,7 +68,7 @@ def _latex(table: Table) -> bytes:
         r"\toprule",
         line(table.titles),
         r"\midrule",
-        *map(line, table.texts),
+        *map(line, texts),
         r"\bottomrule",
         r"\end{tabular}",
         r"\end{table*}",

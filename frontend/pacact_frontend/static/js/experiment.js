@@ -18,7 +18,7 @@ const cards = [...document.querySelectorAll(".figure")].map(
   (card) => new FigureCard(card, [Number(live.dataset.experiment)], card.dataset.source === "tests" ? selection : () => ({})),
 );
 const replay = new Replay(`/api/v1/experiments/${live.dataset.experiment}`, selection);
-const refreshCards = (source) => Promise.all(cards.filter((card) => card.source === source).map((card) => card.refresh()));
+const cardsOf = (source) => cards.filter((card) => card.source === source);
 
 function refreshTests() {
   const chosen = selection();
@@ -26,7 +26,7 @@ function refreshTests() {
   viewPicker.replaceChildren(
     ...views().map(([seed, condition], i) => new Option(`seed ${seed}, ${condition}`, i, false, seed === chosen.seed && condition === chosen.condition)),
   );
-  refreshCards("tests");
+  for (const card of cardsOf("tests")) card.refresh();
   replay.refresh(views().length > 0);
 }
 
@@ -45,7 +45,7 @@ function update() {
   const now = { ...status() };
   let curves = Promise.resolve();
   if (now.active || seen.active || now.state !== seen.state) {
-    curves = refreshCards("training");
+    curves = Promise.all(cardsOf("training").map((card) => (now.active ? card.follow() : card.refresh())));
     live.querySelectorAll(".stage[open]").forEach(refreshLog);
   }
   // The curves are highest on the page, so the heavier figures wait for them.

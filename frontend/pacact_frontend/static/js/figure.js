@@ -4,6 +4,9 @@ import { figureAddress, openExport, pointDownloads } from "./exporting.js";
 import { drawPanel } from "./plot.js";
 import { address, getJson } from "./requests.js";
 
+/** While a run is live, a figure waits this many times as long as it took to load before it asks again. */
+const REST_FACTOR = 10;
+
 export class FigureCard {
   #card;
   #experiments;
@@ -11,6 +14,7 @@ export class FigureCard {
   #description;
   #panels = new Map();
   #latest = 0;
+  #restUntil = 0;
 
   /** `experiments` are ids, and `selection` gives the query that picks a seed and condition. */
   constructor(card, experiments, selection) {
@@ -58,12 +62,19 @@ export class FigureCard {
     return frame;
   }
 
+  /** Keeps up with a live run, without letting a figure of hundreds of curves occupy the server. */
+  async follow() {
+    if (performance.now() >= this.#restUntil) await this.refresh();
+  }
+
   async refresh() {
     if (!this.#card.open) return;
+    const started = performance.now();
+    this.#restUntil = Infinity;
     const placeholder = this.#card.querySelector(".placeholder");
     const request = ++this.#latest;
     try {
-      const figure = await this.#fetch();
+      const figure = await this.#fetch().finally(() => (this.#restUntil = started + REST_FACTOR * (performance.now() - started)));
       if (request !== this.#latest) return;
       placeholder.textContent = placeholder.dataset.empty;
       await this.#show(figure);

@@ -84,7 +84,7 @@ export class Replay {
     for (const side of document.querySelectorAll(".track")) {
       side.querySelector("select").addEventListener("change", (event) => {
         setQuery({ [side.dataset.side]: event.target.value });
-        this.#build();
+        this.refresh();
       });
       side.querySelector(".movie").addEventListener("click", ({ target }) => downloadMovie(target, this.#shown.find((track) => track.side === side), this.#data.episode));
     }
@@ -113,7 +113,7 @@ export class Replay {
     let data = null;
     try {
       const available = protocol === "validation" ? document.querySelector("#status[data-validated=yes]") : tested;
-      if (available) data = await getJson(this.#path, { ...this.#selection(), protocol, episode: query("episode") });
+      if (available) data = await getJson(this.#path, { ...this.#selection(), protocol, episode: query("episode"), pair: true, left: query("left"), right: query("right") });
     } catch (error) {
       if (error.status !== 404) placeholder.textContent = `The replay could not be loaded. ${error.message}`;
     }
@@ -130,7 +130,7 @@ export class Replay {
     const sides = [...document.querySelectorAll(".track")];
     sides[1].hidden = data.tracks.length < 2;
     const shown = (this.#shown = sides.slice(0, data.tracks.length).map((side, index) => {
-      const track = data.tracks.find((one) => one.variant === query(side.dataset.side)) ?? data.tracks.at(-index);
+      const track = data.tracks[index];
       return { ...track, side, path: track.path ?? NO_PATH };
     }));
     const view = viewOf(data.drawing, shown.map(({ path }) => path));
@@ -143,7 +143,7 @@ export class Replay {
     this.#showers = shown.map((track) => {
       const { side, path } = track;
       side.querySelector(".swatch").style.background = track.colour;
-      side.querySelector("select").replaceChildren(...data.tracks.map(({ variant }) => new Option(variant, variant, false, variant === track.variant)));
+      side.querySelector("select").replaceChildren(...data.variants.map((variant) => new Option(variant, variant, false, variant === track.variant)));
       side.querySelector(".outcome").textContent = outcome(track, data.episode);
       const showView = drawTopView(side.querySelector("svg"), data, track, view);
       const views = side.querySelector(".views");
