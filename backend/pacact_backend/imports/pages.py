@@ -1,9 +1,11 @@
 """The pages of imports and datasets."""
 
 from fastapi import APIRouter, Request, Response
+from sqlalchemy import select
 
+from pacact_backend.db.models import Import
 from pacact_backend.imports import datasets, routes
-from pacact_backend.jobs import workers
+from pacact_backend.jobs import manifests, workers
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.templates import render
 
@@ -15,6 +17,9 @@ router = APIRouter(include_in_schema=False)
 def imports(request: Request, services: Services) -> Response:
     with services.database.read() as session:
         staffed = bool(workers.alive(session))
+        job_ids = session.scalars(select(Import.job_id)).all()
+    if not request.url.path.endswith("/live"):
+        manifests.check(services.database, job_ids)
     template = "imports_live.html" if request.url.path.endswith("/live") else "imports.html"
     limit_gb = services.settings.upload_limit_gb
     return render(

@@ -10,7 +10,7 @@ from pacact_backend.db.database import now
 from pacact_backend.db.models import ACTIVE, Experiment, Import, Job, State, Tag, User
 from pacact_backend.experiments.service import new_experiment
 from pacact_backend.imports.schemas import ImportItem, Uploaded
-from pacact_backend.jobs import attempts, files, lifecycle, manifests, metrics
+from pacact_backend.jobs import attempts, damage, files, lifecycle, manifests, metrics
 from pacact_backend.jobs.credit import credit
 from pacact_backend.web.dependencies import Parts
 from pacact_engine.core.files import write_json
@@ -89,13 +89,18 @@ def receive(parts: Parts, archive: Path, name: str, renaming: Renaming, user_id:
 
 
 def items(session: Session, job_id: str | None = None) -> list[ImportItem]:
+    """Return one import, or all of them, newest first. A finished import's error is the damage known in it."""
     query = select(Import, Job, User.name).join_from(Import, Job).join(User).options(undefer(Job.description))
     query = query.where(Job.id == job_id) if job_id else query.order_by(Import.created_at.desc())
+    rows = session.execute(query).all()
+    damaged = manifests.known_damage(session, {job.id for _, job, _ in rows if job.state == State.SUCCEEDED})
+    errors = {key: damage.explain(session, key, found) for key, found in damaged.items()}
     return [
         ImportItem.model_validate(
             (facts := job.description["arguments"])
-            | {name: getattr(job, name) for name in ("id", "state", "error", "done", "total")}
+            | {name: getattr(job, name) for name in ("id", "state", "done", "total")}
             | {"kind": job.stage, "owner": owner, "created_at": row.created_at, "fits": fits(facts)}
+            | {"error": errors.get(job.id, job.error)}
         )
-        for row, job, owner in session.execute(query)
+        for row, job, owner in rows
     ]

@@ -23,7 +23,7 @@ class Remedy(Enum):
 
     UNDER_WAY = "It is being made again."
     RESUME = "Resume experiment #{experiment} to make it again."
-    UPLOAD = "Upload it again."
+    UPLOAD = "Upload it again. If that gives it a new id, remove the old import."
     ON_REQUEST = "It is made again when it is next asked for."
     CLEAN = "Nothing needs it, and `pacact clean` removes it."
     BACKUP = "It cannot be made again. Put its folder back from a backup."
