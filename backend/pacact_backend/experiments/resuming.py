@@ -17,8 +17,8 @@ from pacact_engine.planning.plan import Plan
 
 def _releases(session: Session, job_ids: Collection[str]) -> dict[str, str]:
     """Return the release that made each of those jobs that have succeeded."""
-    query = select(Job.id, Job.result).where(Job.id.in_(job_ids), Job.state == State.SUCCEEDED)
-    return {job_id: release_of(result or {}) for job_id, result in session.execute(query)}
+    query = select(Job.id, Job.result["software"]).where(Job.id.in_(job_ids), Job.state == State.SUCCEEDED)
+    return {job_id: release_of({"software": software or {}}) for job_id, software in session.execute(query)}
 
 
 def earlier_releases(session: Session, plan: Plan) -> dict[str, list[str]]:

@@ -9,7 +9,6 @@ from pacact_backend.jobs.damage import DamagedJob
 from pacact_backend.review.status import Review
 from pacact_backend.web.schemas import Body, folded
 from pacact_engine.spec.fields import Count, Label
-from pacact_engine.spec.task_info import ForceLimits
 
 ExperimentState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Priority = Literal["low", "normal", "high"]
@@ -63,8 +62,8 @@ class Headline(BaseModel):
     success_percent: float
     mean_steps: float
     max_peak_force_n: float | None
-    max_limit_n: float = ForceLimits().max_n
-    faults: int = 0
+    max_limit_n: float
+    faults: int
     """The episodes, over all seeds, that the simulator or the policy cut short."""
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, delete, func, select
-from sqlalchemy.orm import Session, undefer
+from sqlalchemy.orm import Session, defer
 
 from pacact_backend.db.database import now
 from pacact_backend.db.models import ACTIVE, ON_DEMAND, Experiment, ExperimentJob, Job, State
@@ -102,7 +102,7 @@ def _settle(session: Session, job_ids: Collection[str], has_news: bool = False) 
     query = select(Experiment, Job).join_from(Experiment, ExperimentJob).join(Job).order_by(Job.position)
     query = query.where(Experiment.id.in_(affected), Experiment.state.in_(ACTIVE))
     jobs: dict[Experiment, dict[str, Job]] = defaultdict(dict)
-    for experiment, job in session.execute(query.options(undefer(Experiment.plan)) if has_news else query):
+    for experiment, job in session.execute(query if has_news else query.options(defer(Job.result))):
         jobs[experiment][job.id] = job
     for experiment, own in jobs.items():
         _advance(session, experiment, own, has_news)

@@ -20,9 +20,10 @@ from pacact_backend.db.models import (
     User,
     Worker,
 )
+from pacact_backend.experiments.plans import plan_of
 from pacact_backend.jobs import fair_share, workers
 from pacact_backend.jobs.broker import GPU
-from pacact_engine.planning.plan import IMPORTS, Plan
+from pacact_engine.planning.plan import IMPORTS
 from pacact_engine.spec.catalog import STAGES
 
 SHOWN = 200
@@ -128,7 +129,7 @@ def snapshot(session: Session, disk_full: bool) -> Queue:
     shown_ids = waiting_ids[:SHOWN]
     shown = {job.id: job for job in session.scalars(select(Job).where(Job.id.in_(shown_ids)))}
     experiments = _experiments_by_job(session, [*shown, *(job.id for job in running)])
-    plans = {experiment: Plan.model_validate(experiment.plan) for experiment in set(experiments.values())}
+    plans = {experiment: plan_of(session, experiment) for experiment in set(experiments.values())}
     user_names = dict(session.execute(select(User.id, User.name)).all())
 
     def job_item(job: Job) -> QueuedJob:
