@@ -12,7 +12,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from pacact_backend.auth import access
 from pacact_backend.auth import routes as auth
 from pacact_backend.db.database import Database
-from pacact_backend.experiments import form_pages
+from pacact_backend.experiments import form_pages, spec_pages
 from pacact_backend.experiments import pages as experiment_pages
 from pacact_backend.experiments import routes as experiments
 from pacact_backend.imports import datasets
@@ -64,6 +64,7 @@ def _private_routes(app: FastAPI) -> APIRouter:
     for pages in (
         form_pages,
         experiment_pages,
+        spec_pages,
         result_pages,
         job_pages,
         import_pages,

@@ -205,7 +205,9 @@ def test_no_page_scrolls_sideways_or_has_a_serious_accessibility_finding(
         {"kind": "table", "name": "paired", "experiments": [1]},
     ]
     report = signed_in[1].api.post("/reports", json={"title": NAME, "blocks": blocks}).json()["id"]
-    addresses = [f"/experiments{end}" for end in ("", "/new?clone=1", "/1", "/1/episodes", "/1/lineage")]
+    addresses = [
+        f"/experiments{end}" for end in ("", "/new?clone=1", "/1", "/1/episodes", "/1/spec", "/1/lineage")
+    ]
     addresses += [
         "/compare?experiments=1",
         "/queue",

@@ -142,6 +142,8 @@ class Experiment(Base):
     best_steps: Mapped[float | None]
     best_peak_n: Mapped[float | None]
     """Of the most successful variant, to sort by."""
+    sources: Mapped[list[Any]] = mapped_column(default=list)
+    """What it was made from. These name their experiments without a foreign key, and so outlast them."""
     submission: Mapped[str | None] = mapped_column(unique=True)
     """Makes a form that is sent twice create one experiment."""
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from starlette.datastructures import FormData
 
 from pacact_backend.auth.access import Me
-from pacact_backend.experiments import form, routes, service
+from pacact_backend.db.models import Experiment
+from pacact_backend.experiments import form, routes, service, sources
 from pacact_backend.experiments.form_fields import groups
 from pacact_backend.experiments.form_hints import Hints, hints
 from pacact_backend.experiments.form_problems import Placed, place_problems
@@ -85,12 +86,16 @@ def new_experiment(
 
 
 @router.post("")
-def submit(request: Request, services: Services, user: Me, data: Posted) -> Response:
+def submit(request: Request, services: Services, user: Me, data: Posted, clone: Id | None = None) -> Response:
     """Queue the experiment, or show the form again with each refusal beside its field."""
     entries = form.posted(data)
+    with services.database.read() as session:
+        # The form's address names what it was cloned from, which may have been deleted meanwhile.
+        cloned = session.get(Experiment, clone) if clone else None
+        source = sources.of_experiment("clone", cloned) if cloned else None
     try:
         spec = resolve(form.raw_spec(entries))
-        created = routes.submit(services, user, spec, str(data.get("once_key", "")))
+        created = routes.queue(services, user, spec, str(data.get("once_key", "")), source)
     except SpecError as error:
         return _render(request, services, "new_experiment.html", entries, place_problems(error, entries))
     return RedirectResponse(f"/experiments/{created.id}", 303)

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any, Final
 
-import yaml
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
@@ -68,10 +67,7 @@ def experiment(
     }
     if is_poll:
         return render(request, "experiment_live.html", **shown)
-    spec_yaml = yaml.safe_dump(detail.spec, sort_keys=False, allow_unicode=True)
-    return render(
-        request, "experiment.html", spec_yaml=spec_yaml, comments=comments(services, experiment_id), **shown
-    )
+    return render(request, "experiment.html", comments=comments(services, experiment_id), **shown)
 
 
 @router.get("/experiments/{experiment_id}/comments")

@@ -3,25 +3,28 @@
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Header, Query, Request
+import yaml
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 
 from pacact_backend.auth.access import Me, admins_only
-from pacact_backend.db.models import Experiment
-from pacact_backend.experiments import lineage, listing, service, views
+from pacact_backend.db.models import Experiment, User
+from pacact_backend.experiments import lineage, listing, service, sources, views
 from pacact_backend.experiments.schemas import (
     ExperimentChange,
     ExperimentDetail,
     ExperimentPage,
     Extension,
     Preview,
+    Source,
 )
 from pacact_backend.web.dependencies import JobId, Services, found
+from pacact_backend.web.downloads import attachment
 from pacact_backend.web.schemas import Created, Id
 from pacact_engine.planning import derive
 from pacact_engine.spec import reading
 from pacact_engine.spec.catalog import METHODS
 from pacact_engine.spec.experiment import Spec
-from pacact_engine.spec.resolve import resolve
+from pacact_engine.spec.resolve import preset_spec, resolve
 from pacact_engine.spec.templates import TEMPLATES
 
 router = APIRouter(tags=["experiments"])
@@ -29,6 +32,7 @@ router = APIRouter(tags=["experiments"])
 OnceKey = Annotated[
     str | None, Header(alias="Idempotency-Key", description="Sending it again creates nothing new.")
 ]
+CloneOf = Annotated[Id | None, Query(description="The experiment that this one names as its source.")]
 MethodName = Literal[tuple(METHODS)]  # type: ignore[valid-type]
 
 _SPEC_BODY: dict[str, Any] = {
@@ -53,12 +57,28 @@ def _spec(request: Request, body: Annotated[bytes, Depends(_body)]) -> Spec:
 GivenSpec = Annotated[Spec, Depends(_spec)]
 
 
-@router.post("/experiments", status_code=201, openapi_extra=_SPEC_BODY)
-def submit(services: Services, user: Me, spec: GivenSpec, once_key: OnceKey = None) -> Created:
-    """Queue an experiment. The body is its spec: JSON if the content type says so, otherwise YAML."""
-    experiment_id = service.submit(services.database, spec, user.id, once_key)
+def queue(services: Services, user: User, spec: Spec, once_key: str | None, source: Source | None) -> Created:
+    """Store an experiment, and have its first jobs sent to the workers."""
+    experiment_id = service.submit(services.database, spec, user.id, once_key, source)
     services.reconciler.poke()
     return Created(id=experiment_id)
+
+
+def as_yaml(spec: dict[str, Any]) -> str:
+    """Write a stored spec as `pacact run` reads it."""
+    return yaml.safe_dump(spec, sort_keys=False, allow_unicode=True)
+
+
+@router.post("/experiments", status_code=201, openapi_extra=_SPEC_BODY)
+def submit(
+    services: Services, user: Me, spec: GivenSpec, once_key: OnceKey = None, clone_of: CloneOf = None
+) -> Created:
+    """Queue an experiment. The body is its spec: JSON if the content type says so, otherwise YAML."""
+    source = None
+    if clone_of is not None:
+        with services.database.read() as session:
+            source = sources.of_experiment("clone", found(session, Experiment, clone_of))
+    return queue(services, user, spec, once_key, source)
 
 
 @router.post("/experiments/preview", openapi_extra=_SPEC_BODY)
@@ -115,14 +135,27 @@ def extend(
     """A new experiment, in which each post-trained policy carries on from its chosen checkpoint."""
     with services.database.read() as session:
         spec = service.extension(session, experiment_id, given.steps)
-    return submit(services, user, spec, once_key)
+        source = sources.of_experiment("extension", found(session, Experiment, experiment_id))
+    return queue(services, user, spec, once_key, source)
 
 
 @router.get("/experiments/{experiment_id}/spec")
 def clone(services: Services, experiment_id: Id) -> dict[str, Any]:
     """The spec without its preset's values, to edit and submit again."""
     with services.database.read() as session:
-        return derive.shortest(resolve(found(session, Experiment, experiment_id).spec).dump())
+        spec = derive.shortest(resolve(found(session, Experiment, experiment_id).spec).dump())
+    if spec["name"] == preset_spec(spec["task"], spec["preset"]).name:
+        del spec["name"]  # It would be wrong on another task.
+    return spec
+
+
+@router.get("/experiments/{experiment_id}/spec.yaml", response_class=Response)
+def whole_spec(services: Services, experiment_id: Id) -> Response:
+    """The spec as it was stored, with every setting. `pacact run` takes it as it is."""
+    with services.database.read() as session:
+        experiment = found(session, Experiment, experiment_id)
+        headers = attachment(f"{experiment.id}-{experiment.name}", "yaml")
+        return Response(as_yaml(experiment.spec), media_type="application/yaml", headers=headers)
 
 
 @router.get("/experiments/{experiment_id}/lineage")

@@ -11,6 +11,7 @@ from pacact_backend.web.schemas import Body, folded
 from pacact_engine.spec.fields import Count, Label
 
 ExperimentState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+SourceKind = Literal["clone", "extension", "checkpoint", "import"]
 Priority = Literal["low", "normal", "high"]
 
 
@@ -43,12 +44,21 @@ class PlannedJob(BaseModel):
     """`stored` has finished before; `shared` is under way for another experiment."""
 
 
+class Estimate(BaseModel):
+    """How long one worker needs for the new jobs."""
+
+    seconds: float
+    measured: bool
+    """Whether this rests on the times of earlier experiments of the same task and preset, on this server."""
+
+
 class Preview(BaseModel):
     runs: int
     new: int
     reused: int
     nominal_s: float
     """A rough time for the new jobs, if they are of the `quick` model on two cores."""
+    estimate: Estimate
     jobs: list[PlannedJob]
 
 
@@ -110,7 +120,18 @@ class JobItem(BaseModel):
     has_dataset: bool
 
 
+class Source(BaseModel):
+    """Something that an experiment was made from."""
+
+    kind: SourceKind
+    """It is a clone or an extension of an experiment, or it starts from a checkpoint of one, or from an import."""
+    experiment: int | None = None
+    name: str
+    deleted: bool = False
+
+
 class ExperimentDetail(ExperimentItem):
+    sources: list[Source]
     spec: dict[str, Any]
     jobs: list[JobItem]
     damage: list[DamagedJob]

@@ -20,8 +20,8 @@ from pacact_backend.db.models import (
     State,
     Tag,
 )
-from pacact_backend.experiments import resuming
-from pacact_backend.experiments.schemas import ExperimentChange, PlannedJob, Preview
+from pacact_backend.experiments import resuming, sources, timing
+from pacact_backend.experiments.schemas import ExperimentChange, PlannedJob, Preview, Source
 from pacact_backend.jobs import damage, lifecycle, manifests, workers
 from pacact_backend.team.registry import registered
 from pacact_backend.web.dependencies import found
@@ -64,20 +64,28 @@ def preview(database: Database, spec: Spec) -> Preview:
         for job_id in manifests.known_damage(session, plan.jobs):
             if states[job_id] == State.SUCCEEDED and damage.is_own_work(plan, job_id):
                 del states[job_id]
-    sources: dict[Any, Any] = {
+    source_by_state: dict[Any, Any] = {
         State.SUCCEEDED: "stored",
         State.WAITING: "shared",
         State.QUEUED: "shared",
         State.RUNNING: "shared",
     }
     jobs = [
-        PlannedJob(title=plan.describe(key), stage=job.stage, source=sources.get(states.get(key), "new"))
+        PlannedJob(
+            title=plan.describe(key), stage=job.stage, source=source_by_state.get(states.get(key), "new")
+        )
         for key, job in plan.jobs.items()
     ]
     new = [job for job, planned in zip(plan.jobs.values(), jobs, strict=True) if planned.source == "new"]
-    seconds = sum(map(nominal_seconds, new))
+    with database.read() as session:
+        estimate = timing.estimate(session, spec, new)
     return Preview(
-        runs=len(plan.runs), new=len(new), reused=len(jobs) - len(new), nominal_s=seconds, jobs=jobs
+        runs=len(plan.runs),
+        new=len(new),
+        reused=len(jobs) - len(new),
+        nominal_s=sum(map(nominal_seconds, new)),
+        estimate=estimate,
+        jobs=jobs,
     )
 
 
@@ -99,7 +107,9 @@ def new_experiment(
     )
 
 
-def submit(database: Database, spec: Spec, user_id: int, once_key: str | None = None) -> int:
+def submit(
+    database: Database, spec: Spec, user_id: int, once_key: str | None = None, source: Source | None = None
+) -> int:
     """The same spec with the same `once_key` gives the experiment that it gave before."""
     salt = _salt(spec)
     plan = _plan(database, spec, salt)
@@ -114,6 +124,7 @@ def submit(database: Database, spec: Spec, user_id: int, once_key: str | None = 
             return same
         damage.reopen(session, plan, is_new=True)
         experiment = new_experiment(session, spec, user_id, salt, submission or None)
+        experiment.sources = [made_from.model_dump() for made_from in sources.recorded(session, spec, source)]
         lifecycle.start(session, experiment, plan)
         return experiment.id
 

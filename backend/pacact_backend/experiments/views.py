@@ -11,6 +11,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, defer
 
 from pacact_backend.db.models import PRIORITIES, Experiment, ExperimentJob, Job, State, Tag, User
+from pacact_backend.experiments import sources
 from pacact_backend.experiments.plans import plan_of
 from pacact_backend.experiments.resuming import earlier_releases
 from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentItem, JobItem
@@ -155,6 +156,7 @@ def _detail(
     alive = workers.alive(session)
     return ExperimentDetail(
         **vars(item),
+        sources=sources.shown(session, experiment),
         spec=experiment.spec,
         jobs=listed,
         damage=damage.in_experiment(session, experiment, plan),

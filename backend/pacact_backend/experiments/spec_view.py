@@ -1,0 +1,140 @@
+"""What an experiment ran. It is read from the jobs of its plan, which hold the settings that they were given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pacact_backend.experiments.form_fields import fields_by_path, groups, to_text
+from pacact_engine.planning.plan import Plan, Run, StageJob
+from pacact_engine.spec.resolve import preset_spec
+from pacact_engine.spec.settings import Condition
+from pacact_engine.spec.tasks import TASKS
+
+_CONDITIONS = "evaluation.conditions"
+
+
+@dataclass(frozen=True)
+class VariantView:
+    """One variant, over all its training seeds."""
+
+    label: str
+    method: str
+    checkpoints: list[str]
+    """The ids of the stored jobs that it starts from."""
+    server: str | None
+    differences: dict[str, str]
+    """By `group.key`, the values that its jobs got in place of the spec's own."""
+
+
+@dataclass(frozen=True)
+class SettingView:
+    """One setting that a job read."""
+
+    path: str
+    title: str
+    unit: str
+    values: list[str]
+    """More than one if the variants differ."""
+    usual: str | None
+    """The preset's value, if a variant got another."""
+
+
+@dataclass(frozen=True)
+class SpecView:
+    """The contents of an experiment's Spec tab."""
+
+    variants: list[VariantView]
+    groups: dict[str, list[SettingView]]
+    """By the group's title."""
+
+
+def _by_path(settings: dict[str, Any]) -> dict[str, Any]:
+    return {
+        f"{group}.{key}": value
+        for group, values in settings.items()
+        if isinstance(values, dict)
+        for key, value in values.items()
+    }
+
+
+def _condition_text(condition: dict[str, Any]) -> str:
+    usual = Condition().model_dump()
+    changes = [
+        f"{key} {to_text(value)}"
+        for key, value in condition.items()
+        if key != "name" and value != usual.get(key)
+    ]
+    return f"{condition['name']} ({', '.join(changes)})" if changes else condition["name"]
+
+
+def _text(path: str, value: Any) -> str:
+    return "\n".join(map(_condition_text, value)) if path == _CONDITIONS else to_text(value)
+
+
+def _stored_start(plan: Plan, run: Run) -> str | None:
+    """Return the stored checkpoint that a run starts from, in place of pretraining."""
+    first_stage, first_job = next(iter(run.jobs.items()))
+    return first_job if first_stage == "pretrain" and first_job in plan.stored else None
+
+
+def _own_jobs(plan: Plan, run: Run) -> list[StageJob]:
+    """Return a run's jobs without the stored dataset or checkpoint that it starts from."""
+    first, *later = run.jobs.values()
+    own = later if first in plan.stored else [first, *later]
+    return [plan.jobs[job_id] for job_id in own]
+
+
+def _settings_read(plan: Plan, run: Run) -> dict[str, Any]:
+    read: dict[str, Any] = {}
+    for job in _own_jobs(plan, run):
+        read |= _by_path(job.settings)
+    return read
+
+
+def _variant(plan: Plan, runs: list[Run], read: dict[str, Any], shared: dict[str, Any]) -> VariantView:
+    first = runs[0]
+    connection = plan.jobs.get(first.jobs.get("connect", ""))
+    starts = [start for run in runs if (start := _stored_start(plan, run))]
+    return VariantView(
+        label=first.variant,
+        method=first.method,
+        checkpoints=list(dict.fromkeys(starts)),
+        server=connection.arguments["name"] if connection else None,
+        differences={
+            path: _text(path, value) for path, value in read.items() if value != shared.get(path, value)
+        },
+    )
+
+
+def _setting(path: str, values: list[Any], usual: dict[str, Any]) -> SettingView:
+    field = fields_by_path().get(path)
+    is_changed = path in usual and any(value != usual[path] for value in values)
+    return SettingView(
+        path=path,
+        title=field.title if field else path.partition(".")[2].replace("_", " ").capitalize(),
+        unit=field.unit if field else "",
+        values=list(dict.fromkeys(_text(path, value) for value in values)),
+        usual=_text(path, usual[path]) if is_changed else None,
+    )
+
+
+def spec_view(spec: dict[str, Any], plan: Plan) -> SpecView:
+    """Describe a stored experiment. Its task, or a package that brought settings, may no longer be installed."""
+    runs_by_variant: dict[str, list[Run]] = {}
+    for run in plan.runs:
+        runs_by_variant.setdefault(run.variant, []).append(run)
+    shared = _by_path(spec)
+    variants = []
+    values_by_path: dict[str, list[Any]] = {}
+    for runs in runs_by_variant.values():
+        read = _settings_read(plan, runs[0])
+        variants.append(_variant(plan, runs, read, shared))
+        for path, value in read.items():
+            values_by_path.setdefault(path, []).append(value)
+
+    usual = _by_path(preset_spec(spec["task"], spec["preset"]).dump()) if spec["task"] in TASKS else {}
+    titles = {group.name: group.title for group in groups()}
+    settings: dict[str, list[SettingView]] = {title: [] for title in titles.values()}
+    for path, values in values_by_path.items():
+        group = path.partition(".")[0]
+        settings.setdefault(titles.get(group, group), []).append(_setting(path, values, usual))
+    return SpecView(variants, {title: views for title, views in settings.items() if views})

@@ -1,0 +1,129 @@
+"""What an experiment was made from, what its Spec tab says that it ran, and how long the next one will take."""
+
+import html
+import re
+
+import pytest
+from sqlalchemy import update
+
+from pacact_backend.db.models import Job
+from pacact_engine.spec import reading
+from pacact_engine.spec.resolve import resolve
+from tests.forms import Page
+from tests.service.test_review import API, TEXT, sqlite_only, submit, work  # noqa: F401 (work is a fixture)
+
+# ruff: noqa: F811
+
+
+def words(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
+
+
+def job_of(client, number, stage):
+    jobs = client.get(f"{API}/experiments/{number}").json()["jobs"]
+    return [job["id"] for job in jobs if job["stage"] == stage][-1]
+
+
+def start_from(client, address, changes=None):
+    """Opens the form at an address, and sends it."""
+    response = Page(client.get(address).text).send(client, changes, address)
+    assert response.status_code == 303, Page(response.text).problems
+    return int(response.headers["location"].rpartition("/")[2])
+
+
+def sources_of(client, number):
+    sources = client.get(f"{API}/experiments/{number}").json()["sources"]
+    return [(source["kind"], source["experiment"], source["deleted"]) for source in sources]
+
+
+def test_a_clone_an_extension_and_a_start_from_a_checkpoint_name_their_source(client, work):
+    submit(client, name=TEXT)
+    work()
+    clone = start_from(client, "/experiments/new?clone=1", {"seeds": "5"})
+    extension = client.post(f"{API}/experiments/1/extend", json={"steps": 9000}).json()["id"]
+    retest = start_from(client, f"/experiments/new?checkpoint={job_of(client, 1, 'posttrain')}")
+    by_api = client.post(f"{API}/experiments?clone_of={retest}", json={"task": "cross"}).json()["id"]
+    assert [sources_of(client, number) for number in (1, clone, extension, retest, by_api)] == [
+        [],
+        [("clone", 1, False)],
+        [("extension", 1, False)],
+        [("checkpoint", 1, False)],
+        [("clone", retest, False)],
+    ]
+    assert client.post(f"{API}/experiments?clone_of=99", json={"task": "cross"}).status_code == 404
+    for tab in ("", "/spec"):
+        assert f"Cloned from #1 {TEXT}" in words(client.get(f"/experiments/{clone}{tab}").text)
+
+    client.patch(f"{API}/experiments/1", json={"archived": True})
+    assert client.delete(f"{API}/experiments/1").status_code == 204
+    assert sources_of(client, clone) == [("clone", 1, True)]
+    assert f"#1 {TEXT}, since deleted" in words(client.get(f"/experiments/{clone}").text)
+
+
+@sqlite_only
+def test_a_clone_on_another_task_does_not_keep_the_default_name(client):
+    submit(client, preset="smoke")
+    by_form = start_from(client, "/experiments/new?clone=1", {"task": "diamond"})
+    by_api = submit(client, **client.get(f"{API}/experiments/1/spec").json() | {"task": "cross"})
+    names = [client.get(f"{API}/experiments/{number}").json()["name"] for number in (1, by_form, by_api)]
+    assert names == ["contour-smoke", "diamond-smoke", "cross-smoke"]
+
+
+def spec_tab(client, number):
+    """Returns the words of each variant's row, and of each setting by its path."""
+    page = client.get(f"/experiments/{number}/spec").text
+    variants = [words(row) for row in re.findall(r'<th scope="row">.*?</tr>', page, re.S)]
+    settings = re.findall(r'id="(\w+\.\w+)">.*?<dd>(.*?)</dd>', page, re.S)
+    return variants, {path: words(value) for path, value in settings}
+
+
+@sqlite_only
+def test_the_spec_tab_shows_the_settings_that_were_read_and_each_variants_differences(client):
+    raw = {
+        "task": "contour",
+        "demos": {"episodes": 10},
+        "methods": ["act", {"method": "pac-act", "label": TEXT, "overrides": {"posttrain": {"beta2": 1}}}],
+        "sweep": {"posttrain.beta1": [0, 3]},
+        "evaluation": {"conditions": [{"name": "nominal"}, {"name": "late", "action_delay_steps": 2}]},
+    }
+    submit(client, **raw)
+    variants, settings = spec_tab(client, 1)
+    assert variants[0] == "act ACT Demonstrations None"
+    for row, beta1 in zip(variants[1:], (0, 3), strict=True):
+        assert row.startswith(TEXT)
+        assert row.endswith(f"PAC-ACT Demonstrations posttrain.beta1 {beta1} posttrain.beta2 1")
+    assert settings["demos.episodes"] == "10 preset: 200"
+    assert settings["posttrain.beta1"] == "by variant preset: 0.3"
+    assert settings["posttrain.beta2"] == "1 preset: 0.1"
+    assert settings["act.chunk_size"] == "32"
+    assert settings["evaluation.conditions"] == "nominal late (action_delay_steps 2) preset: nominal"
+    assert not [path for path in settings if path.startswith(("diffusion.", "teaching.", "plus."))]
+    assert resolve(reading.parse(client.get(f"{API}/experiments/1/spec.yaml").content)) == resolve(raw)
+
+
+@sqlite_only
+def test_the_spec_tab_of_a_retest_names_the_checkpoint_and_claims_no_training(client, work):
+    submit(client)
+    work()
+    checkpoint = job_of(client, 1, "posttrain")
+    variants, settings = spec_tab(client, start_from(client, f"/experiments/new?checkpoint={checkpoint}"))
+    assert f"Stored checkpoint {checkpoint}" in variants[0]
+    assert {path.partition(".")[0] for path in settings} == {"scene", "evaluation"}
+
+
+def test_the_estimate_learns_each_stages_speed_from_earlier_runs_of_the_task_and_preset(
+    client, database, work
+):
+    def preview(**changes):
+        spec = {"task": "contour", "methods": ["act"], "reuse": False, **changes}
+        return client.post(f"{API}/experiments/preview", json=spec).json()
+
+    before = preview()
+    assert before["estimate"] == {"seconds": pytest.approx(before["nominal_s"]), "measured": False}
+    submit(client, methods=["act"])
+    work()
+    with database.write() as session:
+        session.execute(update(Job).values(spent_s=3 * Job.nominal_s))
+    assert preview()["estimate"] == {"seconds": pytest.approx(3 * before["nominal_s"]), "measured": True}
+    assert not preview(preset="smoke")["estimate"]["measured"]
+    assert not preview(methods=["pac-act"], seeds=[1, 2])["estimate"]["measured"]
