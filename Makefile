@@ -4,7 +4,7 @@ BIN := .venv/bin
 export PEERS ?= .peers
 PEER_PYTHON ?= 3.12
 
-.PHONY: demo test test-faults test-peers bench peers install lint wheel gpu-check
+.PHONY: demo test test-faults test-peers test-lowest bench peers install lint wheel gpu-check
 
 demo: install
 	$(BIN)/pacact serve --demo --port $(PORT)
@@ -17,6 +17,15 @@ test-faults: install
 
 test-peers: install peers
 	$(BIN)/pytest tests/peers -m peers -n 2 -rP
+
+# Outside CI: each dependency at its lower bound. The test tools may not raise any of them. TESTS picks some tests.
+lowest := $(PEERS)/lowest
+test-lowest: install
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(lowest)
+	$(BIN)/uv pip install --quiet --python $(lowest) --resolution lowest-direct --requirement pyproject.toml
+	$(BIN)/uv pip freeze --quiet --python $(lowest) --exclude-editable > $(lowest)/versions.txt
+	$(BIN)/uv pip install --quiet --python $(lowest) --constraint $(lowest)/versions.txt --editable '.[dev]'
+	$(lowest)/bin/pytest -W ignore::DeprecationWarning $(TESTS)
 
 bench: install peers
 	$(BIN)/python -m benchmarks $(SUITES)
