@@ -18,7 +18,8 @@ pytestmark = pytest.mark.xdist_group("browser")
 def test_a_draft_outlasts_another_comment_and_the_sign_in_and_never_reaches_the_next_user(lab, browser_of):
     page, address = browser_of(MEMBER), lab.queued_experiment()
     new, edited = page.get_by_label("New comment"), page.get_by_label("Edit the comment").first
-    page.goto(address)
+    page.goto(f"{address}?step=3&comment=99#replay")
+    expect(page.locator("#toasts")).to_have_text("That comment has been deleted.")
     new.fill("first")
     page.get_by_role("button", name="Add comment").dblclick()
     page.locator(".comment summary").click()

@@ -12,12 +12,15 @@ from fastapi.testclient import TestClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pypdf import PdfReader
+from sqlalchemy import text as sql
 
 from pacact_backend.app import create_app
-from pacact_backend.db.migrate import open_database
+from pacact_backend.db.migrate import open_database, setting_up, upgrade
 from pacact_backend.reports.merging import merge
 from pacact_backend.reports.schemas import MAX_BLOCKS, Content, TextBlock
 from pacact_backend.settings import Settings
+from pacact_backend.team.notices import notify
+from pacact_backend.upkeep import backup, restoring
 from pacact_backend.web.schemas import MAX_TEXT
 from tests.finishing import finish_queued
 from tests.people import person
@@ -190,11 +193,27 @@ def add_and_delete(settings, name):
     return comment, report
 
 
-def test_a_deleted_comment_or_report_keeps_its_id_through_an_upgrade(tmp_path):
+def test_a_deleted_comment_or_report_keeps_its_id_through_an_upgrade_and_restores(tmp_path, postgres_url):
     source = Settings(home=shutil.copytree(DATA / "homes/0.1.0/home", tmp_path / "old"))
     with closing(sqlite3.connect(source.home / "pacact.db", isolation_level=None)) as old:
         old.execute("DELETE FROM comments")  # The notice of comment 1 stays.
     assert [add_and_delete(source, name) for name in ("first", "second")] == [(2, 2), (3, 3)]
+    for number, url in ((4, postgres_url), (5, None)):
+        database = open_database(source)
+        backup.backup(database, tmp_path / f"{number}.zip")
+        database.engine.dispose()
+        source = Settings(home=tmp_path / f"restored{number}", database_url=url)
+        restoring.restore(source, tmp_path / f"{number}.zip")
+        assert add_and_delete(source, f"user{number}") == (number, number)
+
+
+def test_an_upgrade_on_postgres_passes_over_the_ids_that_notices_still_name(tmp_path, postgres_url):
+    with setting_up(Settings(home=tmp_path, database_url=postgres_url)) as (_, session):
+        upgrade(session, "0004")
+        notify(session, 1, "named you", "/experiments/1#comment-7")
+        session.flush()
+        upgrade(session)
+        assert session.scalar(sql("SELECT nextval('comments_id_seq')")) == 8
 
 
 @pytest.fixture
@@ -227,6 +246,16 @@ def test_a_block_offers_only_the_settings_that_it_reads_and_says_why_it_is_empty
         ({"kind": "table", "name": "paired", "baseline": "gone"}, "no test with the baseline gone"),
     ]:
         assert words in choices(**block)["reason"]
+
+
+@sqlite_only
+def test_a_damaged_result_empties_its_own_block_alone(client, settings, tested):
+    blocks = [*texts("still here"), {"kind": "figure", "name": "force-histogram", "experiments": [1]}]
+    client.post(f"{API}/reports", json={"title": "draft", "blocks": blocks})
+    for path in settings.home.glob("jobs/**/*.parquet"):
+        path.write_bytes(b"cut off")
+    page = client.get("/reports/1").text
+    assert ("still here" in page, ".parquet" in page, "/figures/1.svg" in page) == (True, True, False)
 
 
 @sqlite_only

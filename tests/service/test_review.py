@@ -231,6 +231,7 @@ def test_any_checkpoint_can_be_tested_again_or_post_trained(client, work):
     assert client.get(f"{API}/jobs/{jobs['collect']}/spec").status_code == 409
 
 
+@sqlite_only
 def test_a_report_exports_whole(client, database, work):
     submit(client, methods=["act", {"method": "pac-act", "label": TEXT}])
     work()

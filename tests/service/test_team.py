@@ -3,6 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fastapi.testclient import TestClient
+from pwdlib import PasswordHash
+from pwdlib.hashers.argon2 import Argon2Hasher
 from sqlalchemy import select, update
 
 from pacact_backend.auth import passwords
@@ -14,6 +16,12 @@ from tests.samples import pacact
 API = "/api/v1"
 PASSWORD = "긴 비밀번호 a long one"
 sqlite_only = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+
+
+@pytest.fixture
+def quick_hashes(monkeypatch):
+    """Argon2 at its least cost, for tests that count attempts."""
+    monkeypatch.setattr(passwords, "_hasher", PasswordHash([Argon2Hasher(time_cost=1, memory_cost=64)]))
 
 
 def browser_of(client):
@@ -59,7 +67,7 @@ def test_an_invitation_makes_one_account_with_its_role_and_an_argon2_password(cl
 
 
 @sqlite_only
-def test_a_withdrawn_invitation_and_those_of_a_former_admin_are_void(client):
+def test_a_withdrawn_invitation_and_those_of_a_former_admin_are_void(client, quick_hashes):
     first, admin = invite(client), joined(client, role="admin")
     second = invite(admin, "admin")
     client.delete(f"{API}/invitations/{client.get(f'{API}/invitations').json()[0]['id']}")
@@ -68,7 +76,7 @@ def test_a_withdrawn_invitation_and_those_of_a_former_admin_are_void(client):
     assert client.patch(f"{API}/users/1", json={"active": False}).status_code == 409
 
 
-def test_guesses_are_limited_even_side_by_side_until_time_passes(client, database):
+def test_guesses_are_limited_even_side_by_side_until_time_passes(client, database, quick_hashes):
     joined(client)
     with ThreadPoolExecutor(8) as pool:
         answers = sorted(pool.map(lambda _: sign_in(client, "wrong").status_code, range(8)))
@@ -79,7 +87,7 @@ def test_guesses_are_limited_even_side_by_side_until_time_passes(client, databas
     assert sign_in(client).status_code == 200
 
 
-def test_guesses_from_a_shared_address_are_slowed_but_keep_nobody_else_out(client, database):
+def test_guesses_from_a_shared_address_are_slowed_but_keep_nobody_else_out(client, database, quick_hashes):
     joined(client)
     joined(client, "second")
     with database.write() as session:
@@ -93,7 +101,7 @@ def test_guesses_from_a_shared_address_are_slowed_but_keep_nobody_else_out(clien
 
 
 @sqlite_only
-def test_a_new_password_or_a_reset_signs_other_browsers_out(client, settings):
+def test_a_new_password_or_a_reset_signs_other_browsers_out(client, settings, quick_hashes):
     first, second = joined(client), browser_of(client)
     second.cookies = sign_in(client).cookies
     assert (

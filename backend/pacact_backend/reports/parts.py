@@ -8,6 +8,7 @@ from functools import cache
 
 from fastapi import HTTPException
 
+from pacact_backend.jobs import damage
 from pacact_backend.reports.schemas import Block, BlockChoices, FigureBlock, TableBlock, TextBlock
 from pacact_backend.results.service import load_selection
 from pacact_backend.web.dependencies import Parts
@@ -17,7 +18,7 @@ from pacact_engine.analysis.figures.description import Figure
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.tables.catalog import TABLES
 from pacact_engine.analysis.tables.description import Table
-from pacact_engine.core.errors import PacactError
+from pacact_engine.core.errors import PacactError, UnreadableError
 
 _NO_SUCH_PANELS = "The figure has none of the panels that were chosen. Choose them again."
 _NEEDS = {
@@ -127,6 +128,8 @@ def resolved(services: Parts, blocks: Sequence[Block]) -> list[Part]:
             _fill(part, load(tuple(block.experiments)))
         except HTTPException as error:
             part.reason = error.detail
+        except UnreadableError as error:
+            part.reason = damage.explain_unreadable(services.database, error.path) or str(error)
         except PacactError as error:
             part.reason = str(error)
     return parts
