@@ -71,14 +71,20 @@ class Dataset:
         """Return how many numbers a signal or an index has in each frame."""
         return 1 if key in INDICES else math.prod(self._listed[key].shape)
 
-    def names(self, key: str) -> list[str]:
-        """Return the names of a signal's components. Some datasets nest them, as under `motors`."""
+    def _listed_names(self, key: str) -> list[str]:
+        """Some datasets nest the names, as under `motors`."""
         names = self._listed[key].names
         if isinstance(names, dict):
             names = next(iter(names.values()), None)
-        if isinstance(names, list) and len(names) == self.size(key):
-            return list(map(str, names))
-        return list(map(str, range(self.size(key))))
+        return list(map(str, names)) if isinstance(names, list) and len(names) == self.size(key) else []
+
+    def has_names(self, key: str) -> bool:
+        """Return whether the dataset names each of a signal's components."""
+        return bool(self._listed_names(key))
+
+    def names(self, key: str) -> list[str]:
+        """Return the names of a signal's components, or else their numbers."""
+        return self._listed_names(key) or list(map(str, range(self.size(key))))
 
     def describe(self) -> dict[str, Any]:
         """Return what `pacact dataset inspect` prints."""

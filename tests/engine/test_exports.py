@@ -5,6 +5,8 @@ import torch
 
 from pacact_engine.core.errors import PacactError
 from pacact_engine.inference import load_policy
+from pacact_engine.interop.exporting.card import card
+from pacact_engine.interop.exporting.history import history_in_run
 from pacact_engine.interop.exporting.writing import export
 from pacact_engine.policies.checkpoint import read_policy, save_policy
 from pacact_engine.policies.normalisation import Scale
@@ -73,7 +75,7 @@ def test_the_command_writes_a_card_with_inputs_units_rate_lineage_and_results(ti
     row = tiny_run.outputs().rows[2]
     done = pacact("policy", "export", tiny_run.folder / row["checkpoint"], "--out", tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
-    card = (tmp_path / "README.md").read_text()
+    text = (tmp_path / "README.md").read_text()
     chain = [job.id for job in tiny_run.plan.chain(tiny_run.plan.runs[1].checkpoint_job)]
     for words in (
         "16 × 16 × 3",
@@ -83,7 +85,7 @@ def test_the_command_writes_a_card_with_inputs_units_rate_lineage_and_results(ti
         *chain,
         f"| {row['max_peak_force_n']:.1f} |",
     ):
-        assert words in card
+        assert words in text
     policy = load_policy(tiny_run.folder / row["checkpoint"])
     seen = random_observation(policy, 1)
     [actions] = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(None, seen)
@@ -94,3 +96,19 @@ def test_the_command_writes_a_card_with_inputs_units_rate_lineage_and_results(ti
         "not empty"
         in pacact("policy", "export", tiny_run.folder / row["checkpoint"], "--out", tmp_path).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("chosen_step", "words"),
+    [(0, "chosen before the first of its control steps"), (320, "chosen after 320 of 748 control steps")],
+)
+def test_a_card_counts_only_the_training_that_is_in_the_weights(tiny_run, chosen_step, words):
+    history = history_in_run(tiny_run.folder / tiny_run.outputs().rows[2]["checkpoint"])
+    history.lineage[-1].result.update(chosen_step=chosen_step, environment_steps=748)
+    [line] = [
+        line
+        for line in card(make_policy().config, "pacact", history).decode().splitlines()
+        if "| Post" in line
+    ]
+    assert words in line
+    assert ("748" in line) == bool(chosen_step)

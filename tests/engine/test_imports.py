@@ -11,6 +11,8 @@ from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import open_frames
 from pacact_engine.data.older import write_v21
 from pacact_engine.inference import load_policy
+from pacact_engine.interop.exporting.card import card
+from pacact_engine.interop.exporting.history import history_in_run
 from pacact_engine.interop.importing.archives import unpack
 from pacact_engine.planning.derive import from_import
 from pacact_engine.planning.planner import make_plan
@@ -207,6 +209,9 @@ def test_act_pretrains_on_a_dataset_that_fits_no_task_with_whole_episodes_held_o
         [],
         pytest.approx(np.mean(errors), rel=1e-4),
     )
+    text = card(policy.config, "pacact", history_in_run(tmp_path / "run" / row["checkpoint"])).decode()
+    assert f"| {row['l1']:.3f} | {np.mean(errors):.3g} | 1 |" in text
+    assert "| action | 2 | left, right |" in text
 
 
 def test_a_mismatch_is_refused_with_each_difference_named(tmp_path):

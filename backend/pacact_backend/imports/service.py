@@ -18,10 +18,10 @@ from pacact_engine.core.layout import JOB, RESULT
 from pacact_engine.data.renaming import Renaming
 from pacact_engine.interop.importing.archives import unpack
 from pacact_engine.interop.importing.finding import Found, find, import_job
-from pacact_engine.interop.importing.runs import read_run
 from pacact_engine.planning.fitting import fits
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.runtime.manifest import write_manifest
+from pacact_engine.runtime.uploaded import read_whole_run
 
 
 def _move(source: Path, target: Path) -> None:
@@ -48,7 +48,7 @@ def _queue(parts: Parts, found: Found, planned: StageJob, user_id: int) -> Uploa
 
 
 def _adopt(parts: Parts, found: Found, user_id: int) -> Uploaded:
-    run = read_run(found)
+    run = read_whole_run(found)
     for job_id, folder in run.folders.items():
         write_json(folder / JOB, run.plan.jobs[job_id].model_dump(mode="json"))
         write_json(folder / RESULT, run.results[job_id])

@@ -12,7 +12,8 @@ from pacact_backend.jobs.routes import FoundJob
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.downloads import Entry, zip_response
 from pacact_engine.core.layout import DATASET, EXPORTED, POLICY
-from pacact_engine.interop.exporting.card import CARD, Finished, card
+from pacact_engine.interop.exporting.card import CARD, card
+from pacact_engine.interop.exporting.history import Finished, History
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.lerobot_config import WEIGHTS, check_exportable, read_config
 
@@ -29,18 +30,19 @@ def output_folder(services: Services, job: Job, name: str, finished: bool = True
     return folder
 
 
-def _history(services: Services, job_id: str) -> tuple[list[Finished], list[Finished]]:
-    """Its lineage and its tests."""
+def _finished(job: Job) -> Finished:
+    return Finished(StageJob.model_validate(job.description), job.result or {})
+
+
+def _history(services: Services, job_id: str) -> History:
     tests = select(Job).where(Job.input_id == job_id, Job.stage == "evaluate", Job.state == State.SUCCEEDED)
     with services.database.read() as session:
-        both = (
-            lifecycle.chain(session, session.get_one(Job, job_id)),
-            session.scalars(tests.order_by(Job.position)),
+        chain = lifecycle.chain(session, session.get_one(Job, job_id))
+        return History(
+            lineage=list(map(_finished, chain)),
+            tests=list(map(_finished, session.scalars(tests.order_by(Job.position)))),
+            dataset=files.attempt_folder(services.settings.home, chain[0].id, chain[0].attempt) / DATASET,
         )
-        chain, tested = (
-            [(StageJob.model_validate(job.description), job.result or {}) for job in jobs] for jobs in both
-        )
-    return chain, tested
 
 
 def _entries(services: Services, job_id: str, folder: Path, name: str) -> list[Entry]:
@@ -51,7 +53,7 @@ def _entries(services: Services, job_id: str, folder: Path, name: str) -> list[E
 
 def _with_card(services: Services, job: Job, kind: str, entries: list[Entry], name: str) -> Response:
     config, _ = read_config(output_folder(services, job, POLICY, finished=False))
-    text = card(config, kind, *_history(services, job.id))
+    text = card(config, kind, _history(services, job.id))
     return zip_response(name, [*entries, (f"{name}/{CARD}", text)])
 
 
@@ -69,7 +71,7 @@ def checkpoint(services: Services, job: FoundJob) -> Response:
 def exported(services: Services, job: FoundJob, kind: Literal["onnx", "lerobot"]) -> Response:
     """202 until a worker has written it; 409, with the reason, if the format cannot express the policy."""
     check_exportable(read_config(output_folder(services, job, POLICY))[0], kind)
-    (source, _) = _history(services, job.id)[0][-1]
+    source = _history(services, job.id).lineage[-1].job
     export = on_demand.order(source, "export", {}, kind=kind)
     folder = on_demand.output(services, export, "export the policy") / EXPORTED
     name = f"{kind}-{job.id}"

@@ -1,23 +1,22 @@
 """The card that comes with each download of a policy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
+from pacact_engine.analysis.episodes import faults_of
+from pacact_engine.analysis.recordings import stored_measures
 from pacact_engine.analysis.statistics import rate
 from pacact_engine.analysis.tables.description import Cell, Column, Table
 from pacact_engine.analysis.tables.export import export
-from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY
-from pacact_engine.core.files import read_json
-from pacact_engine.core.layout import JOB, RESULT
-from pacact_engine.planning.plan import StageJob
+from pacact_engine.core.errors import PacactError
+from pacact_engine.core.features import ACTION, ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY, is_depth
+from pacact_engine.data.dataset import Dataset
+from pacact_engine.interop.exporting.history import Finished, History
 from pacact_engine.policies.config import PolicyConfig
 from pacact_engine.robots.tip_history import SPACING_M
 from pacact_engine.spec.catalog import STAGES
 
 CARD = "README.md"
-Finished = tuple[StageJob, dict[str, Any]]
-"""A job and its result."""
 
 _USE = {
     "pacact": "Load this folder with `pacact_engine.inference.load_policy`, or serve it with `pacact policy serve`.",
@@ -31,24 +30,46 @@ _UNITS = {
     FORCE: "force in N and torque in N m at the wrist, less the tool's weight",
     TIP_HISTORY: f"past tip positions less the present one, in metres, {1e3 * SPACING_M:g} mm apart, newest first",
 }
+_UNKNOWN_UNITS = "as in the data that it was trained on"
+_TRAINING_UNITS = {"updates": "updates", "environment_steps": "control steps"}
 
 
-def _table(titles: tuple[str, ...], rows: list[list[Cell]], note: str = "") -> str:
-    return export(Table("", list(map(Column, titles)), rows, note), "md").decode().strip()
+def _table(columns: Sequence[str | Column], rows: list[list[Cell]], note: str = "") -> str:
+    titled = [Column(column) if isinstance(column, str) else column for column in columns]
+    return export(Table("", titled, rows, note), "md").decode().strip()
 
 
-def _interface(config: PolicyConfig) -> Iterator[str]:
-    unknown, known = "as in the data that it was trained on", config.trained_on
-    units = _UNITS | {STATE: str(known.get("state", unknown))} if config.arm else {}
+def _units(config: PolicyConfig, key: str) -> str:
+    if key in config.cameras:
+        return "depth in mm, uint16" if is_depth(config.inputs[key]) else "RGB, uint8"
+    if key == ACTION:
+        return str(config.trained_on.get("action", _UNKNOWN_UNITS))
+    if key == STATE:
+        return str(config.trained_on.get("state") or _UNKNOWN_UNITS)
+    return _UNITS.get(key, _UNKNOWN_UNITS) if config.arm else _UNKNOWN_UNITS
+
+
+def _component_names(folder: Path | None) -> dict[str, str]:
+    """Return the names of each vector's components in order, where the dataset gives any."""
+    if folder is None:
+        return {}
+    try:
+        dataset = Dataset(folder)
+    except PacactError:
+        return {}  # An imported checkpoint or an archive has no dataset, and a damaged one must not stop a download.
+    return {key: ", ".join(dataset.names(key)) for key in dataset.signals if dataset.has_names(key)}
+
+
+def _interface(config: PolicyConfig, dataset: Path | None) -> Iterator[str]:
+    names = _component_names(dataset)
     rows: list[list[Cell]] = [
-        [key, " × ".join(map(str, shape)), "RGB, uint8" if shape[1:] else units.get(key, unknown)]
-        for key, shape in config.inputs.items()
+        [key, " × ".join(map(str, shape)), names.get(key), _units(config, key)]
+        for key, shape in (config.inputs | {ACTION: (config.action_size,)}).items()
     ]
-    yield _table(
-        ("Name", "Shape", "Units"), [*rows, ["action", config.action_size, known.get("action", unknown)]]
-    )
-    pace = f"{known['control_hz']} Hz" if "control_hz" in known else "the rate of its training data"
-    yield f"Execute one action in each control step, at {pace}. Look again after {config.executed_steps}."
+    yield _table(("Name", "Shape", "Order", "Units"), rows)
+    control_hz = config.trained_on.get("control_hz")
+    control_rate = f"{control_hz} Hz" if control_hz else "the rate of its training data"
+    yield f"Execute one action in each control step, at {control_rate}. Look again after {config.executed_steps}."
     if config.ensemble_decay is not None:
         yield (
             f"Each call predicts {config.predicted_steps} actions. Average all predictions for a step, "
@@ -56,55 +77,85 @@ def _interface(config: PolicyConfig) -> Iterator[str]:
         )
 
 
-def _origin(job: StageJob, result: dict[str, Any]) -> list[Cell]:
-    amounts = {"episodes": "episodes", "updates": "updates", "environment_steps": "control steps"}
-    facts = [f"{result[key]:,} {unit}" for key, unit in amounts.items() if key in result]
-    about = [job.arguments.get("name"), *facts, "scripted" * (job.stage == "collect")]
-    version = result.get("software", {}).get("pacact")
-    return [STAGES[job.stage].title, job.id, job.seed, ", ".join(filter(None, about)), version]
+def _contribution(made: Finished) -> Iterator[str]:
+    """Say what a job added to the weights. Training that came after the chosen checkpoint added nothing."""
+    job, result = made
+    if name := job.arguments.get("name"):
+        yield name
+    if "episodes" in result:
+        yield f"{result['episodes']:,} {'scripted episodes' if job.stage == 'collect' else 'episodes'}"
+    for key, unit in _TRAINING_UNITS.items():
+        if result.get(key) and result["chosen_step"]:
+            yield f"chosen after {result['chosen_step']:,} of {result[key]:,} {unit}"
+        elif key in result:
+            yield f"chosen before the first of its {unit}: they added nothing"
+    if result.get("speed"):
+        yield f"played {result['speed']:g} times as fast"
+    if not result:
+        yield "unfinished"
 
 
-def card(config: PolicyConfig, kind: str, chain: list[Finished], tests: list[Finished]) -> bytes:
-    results: list[list[Cell]] = [
+def _lineage(lineage: Sequence[Finished]) -> str:
+    rows: list[list[Cell]] = [
         [
-            *(
-                f"{job.task} v{job.task_version}",
-                row["condition"],
-                job.recipe.evaluation.first_seed,
-                row["episodes"],
-            ),
-            *(rate(row["successes"], row["episodes"]), row["mean_steps"], row["max_peak_force_n"]),
+            STAGES[made.job.stage].title,
+            made.job.id,
+            made.job.seed,
+            ", ".join(_contribution(made)),
+            made.result.get("software", {}).get("pacact"),
         ]
-        for job, result in tests
-        for row in result["rows"]
-        if row["protocol"] == result["rows"][0]["protocol"]
+        for made in lineage
     ]
-    titles = "Task", "Condition", "First seed", "Episodes", "Success (%)", "Mean steps", "Largest peak (N)"
-    note = "In simulation, with 95% Wilson intervals. It has not been tested on a real robot."
+    return _table(("Stage", "Job", "Seed", "What", "pacact"), rows) if rows else "Unknown."
+
+
+def _test_rows(test: Finished) -> Iterator[list[Cell]]:
+    job, result = test
+    protocols = {row["protocol"] for row in result["rows"]}
+    protocol = "completion" if "completion" in protocols else protocols.pop()
+    for row in (row for row in result["rows"] if row["protocol"] == protocol):
+        measures = stored_measures(row, job.task)
+        yield [
+            f"{job.task} v{job.task_version}",
+            protocol,
+            row["condition"],
+            job.recipe.evaluation.first_seed,
+            measures["episodes"],
+            rate(measures["successes"], measures["episodes"]),
+            faults_of(measures),
+            measures["mean_steps"],
+            measures["max_peak_force_n"],
+        ]
+
+
+def _results(history: History) -> Iterator[str]:
+    if rows := [row for test in history.tests for row in _test_rows(test)]:
+        setting = ("Task", "Protocol", "Condition", "First seed", "Episodes")
+        outcome = ("Success (%)", "Faults", "Mean steps", "Largest peak (N)")
+        note = "In simulation, with 95% Wilson intervals. It has not been tested on a real robot."
+        yield _table((*setting, *outcome), rows, note)
+        return
+    result = history.lineage[-1].result if history.lineage else {}
+    if "l1" not in result.get("validation", {}):
+        yield "It has not been tested."
+        return
+    columns = (Column("L1 error (normalised)", ".3f"), Column("Error (the actions' units)", ".3g"))
+    errors = [result["validation"]["l1"], result["validation"]["error"], len(result["held_out_episodes"])]
+    yield "It has been validated offline only, on episodes of its dataset that it was not trained on."
+    note = "The checkpoint was chosen on these episodes, and low error is not success."
+    yield _table((*columns, "Held-out episodes"), [errors], note)
+
+
+def card(config: PolicyConfig, kind: str, history: History) -> bytes:
+    """Return the card, as Markdown, of a policy in the format `kind`: `pacact`, `lerobot` or `onnx`."""
     parts = [
-        f"# Policy {chain[-1][0].id if chain else ''}".strip(),
+        f"# Policy {history.lineage[-1].job.id}" if history.lineage else "# Policy",
         _USE[kind],
         "## Inputs and actions",
-        *_interface(config),
+        *_interface(config, history.dataset),
         "## Lineage",
-        _table(("Stage", "Job", "Seed", "What", "pacact"), [_origin(*one) for one in chain])
-        if chain
-        else "Unknown.",
+        _lineage(history.lineage),
         "## Test results",
-        _table(titles, results, note) if results else "It has not been tested.",
+        *_results(history),
     ]
     return "\n\n".join(parts).encode() + b"\n"
-
-
-def history_in_run(checkpoint: Path) -> tuple[list[Finished], list[Finished]]:
-    """The lineage and the tests of a checkpoint that lies in a `pacact run` folder."""
-    own = checkpoint.resolve().parent
-    folders = [path.parent for path in sorted(own.parent.glob(f"*/{RESULT}"))] if (own / JOB).exists() else []
-    jobs = {
-        one.name: (StageJob.model_validate(read_json(one / JOB)), read_json(one / RESULT)) for one in folders
-    }
-    chain, link = list[Finished](), own.name
-    while link in jobs:
-        chain.insert(0, jobs[link])
-        link = jobs[link][0].input or ""
-    return chain, [one for one in jobs.values() if one[0].stage == "evaluate" and one[0].input == own.name]

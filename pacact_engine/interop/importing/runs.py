@@ -3,29 +3,32 @@
 An id promises that we made the output. Under its old id, an upload would stand in for everyone's jobs.
 """
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pacact_engine.analysis.comparison import compare
-from pacact_engine.analysis.episodes import Episodes, summarise
 from pacact_engine.analysis.headline import headline
-from pacact_engine.analysis.outputs import JOBS, Outputs, curves_of
+from pacact_engine.analysis.outputs import JOBS, Outputs
+from pacact_engine.analysis.tables.catalog import TABLES
 from pacact_engine.core.errors import PacactError, SpecError
-from pacact_engine.core.files import named_from, read_json, read_table, reading
-from pacact_engine.core.layout import METRICS, PLAN, POLICY, RESULT, SPEC, table_name
+from pacact_engine.core.files import named_from, reading
+from pacact_engine.core.layout import PLAN, SPEC
+from pacact_engine.data.bounded import read_checked_json
+from pacact_engine.interop.importing.agreement import check_agreement
 from pacact_engine.interop.importing.finding import Found
+from pacact_engine.interop.importing.job_outputs import checked_metrics, checked_result
 from pacact_engine.planning.plan import Plan, StageJob
-from pacact_engine.policies.lerobot_config import read_config
 from pacact_engine.spec.catalog import STAGES
+from pacact_engine.spec.checking import validated
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.resolve import resolve
-from pacact_engine.spec.tasks import TASKS
 
 
 @dataclass(frozen=True)
 class FinishedRun:
+    """An uploaded run, with each job's result, metrics and folder by its new id."""
+
     spec: Spec
     plan: Plan
     results: dict[str, dict[str, Any]]
@@ -33,72 +36,64 @@ class FinishedRun:
     folders: dict[str, Path]
 
 
+def _read_plan(path: Path) -> Plan:
+    try:
+        plan = validated(Plan, read_checked_json(path))
+    except SpecError as error:
+        raise PacactError(f"{path}: {error.problems[0]}") from None
+    earlier: set[str | None] = {None}
+    for job_id, job in plan.jobs.items():
+        if job.id != job_id or job.stage not in STAGES or job.input not in earlier:
+            raise PacactError(f"{path}: the job {job_id} has been changed")
+        earlier.add(job_id)
+    needed = {job.id for run in plan.runs for job_id in run.jobs.values() for job in plan.chain(job_id)}
+    if not plan.runs or not all(run.jobs for run in plan.runs) or needed != set(plan.jobs):
+        raise PacactError(f"{path}: its runs and its jobs do not agree")
+    return plan
+
+
 def _rekeyed(plan: Plan, salt: str) -> tuple[Plan, dict[str, str]]:
-    ids, jobs = dict[str, str](), {}
-    for old, job in plan.jobs.items():
-        if job.id != old or job.stage not in STAGES:
-            raise ValueError(f"the job {old} has been changed")
-        new = StageJob.model_validate(
-            job.model_dump() | {"salt": salt, "input": job.input and ids[job.input]}
-        )
-        ids[old], jobs[new.id] = new.id, new
-    runs = [
-        run.model_copy(update={"jobs": {key: ids[one] for key, one in run.jobs.items()}}) for run in plan.runs
-    ]
-    return Plan(jobs=jobs, runs=tuple(runs), stored=tuple(ids[one] for one in plan.stored)), ids
-
-
-def _recounted(folder: Path, row: dict[str, Any], task: str) -> dict[str, Any]:
-    """From the raw episodes, which the pages read too."""
-    tables, recording = {}, f"{row['protocol']}-{int(row['condition_index'])}"
-    if row["protocol"] not in ("completion", "force"):
-        raise ValueError(f"{row['protocol']} is not a protocol")
-    for table in ("episodes", "steps", "poses", "forecasts"):
-        if (path := folder / table_name(recording, table)).exists() or table != "forecasts":
-            with reading(path):
-                tables[table] = read_table(path)
-    return {key: row[key] for key in ("protocol", "condition", "condition_index")} | dict(
-        summarise(Episodes(**tables), TASKS[task].force_limits)
+    """Return the plan with new job ids, and each new id by the old one."""
+    new_ids: dict[str, str] = {}
+    jobs = {}
+    for old_id, job in plan.jobs.items():
+        changes = {"salt": salt, "input": new_ids[job.input] if job.input else None}
+        salted = StageJob.model_validate(job.model_dump() | changes)
+        new_ids[old_id] = salted.id
+        jobs[salted.id] = salted
+    runs = tuple(
+        run.model_copy(update={"jobs": {key: new_ids[job_id] for key, job_id in run.jobs.items()}})
+        for run in plan.runs
     )
+    return Plan(jobs=jobs, runs=runs, stored=tuple(new_ids[job_id] for job_id in plan.stored)), new_ids
 
 
-def _result(job: StageJob, folder: Path, title: str) -> dict[str, Any]:
-    if not (folder / RESULT).exists():
-        raise PacactError(
-            f"{title} has not finished: {folder / RESULT} is missing. Run `pacact run` again first"
-        )
-    with reading(folder / RESULT) as path:
-        result = read_json(path)
-        result["seconds"] = float(result["seconds"])
-        if job.stage == "evaluate":
-            result["rows"] = [_recounted(folder, row, job.task) for row in result["rows"]]
-        json.dumps(result, allow_nan=False)
-    if STAGES[job.stage].trains:
-        read_config(folder / POLICY)
-    return result
-
-
-def _metrics(folder: Path) -> list[dict[str, Any]]:
-    with reading(folder / METRICS) as path:
-        rows = list(map(json.loads, path.read_bytes().splitlines())) if path.exists() else []
-        curves_of(rows)
-    return rows
+def _show_everything(run: FinishedRun) -> None:
+    """Whatever the pages cannot show fails here, before anything is kept."""
+    outputs = Outputs(run.spec.dump(), run.plan, run.results, run.folders, lambda _: {})
+    outputs.summary()
+    headline(run.plan, run.results)
+    compare(outputs, outputs.main_protocol)
+    for table in TABLES.values():
+        table(outputs, None).json()
 
 
 def read_run(found: Found) -> FinishedRun:
+    """Read and check a run's folder. A refusal names the file and the cause."""
     with named_from(found.root), reading(found.root / PLAN) as path:
         try:
             with reading(found.root / SPEC):
-                spec = resolve(read_json(found.root / SPEC))
+                written = read_checked_json(found.root / SPEC)
+                spec = resolve(written)
         except SpecError as error:
             raise PacactError(f"{SPEC}: {error.problems[0]}") from None
-        plan, ids = _rekeyed(Plan.model_validate(read_json(path)), f"upload {found.digest[:32]}")
-        folders = {new: found.root / JOBS / old for old, new in ids.items()}
-        results = {key: _result(job, folders[key], plan.describe(key)) for key, job in plan.jobs.items()}
-        metrics = {key: _metrics(folder) for key, folder in folders.items()}
-        # Whatever the pages cannot show is refused now.
-        outputs = Outputs(spec.dump(), plan, results, folders, lambda _: {})
-        outputs.summary(), compare(outputs, outputs.main_protocol), headline(plan, results)
-        if not plan.runs:
-            raise ValueError("it has no runs")
-    return FinishedRun(spec, plan, results, metrics, folders)
+        uploaded = _read_plan(path)
+        check_agreement(spec, written, uploaded)
+        plan, new_ids = _rekeyed(uploaded, f"upload {found.digest[:32]}")
+        run = FinishedRun(spec, plan, results={}, metrics={}, folders={})
+        for old_id, new_id in new_ids.items():
+            folder = run.folders[new_id] = found.root / JOBS / old_id
+            run.results[new_id] = checked_result(uploaded.jobs[old_id], folder, plan.describe(new_id))
+            run.metrics[new_id] = checked_metrics(folder)
+        _show_everything(run)
+    return run
