@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pacact_engine.core.errors import PacactError
+from pacact_engine.core.errors import PacactError, UnreadableError
 from pacact_engine.core.files import MissingFileError, reading
 from pacact_engine.data.bounded import open_parquet
 from pacact_engine.data.metadata import INFO, VERSION, Info, listing_path, read_episodes
@@ -69,8 +69,8 @@ class Listing:
         self.path = listing_path(root, info.codebase_version)
         self.episodes = read_episodes(root, info.codebase_version)
         if len(self.episodes) != info.total_episodes:
-            error = MissingFileError if len(self.episodes) < info.total_episodes else PacactError
-            raise error(f"{self.path} lists {len(self.episodes)} episodes, and {INFO} {info.total_episodes}")
+            error = MissingFileError if len(self.episodes) < info.total_episodes else UnreadableError
+            raise error(self.path, f"lists {len(self.episodes)} episodes, and {INFO} {info.total_episodes}")
         with reading(self.path):
             self.episodes.sort(key=lambda episode: int(episode["episode_index"]))
             self.numbers = [int(episode["episode_index"]) for episode in self.episodes]
@@ -129,7 +129,7 @@ class Listing:
                 clips[number] = clip
         for number, length in zip(self.numbers, self.lengths, strict=True):
             if number not in clips:
-                raise MissingFileError(f"No data file holds episode {number}, which {self.path} lists")
+                raise MissingFileError(self.path, f"lists episode {number}, which no data file holds")
             if clips[number].length != length:
                 raise PacactError(
                     f"{clips[number].path} has {clips[number].length} rows of episode {number}, "

@@ -254,7 +254,7 @@ CONTRADICTIONS = [
     (lambda root: (root / ROWS).write_bytes(b""), f"{ROWS} is empty{PARTLY}"),
     (lambda root: (root / CLIP).write_text("version https://git-lfs.github.com/spec/v1"), f"LFS{PARTLY}"),
     (lambda root: (root / LISTING).unlink(), f"lists 0 episodes{PARTLY}"),
-    (keep_rows(EVERY[:36]), f"No data file holds episode 3{PARTLY}"),
+    (keep_rows(EVERY[:36]), f"episode 3, which no data file holds{PARTLY}"),
     (repeat_text, "tasks.parquet expands to 1,001 MB"),
     (repeat_episodes, f"{LISTING} expands to 64 MB"),
     (rename_in_info, "lone surrogate"),

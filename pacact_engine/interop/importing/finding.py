@@ -34,9 +34,9 @@ def _content_digest(path: Path) -> bytes:
     with path.open("rb") as file:
         start = file.peek(len(_LFS_POINTER))
         if start.startswith(_LFS_POINTER):
-            raise MissingFileError(f"{path} is a Git LFS pointer, whose file `git lfs pull` fetches")
+            raise MissingFileError(path, "is a Git LFS pointer, whose file `git lfs pull` fetches")
         if not start and path.suffix in _LARGE_FILES:
-            raise MissingFileError(f"{path} is empty")
+            raise MissingFileError(path, "is empty")
         return hashlib.file_digest(file, "sha256").digest()
 
 
@@ -69,7 +69,7 @@ def _check_downloaded(dataset: Dataset) -> None:
     paths = dict.fromkeys(path for key in (None, *videos) for path in dataset.listing.listed_paths(key))
     if missing := [path for path in paths if not path.exists()]:
         raise MissingFileError(
-            f"{missing[0]} is missing ({len(missing)} of the {len(paths)} data and video files)"
+            missing[0], f"is missing ({len(missing)} of the {len(paths)} data and video files)"
         )
 
 
