@@ -13,6 +13,7 @@ from pacact_engine.analysis.recordings import read_recorded, stored_measures
 from pacact_engine.analysis.rows import Row, Training
 from pacact_engine.core.features import Array
 from pacact_engine.core.layout import LATENCY, POLICY, SERVER, table_name
+from pacact_engine.core.provenance import release_of
 from pacact_engine.planning.plan import Plan, Run
 
 SUMMARY_FORMAT = 1
@@ -86,6 +87,7 @@ class Outputs:
             "task": job.task,
             "task_version": job.task_version,
             "mujoco": job.made_with["mujoco"],
+            "release": release_of(result),
         }
         policy = {**self._training(run), **result["inference"], "latency_file": f"{JOBS}/{job_id}/{LATENCY}"}
         rows = []

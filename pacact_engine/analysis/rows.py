@@ -44,6 +44,8 @@ class Row(Measures, Inference, Training):
     task: str
     task_version: int
     mujoco: str
+    release: str
+    """Of the pacact that ran the test."""
     protocol: str
     condition: str
     latency_file: str

@@ -151,9 +151,14 @@ def test_results_that_cannot_be_carried_on_from_stay_beside_the_new_ones(home):
             row | {"variant": marked[row["variant"]], "starts_from": marked[row["starts_from"]]}
             for row in before
         ]
+        assert [row["release"] for row in results(lab)] == ["9.9"] * len(before) + ["0.1.0"] * len(before)
         (damage,) = lab.show(1)["damage"]
         assert (damage["job"], damage["can_resume"], "backup" in damage["remedy"]) == (COLLECT, False, True)
         assert (lab.resume(1), lab.client.get("/experiments/1").status_code) == ("succeeded", 200)
+        (home / "jobs" / PRETRAIN / "1" / WEIGHTS).unlink()
+        archive = lab.download("/experiments/1/archive.zip")
+        assert f"jobs/{PRETRAIN}/{WEIGHTS} is missing" in archive["MISSING.txt"].decode()
+        assert f"jobs/{POSTTRAIN}/{WEIGHTS}" in archive
 
 
 def test_old_jobs_are_credited_to_the_experiment_that_they_ran_for(home):

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import Database
 from pacact_backend.db.models import ACTIVE, ON_DEMAND, Experiment, ExperimentJob, Import, Job, State
+from pacact_backend.experiments.plans import plan_of
 from pacact_backend.jobs import lifecycle, manifests
 from pacact_engine.analysis.outputs import JOBS
 from pacact_engine.core.errors import PacactError
@@ -38,6 +39,10 @@ class DamagedJob(BaseModel):
     remedy: str
     can_resume: bool
     """Whether resuming this experiment makes it again."""
+    is_for_good: bool
+    """Whether this experiment will never make it again. Its archive then says what is missing."""
+    is_usable: bool
+    """Whether its dataset or checkpoint is whole."""
 
 
 def is_own_work(plan: Plan, job_id: str) -> bool:
@@ -54,7 +59,7 @@ def remedy_for(session: Session, job: Job) -> tuple[Remedy, str]:
     users = select(Experiment).join(ExperimentJob).where(ExperimentJob.job_id == job.id)
     experiments = session.scalars(users.order_by(Experiment.id)).all()
     for experiment in experiments:
-        if is_own_work(Plan.model_validate(experiment.plan), job.id):
+        if is_own_work(plan_of(session, experiment), job.id):
             return Remedy.RESUME, Remedy.RESUME.value.format(experiment=experiment.id)
     if session.get(Import, job.id):
         remedy = Remedy.UPLOAD
@@ -111,10 +116,13 @@ def damaged_tests(session: Session, plan: Plan, refuse: bool) -> set[str]:
 
 def in_experiment(session: Session, experiment: Experiment, plan: Plan) -> list[DamagedJob]:
     """Return the damage that is known in an experiment. It reads no file, so a page may poll it."""
+    damaged = manifests.known_damage(session, plan.jobs)
+    if not damaged:
+        return []
     listed = []
-    for job_id, damage in manifests.known_damage(session, plan.jobs).items():
-        job = session.get_one(Job, job_id)
-        can_resume = is_own_work(plan, job_id) and job.state not in (State.WAITING, *ACTIVE)
+    for job in session.scalars(select(Job).where(Job.id.in_(damaged)).order_by(Job.position)).all():
+        damage = damaged[job.id]
+        can_resume = is_own_work(plan, job.id) and job.state not in (State.WAITING, *ACTIVE)
         if not can_resume:
             _, advice = remedy_for(session, job)
         elif experiment.state in ACTIVE:
@@ -123,11 +131,13 @@ def in_experiment(session: Session, experiment: Experiment, plan: Plan) -> list[
             advice = "Resume makes it again."
         listed.append(
             DamagedJob(
-                job=job_id,
-                title=plan.describe(job_id),
+                job=job.id,
+                title=plan.describe(job.id),
                 problem=describe(damage),
                 remedy=advice,
                 can_resume=can_resume,
+                is_for_good=not is_own_work(plan, job.id),
+                is_usable=not reaches_next_stage(damage),
             )
         )
     return listed

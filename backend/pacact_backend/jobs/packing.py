@@ -7,10 +7,13 @@ from pathlib import Path
 
 from pacact_backend.db.database import Database
 from pacact_backend.jobs import damage, files, manifests
-from pacact_backend.web.downloads import Streamed
+from pacact_backend.web.downloads import Entry, Streamed
+from pacact_engine.analysis.outputs import JOBS
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import visible_files
-from pacact_engine.runtime.manifest import CHANGED, MANIFEST, FileRecord, manifest_to_json
+from pacact_engine.core.layout import DATASET
+from pacact_engine.planning.plan import Plan
+from pacact_engine.runtime.manifest import CHANGED, MANIFEST, Damage, FileRecord, manifest_to_json
 
 Wanted = Callable[[str], bool]
 """Chooses files by their path inside the job's folder."""
@@ -19,11 +22,6 @@ Wanted = Callable[[str], bool]
 def inside(folder: str) -> Wanted:
     """Choose one folder of a job's output."""
     return lambda name: name.partition("/")[0] == folder
-
-
-def outside(folder: str) -> Wanted:
-    """Choose all of a job's output but one folder."""
-    return lambda name: name.partition("/")[0] != folder
 
 
 def require_whole(database: Database, job_ids: Collection[str], wanted: Wanted) -> None:
@@ -72,3 +70,27 @@ def job_files(database: Database, job_id: str, folder: Path, wanted: Wanted) -> 
         content = json.dumps(manifest_to_json(manifest), indent=2).encode()
         listed[MANIFEST] = Streamed(len(content), [content])
     return listed
+
+
+def _all_but_the_dataset(lost: Damage) -> Wanted:
+    return lambda name: not inside(DATASET)(name) and name not in lost
+
+
+def run_entries(database: Database, plan: Plan, folders: dict[str, Path]) -> Iterator[Entry]:
+    """Yield the finished jobs' files as `pacact run` lays them out, without the datasets.
+
+    Damage that Resume can mend is an error. Files that are lost for good must not hold back the rest for ever,
+    so a note takes their place.
+    """
+    damaged = manifests.check(database, folders)
+    lost = {job_id: found for job_id, found in damaged.items() if not damage.is_own_work(plan, job_id)}
+    for job_id, folder in folders.items():
+        listed = job_files(database, job_id, folder, _all_but_the_dataset(lost.get(job_id, {})))
+        yield from ((f"{JOBS}/{job_id}/{name}", content) for name, content in listed.items())
+    lines = [
+        f"{JOBS}/{job_id}/{name} {problem}\n"
+        for job_id, found in lost.items()
+        for name, problem in found.items()
+    ]
+    if lines:
+        yield "MISSING.txt", "".join(["These files are damaged, and are left out.\n", *lines]).encode()

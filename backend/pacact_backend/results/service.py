@@ -16,10 +16,10 @@ from pacact_backend.jobs import damage, files, metrics, packing
 from pacact_backend.web.dependencies import Parts, found
 from pacact_backend.web.downloads import Entry
 from pacact_engine.analysis.merging import merged
-from pacact_engine.analysis.outputs import JOBS, Curve, Outputs
+from pacact_engine.analysis.outputs import Curve, Outputs
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.replay import Recording
-from pacact_engine.core.layout import DATASET, PLAN, SPEC, SUMMARY, VALIDATION, table_name
+from pacact_engine.core.layout import PLAN, SPEC, SUMMARY, VALIDATION, table_name
 from pacact_engine.spec.catalog import STAGES
 
 _KEPT_ROWS = 20_000
@@ -140,6 +140,4 @@ def archive_entries(parts: Parts, outputs: Outputs) -> Iterator[Entry]:
         (SUMMARY, outputs.summary()),
     ):
         yield name, json.dumps(value, indent=2).encode()
-    for job_id, folder in outputs.folders.items():
-        listed = packing.job_files(parts.database, job_id, folder, packing.outside(DATASET))
-        yield from ((f"{JOBS}/{job_id}/{name}", content) for name, content in listed.items())
+    yield from packing.run_entries(parts.database, outputs.plan, outputs.folders)
