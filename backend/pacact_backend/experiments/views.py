@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session, defer
 
-from pacact_backend.db.models import PRIORITIES, Experiment, ExperimentJob, Job, State, Tag, User
+from pacact_backend.db.models import PRIORITIES, Experiment, ExperimentJob, Job, State, Tag, User, Worker
 from pacact_backend.experiments import sources
 from pacact_backend.experiments.plans import plan_of
 from pacact_backend.experiments.resuming import earlier_releases
@@ -53,12 +53,14 @@ class StagePage:
 
 
 def _progress_of(session: Session, experiment_ids: Collection[int]) -> dict[int, list[Any]]:
-    """Return, for each experiment, the few columns of its jobs that `estimate` reads."""
+    """Return what `estimate` reads of each experiment's jobs. Those that are equally far count as one."""
     progress: dict[int, list[Any]] = defaultdict(list)
+    alike = ExperimentJob.experiment_id, Job.state, Job.done, Job.total
     query = (
-        select(ExperimentJob.experiment_id, Job.state, Job.done, Job.total, Job.nominal_s, Job.spent_s)
+        select(*alike, func.sum(Job.nominal_s).label("nominal_s"), func.sum(Job.spent_s).label("spent_s"))
         .join(Job)
         .where(ExperimentJob.experiment_id.in_(experiment_ids))
+        .group_by(*alike)
     )
     for row in session.execute(query) if experiment_ids else ():
         progress[row.experiment_id].append(row)
@@ -86,9 +88,10 @@ def _item(experiment: Experiment, jobs: Sequence[Job]) -> dict[str, Any]:
     }
 
 
-def _items(
-    session: Session, experiments: Sequence[Experiment], jobs: dict[int, list[Any]]
-) -> list[ExperimentItem]:
+def items(session: Session, experiments: Sequence[Experiment]) -> list[ExperimentItem]:
+    """Return experiments as a list shows them."""
+    unfinished = [experiment.id for experiment in experiments if experiment.state != State.SUCCEEDED]
+    jobs = _progress_of(session, unfinished)
     names = dict(session.execute(select(User.id, User.name)).all())
     tags = defaultdict(list)
     numbers = [experiment.id for experiment in experiments]
@@ -105,12 +108,6 @@ def _items(
     ]
 
 
-def items(session: Session, experiments: Sequence[Experiment]) -> list[ExperimentItem]:
-    """Return experiments as a list shows them."""
-    unfinished = [experiment.id for experiment in experiments if experiment.state != State.SUCCEEDED]
-    return _items(session, experiments, _progress_of(session, unfinished))
-
-
 def plan_and_jobs(session: Session, experiment: Experiment) -> tuple[Plan, list[Job]]:
     """Return an experiment's plan, and its jobs in the plan's order, with their results."""
     plan = plan_of(session, experiment)
@@ -118,23 +115,17 @@ def plan_and_jobs(session: Session, experiment: Experiment) -> tuple[Plan, list[
     return plan, [jobs[job_id] for job_id in plan.jobs]
 
 
-def _plan_and_states(session: Session, experiment: Experiment) -> tuple[Plan, list[Job]]:
-    """As `plan_and_jobs`, but without reading the results, which can be large."""
-    plan = plan_of(session, experiment)
-    query = select(Job).where(Job.id.in_(plan.jobs)).options(defer(Job.result))
-    jobs = {job.id: job for job in session.scalars(query)}
-    return plan, [jobs[job_id] for job_id in plan.jobs]
-
-
 def _job_items(
-    session: Session, experiment: Experiment, home: Path, plan: Plan, jobs: list[Job]
+    session: Session, experiment: Experiment, home: Path, plan: Plan, job_ids: list[str]
 ) -> list[JobItem]:
+    query = select(Job).where(Job.id.in_(job_ids)).options(defer(Job.result))
+    jobs = {job.id: job for job in session.scalars(query)}
     earlier = select(ExperimentJob.job_id).where(
-        ExperimentJob.experiment_id < experiment.id, ExperimentJob.job_id.in_([job.id for job in jobs])
+        ExperimentJob.experiment_id < experiment.id, ExperimentJob.job_id.in_(job_ids)
     )
     shared = set(session.scalars(earlier.distinct()))
     listed = []
-    for job in jobs:
+    for job in (jobs[job_id] for job_id in job_ids):
         folder = files.attempt_folder(home, job.id, job.attempt)
         listed.append(
             JobItem(
@@ -149,47 +140,63 @@ def _job_items(
     return listed
 
 
+def _workers_lack_code(session: Session, experiment: Experiment, alive: list[Worker]) -> bool:
+    if not any(worker.refused for worker in alive):
+        return False
+    queued = (
+        select(Job)
+        .join(ExperimentJob)
+        .where(ExperimentJob.experiment_id == experiment.id, Job.state == State.QUEUED)
+    )
+    return any(workers.all_refuse(alive, job) for job in session.scalars(queued))
+
+
 def _detail(
-    session: Session, experiment: Experiment, plan: Plan, jobs: list[Job], listed: list[JobItem]
+    session: Session, experiment: Experiment, home: Path, plan: Plan, job_ids: list[str]
 ) -> ExperimentDetail:
-    (item,) = _items(session, [experiment], {experiment.id: jobs})
+    (item,) = items(session, [experiment])
     alive = workers.alive(session)
     return ExperimentDetail(
         **vars(item),
         sources=sources.shown(session, experiment),
         spec=experiment.spec,
-        jobs=listed,
+        jobs=_job_items(session, experiment, home, plan, job_ids),
         damage=damage.in_experiment(session, experiment, plan),
         earlier_releases=earlier_releases(session, plan),
         workers=sum(worker.has_gpu or not experiment.needs_gpu for worker in alive),
-        workers_lack_code=any(workers.all_refuse(alive, job) for job in jobs if job.state == State.QUEUED),
+        workers_lack_code=_workers_lack_code(session, experiment, alive),
     )
 
 
 def detail(session: Session, experiment: Experiment, home: Path) -> ExperimentDetail:
     """Return an experiment with all of its jobs."""
-    plan, jobs = _plan_and_states(session, experiment)
-    return _detail(session, experiment, plan, jobs, _job_items(session, experiment, home, plan, jobs))
+    plan = plan_of(session, experiment)
+    return _detail(session, experiment, home, plan, list(plan.jobs))
 
 
 def paged_detail(
     session: Session, experiment: Experiment, home: Path, page: int
 ) -> tuple[ExperimentDetail, StagePage]:
     """Return an experiment with one page of its jobs. Of several pages, running and failed jobs lead the first."""
-    plan, jobs = _plan_and_states(session, experiment)
-    pages = math.ceil(len(jobs) / STAGES_PER_PAGE)
+    plan = plan_of(session, experiment)
+    unfinished = session.execute(
+        select(Job.id, Job.state, Job.stop_requested)
+        .join(ExperimentJob)
+        .where(ExperimentJob.experiment_id == experiment.id, Job.state != State.SUCCEEDED)
+    ).all()
+    job_ids = list(plan.jobs)
+    pages = math.ceil(len(job_ids) / STAGES_PER_PAGE)
     page = min(page, pages)
     if pages > 1:
-        jobs.sort(key=lambda job: job.state not in (State.RUNNING, State.FAILED))
-    shown = jobs[(page - 1) * STAGES_PER_PAGE : page * STAGES_PER_PAGE]
+        leading = {job.id for job in unfinished if job.state in (State.RUNNING, State.FAILED)}
+        job_ids.sort(key=lambda job_id: job_id not in leading)
     stages = StagePage(
         page=page,
         pages=pages,
-        total=len(jobs),
-        finished=sum(job.state == State.SUCCEEDED for job in jobs),
-        stopping=any(job.stop_requested for job in jobs),
-        post_trains=any(job.stage == "posttrain" for job in jobs),
+        total=len(job_ids),
+        finished=len(job_ids) - len(unfinished),
+        stopping=any(job.stop_requested for job in unfinished),
+        post_trains=any(job.stage == "posttrain" for job in plan.jobs.values()),
     )
-    return _detail(
-        session, experiment, plan, jobs, _job_items(session, experiment, home, plan, shown)
-    ), stages
+    shown = job_ids[(page - 1) * STAGES_PER_PAGE : page * STAGES_PER_PAGE]
+    return _detail(session, experiment, home, plan, shown), stages
