@@ -13,7 +13,7 @@ Only `scipy.special` is used, and imported on use: `scipy.stats` would cost the 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -156,6 +156,17 @@ def _seed_spread(before: Array, after: Array, paired: bool) -> _Spread:
     return _Spread(math.sqrt(variance), variance**2 / sum(side.error**4 / side.freedom for side in sides))
 
 
+def _with_seeds(
+    estimate: Estimate, before: Array, after: Array, paired: bool, spreads: tuple[_Spread, _Spread]
+) -> Estimate:
+    """Add each pair of seeds' own difference, if it is they that keep the interval from telling a direction."""
+    assert estimate.low is not None and estimate.high is not None
+    of_episodes, of_seeds = map(_margin, spreads)
+    if paired and of_seeds > of_episodes and estimate.low < 0 < estimate.high:
+        return replace(estimate, by_seed=tuple((after.mean(axis=1) - before.mean(axis=1)).tolist()))
+    return estimate
+
+
 def mean_change(before: Array, after: Array, paired: bool, jump: float = 0.0) -> Change:
     """Return `after` less `before`, each (seeds, episodes) on the same episodes.
 
@@ -172,7 +183,8 @@ def mean_change(before: Array, after: Array, paired: bool, jump: float = 0.0) ->
     spreads = _spread(by_episode), _seed_spread(before, after, paired)
     margin = _margin(*spreads)
     p = max(_p_value(value, *spreads), 0.5 ** (episodes - 1))
-    return Change(Estimate(value, value - margin, value + margin, episodes), p)
+    estimate = Estimate(value, value - margin, value + margin, episodes)
+    return Change(_with_seeds(estimate, before, after, paired, spreads), p)
 
 
 def steps_change(before: Array, after: Array, paired: bool, success: Array) -> Change:
@@ -181,9 +193,14 @@ def steps_change(before: Array, after: Array, paired: bool, success: Array) -> C
     Where failures occur at all, a few episodes that fail for one side alone would move the mean far. So the margin
     allows for one more on each side.
     """
+    if success.all():
+        return mean_change(before, after, paired)
     steps = np.concatenate([before, after])
-    jump = 0.0 if success.all() else _cost_of_failure(steps, success, float(steps.max()))
-    return mean_change(before, after, paired, jump)
+    horizon = float(steps.max())
+    estimate, p = mean_change(before, after, paired, jump=_cost_of_failure(steps, success, horizon))
+    if estimate.low is not None and estimate.high is not None:
+        estimate = replace(estimate, low=max(estimate.low, -horizon), high=min(estimate.high, horizon))
+    return Change(estimate, p)
 
 
 def mcnemar_p(before: Array, after: Array) -> float:
@@ -209,6 +226,7 @@ def success_change(before: Array, after: Array, paired: bool) -> Change:
     estimate = Estimate(
         float(by_episode.mean()), max(-100.0, centre - margin), min(100.0, centre + margin), episodes
     )
+    estimate = _with_seeds(estimate, 100 * before, 100 * after, paired, spreads)
     if len(before) == len(after) == 1:
         return Change(estimate, mcnemar_p(before[0], after[0]))
     return Change(estimate, max(_p_value(centre, *spreads), 0.5 ** (episodes - 1)))

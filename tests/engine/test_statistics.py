@@ -103,6 +103,14 @@ def test_three_episodes_prove_nothing_even_if_they_agree():
     assert statistics.mean_change(before, before - 5, False).p == 0.25
 
 
+def test_seeds_that_disagree_on_a_change_are_shown_one_by_one():
+    before, after = successes((10, 10, 10)), successes((10, 20, 45))
+    assert statistics.success_change(before, after, True).estimate.by_seed == pytest.approx((0, 20, 70))
+    steps = [np.where(success, 100.0, 600) for success in (before, after)]
+    change = statistics.steps_change(*steps, True, np.concatenate([before, after])).estimate
+    assert (change.low, change.by_seed) == (-600, pytest.approx((0, -100, -350)))
+
+
 def test_mean_steps_allow_for_failures_that_were_not_seen():
     steps = statistics.mean_steps(np.full((1, 50), 200.0), np.ones((1, 50), bool), 600)
     assert (steps.low, steps.high) == pytest.approx((200, 200 + 400 * 0.0713), abs=0.05)

@@ -105,6 +105,8 @@ def test_no_page_shows_a_force_that_was_not_measured(client, database, settings,
     stock(database, settings.home, change=change)
     for path in ("/experiments", "/experiments/1", "/experiments/1/episodes", "/compare?experiments=1"):
         html = client.get(path).raise_for_status().text
+        if "compare" in path:
+            assert ('id="force-histogram"' in html) == (change is not made_up.bare)
         assert not re.search(r"\b0(\.0)? N", html), path
         assert bool(re.search("[Ff]aulted|Never acted|policy fault</span>", html)) == (
             change is not made_up.bare

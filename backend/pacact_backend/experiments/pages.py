@@ -89,6 +89,9 @@ def episodes(
 ) -> Response:
     manifests.check_experiments(services.database, [experiment_id])
     outputs = load_outputs(services, experiment_id)
+    has_force = largest_peak_n(outputs.rows) is not None
+    if not has_force and wanted.sort in ("peak", "reading"):
+        wanted = wanted.model_copy(update={"sort": "episode"})
     listing = browse(outputs, wanted)
     keys: Final = ("variant", "seed", "condition", "protocol")
     return render(
@@ -100,6 +103,6 @@ def episodes(
         wanted=wanted.model_copy(update={"protocol": wanted.protocol or outputs.main_protocol}),
         listing=listing,
         measured={name for item in listing["items"] for name, value in item.items() if value is not None},
-        has_force=largest_peak_n(outputs.rows) is not None,
+        has_force=has_force,
         reasons=END_REASONS,
     )

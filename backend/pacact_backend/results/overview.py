@@ -9,6 +9,7 @@ from pacact_backend.results.service import Loaded
 from pacact_backend.web.templates import fill
 from pacact_engine.analysis.comparison import compare
 from pacact_engine.analysis.episodes import largest_peak_n
+from pacact_engine.analysis.figures.catalog import unmeasured
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.rows import Row
@@ -30,6 +31,8 @@ class Overview:
     has_results: bool
     views: list[tuple[int, str]]
     """Each training seed and condition that has been tested."""
+    unmeasured: list[str]
+    """The figures of what the task does not measure."""
 
 
 def _variants_by_page(plan: Plan) -> list[list[str]]:
@@ -91,5 +94,6 @@ def overview(loaded: Loaded, page: int) -> Overview:
             tested_runs=len(outputs.tested),
             has_results=bool(outputs.tested or outputs.offline),
             views=list(dict.fromkeys(views)),
+            unmeasured=unmeasured(outputs),
         )
     return loaded.overviews[page]

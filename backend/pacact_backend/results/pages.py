@@ -11,6 +11,7 @@ from pacact_backend.results.schemas import Selection
 from pacact_backend.results.service import load_selection
 from pacact_backend.web.dependencies import Services, found
 from pacact_backend.web.templates import render
+from pacact_engine.analysis.figures.catalog import unmeasured
 from pacact_engine.analysis.tables.catalog import TABLES
 
 router = APIRouter(include_in_schema=False)
@@ -29,6 +30,7 @@ def compare(
         chosen = items(session, [found(session, Experiment, number) for number in dict.fromkeys(experiments)])
     shown: dict[str, Any] = {
         "tables": {name: make(outputs, baseline) for name, make in TABLES.items()},
+        "unmeasured": unmeasured(outputs),
         "choices": {
             key: list(dict.fromkeys(row[key] for row in outputs.rows))
             for key in ("variant", "seed", "condition")

@@ -24,9 +24,28 @@ _OF_TESTS = OF_ONE_SEED | {
     "data-scaling": study.data_scaling,
     "disturbances": study.disturbances,
 }
+_NEEDED_COLUMNS = {
+    "force-histogram": "force_n",
+    "force-tail": "force_n",
+    "force-safe": "force_n",
+    "trajectories": "x_mm",
+    "arc-length": "x_mm",
+    "failure-map": "part_x_mm",
+}
 NAMES = (*OF_TRAINING, *_OF_TESTS)
 
 
 def describe(outputs: Outputs, name: str, seed: int | None = None, condition: str | None = None) -> Figure:
     """A figure that holds one seed or one condition has by default the first."""
     return OF_TRAINING[name](outputs) if name in OF_TRAINING else _OF_TESTS[name](outputs, seed, condition)
+
+
+def unmeasured(outputs: Outputs) -> list[str]:
+    """Return the figures that will stay empty, because no task that has been tested records what they show."""
+    columns_by_task: dict[str, set[str]] = {}
+    for run in outputs.tested:
+        task = outputs.plan.jobs[run.jobs["evaluate"]].task
+        if task not in columns_by_task and (row := outputs.rows_of(run)[0])["readings"]:
+            columns_by_task[task] = {*outputs.table(row, "steps"), *outputs.table(row, "episodes")}
+    recorded = set().union(*columns_by_task.values())
+    return [name for name, column in _NEEDED_COLUMNS.items() if recorded and column not in recorded]

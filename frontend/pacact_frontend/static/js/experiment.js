@@ -26,6 +26,7 @@ function refreshTests() {
   viewPicker.replaceChildren(
     ...views().map(([seed, condition], i) => new Option(`seed ${seed}, ${condition}`, i, false, seed === chosen.seed && condition === chosen.condition)),
   );
+  for (const name of JSON.parse(status().unmeasured)) document.getElementById(name)?.setAttribute("hidden", "");
   for (const card of cardsOf("tests")) card.refresh();
   replay.refresh(views().length > 0);
 }
