@@ -29,6 +29,18 @@ def test_a_zip_is_imported_and_its_episodes_are_shown(page, experiment):
     expect(page.locator("#preview")).to_contain_text("Pretrain act")
 
 
+def test_a_datasets_keys_are_renamed_on_the_page(page, experiment, tmp_path):
+    content = files.zipped(files.small_dataset(tmp_path, files.DEPTHS, keys=("joints", "command", "far")))
+    page.goto("/imports")
+    upload(page, "arm.zip", content)
+    expect(page.locator("#upload").get_by_role("alert")).to_contain_text("Its signals are: joints, command")
+    page.get_by_text("Rename a dataset").click()
+    page.get_by_label("One on each line").fill("command=action\n\njoints = observation.state")
+    upload(page, "arm.zip", content)
+    card = page.locator(".import", has_text="command → action")
+    expect(card).to_contain_text("observation.state (2), far (32 × 32, depth)", timeout=RUN_MS)
+
+
 def test_the_replay_of_fact_shows_its_predicted_progress_and_frame(page, signed_in, experiment):
     server = signed_in[1]
     number = server.submit(tiny(methods=["fact"], failures={"episodes": 0}, evaluation={"episodes": 1}))

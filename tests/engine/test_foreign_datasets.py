@@ -82,7 +82,7 @@ def test_openpis_keys_are_renamed_by_default_and_any_others_on_request(tmp_path,
 @pytest.mark.parametrize(
     ("pairs", "words"),
     [
-        ([], "lists no action. Its signals are: joints, command. .*--rename KEY=action"),
+        ([], "lists no action. Its signals are: joints, command. .*KEY=action.*--rename"),
         (["comand=action"], "comand cannot be renamed. The dataset's keys are: joints, command, rgb"),
         (["command"], "THEIRS=OURS"),
         (["command=action", "command=other"], "renamed twice"),

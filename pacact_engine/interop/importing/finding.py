@@ -81,7 +81,7 @@ def _dataset_facts(root: Path, given: Renaming) -> dict[str, Any]:
         lacking, ours = (f"camera or {STATE}", STATE) if ACTION in dataset.signals else (ACTION, ACTION)
         raise PacactError(
             f"{root / INFO} lists no {lacking}. Its signals are: {', '.join(dataset.signals) or 'none'}. "
-            f"Rename one on import, as in `--rename KEY={ours}`"
+            f"Rename one as you import it: KEY={ours}, on the Imports page or after --rename"
         )
     description = dataset.describe()
     return {
