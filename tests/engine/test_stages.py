@@ -41,7 +41,10 @@ def contents(run):
     paths = [
         path for path in (run.folder / "jobs").rglob("*") if path.is_file() and path.name != "latency.parquet"
     ]
-    read = {"result.json": lambda content: without_timings(json.loads(content))}
+    read = {
+        "result.json": lambda content: without_timings(json.loads(content)),
+        "manifest.json": lambda content: list(json.loads(content)),
+    }
     return {path.relative_to(run.folder): read.get(path.name, bytes)(path.read_bytes()) for path in paths}
 
 

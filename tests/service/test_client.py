@@ -55,7 +55,19 @@ def test_an_uploaded_run_is_reviewed_like_any_other_and_never_stands_in_for_our_
     again = api.upload(api.download(number, tmp_path / "all.zip"))
     assert figures(api.results(int(again.id))["results"]) == figures(tiny_run.outputs().rows)
 
+    uploaded = api.show(number).jobs[1].id
+    (server.home / "jobs" / uploaded / "1/policy/model.safetensors").unlink()
+    assert server.api.get(f"/jobs/{uploaded}/checkpoint.zip").status_code == 409
+    assert int(api.upload(folder).id) == number
+    assert server.api.get(f"/jobs/{uploaded}/checkpoint.zip").status_code == 200
+
     total = api.experiments().total
+    weights = folder / "jobs" / tiny_run.plan.runs[0].checkpoint_job / "policy/model.safetensors"
+    whole = weights.read_bytes()
+    weights.write_bytes(whole[:-4] + bytes([whole[-4] ^ 1]) + whole[-3:])
+    with pytest.raises(ServerError, match="has changed since it was made"):
+        api.upload(folder)
+    weights.write_bytes(whole)
     files.cut(result.with_name("force-0-steps.parquet"))
     with pytest.raises(ServerError, match=r"^jobs/\w+/force-0-steps\.parquet cannot be read"):
         api.upload(folder)

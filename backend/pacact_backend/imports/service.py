@@ -13,14 +13,18 @@ from pacact_backend.imports.schemas import ImportItem, Uploaded
 from pacact_backend.jobs import attempts, damage, files, lifecycle, manifests, metrics
 from pacact_backend.jobs.credit import credit
 from pacact_backend.web.dependencies import Parts
+from pacact_engine.analysis.outputs import JOBS
+from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import write_json
-from pacact_engine.core.layout import JOB, RESULT
+from pacact_engine.core.layout import JOB, POLICY, RESULT
 from pacact_engine.data.renaming import Renaming
 from pacact_engine.interop.importing.archives import unpack
 from pacact_engine.interop.importing.finding import Found, find, import_job
 from pacact_engine.planning.fitting import fits
 from pacact_engine.planning.plan import StageJob
-from pacact_engine.runtime.manifest import write_manifest
+from pacact_engine.policies.lerobot_config import WEIGHTS
+from pacact_engine.runtime.manifest import MANIFEST, write_manifest
+from pacact_engine.runtime.store import damage_in
 from pacact_engine.runtime.uploaded import read_whole_run
 
 
@@ -47,9 +51,17 @@ def _queue(parts: Parts, found: Found, planned: StageJob, user_id: int) -> Uploa
     return Uploaded(kind=found.kind, id=planned.id, url=f"/imports#import-{planned.id}")
 
 
+def _refuse_altered_weights(folder: Path, stage: str) -> None:
+    """The upload gets a new manifest, which would vouch for weights that its own shows to be damaged."""
+    weights = f"{POLICY}/{WEIGHTS}"
+    if (folder / MANIFEST).exists() and (problem := damage_in(folder, stage).get(weights)):
+        raise PacactError(f"{JOBS}/{folder.name}/{weights} {problem}. Run `pacact run` again first")
+
+
 def _adopt(parts: Parts, found: Found, user_id: int) -> Uploaded:
     run = read_whole_run(found)
     for job_id, folder in run.folders.items():
+        _refuse_altered_weights(folder, run.plan.jobs[job_id].stage)
         write_json(folder / JOB, run.plan.jobs[job_id].model_dump(mode="json"))
         write_json(folder / RESULT, run.results[job_id])
         write_manifest(folder)
