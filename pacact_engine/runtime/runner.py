@@ -39,8 +39,9 @@ def run_job(job: StageJob, context: Context) -> dict[str, Any]:
         ) from error
     result |= {"seconds": round(context.seconds, 1), "software": software()}
     write_json(context.folder / RESULT, result)
+    # Hashing takes time, and the saved state must outlast it.
+    write_manifest(context.folder, context.tick)
     for name in RESUME:
         (context.folder / name).unlink(missing_ok=True)
     shutil.rmtree(context.folder / SCRATCH, ignore_errors=True)
-    write_manifest(context.folder, context.tick)
     return result
