@@ -44,6 +44,11 @@ class Feature(BaseModel):
         return self.dtype in _CAMERA_TYPES
 
     @property
+    def is_known(self) -> bool:
+        """Whether its dtype is one that we can read."""
+        return self.is_camera or self.dtype == "string" or bool(NUMERIC.fullmatch(self.dtype))
+
+    @property
     def is_depth_video(self) -> bool:
         """Whether it is a grey video of 12 or 16 bits."""
         pixels = str((self.info or {}).get("video.pix_fmt"))
@@ -88,8 +93,7 @@ class Info(BaseModel):
     def _readable(cls, features: dict[str, Feature]) -> dict[str, Feature]:
         """An observation of an unknown type would silently be left out."""
         for key, feature in features.items():
-            known = feature.is_camera or feature.dtype == "string" or NUMERIC.fullmatch(feature.dtype)
-            if not known and key.startswith(("observation.", "action")):
+            if not feature.is_known and key.startswith(("observation.", "action")):
                 raise ValueError(f"{key} has the unknown dtype {feature.dtype!r}")
         return features
 

@@ -9,7 +9,7 @@ from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import ACTION, ENVIRONMENT_STATE, FORCE, IMAGE_PREFIX, STATE
 from pacact_engine.core.files import reading
 from pacact_engine.data.bounded import read_checked_json
-from pacact_engine.data.metadata import INDICES, NUMERIC, Feature
+from pacact_engine.data.metadata import INDICES, INFO, NUMERIC, Feature
 
 RENAMING = "meta/pacact_renaming.json"
 """In an imported dataset: our name for each feature that is renamed, by the dataset's name for it."""
@@ -50,6 +50,8 @@ def with_openpi_names(features: Mapping[str, Feature], given: Renaming) -> Renam
     """Add openpi's usual names to `given`, wherever our name for the same thing is still free."""
     renaming = dict(given)
     for theirs, feature in features.items():
+        if not feature.is_known and (theirs in given or theirs in _OPENPI_CAMERAS | _OPENPI_VECTORS):
+            raise PacactError(f"{INFO}: {theirs} has the unknown dtype {feature.dtype!r}")
         ours = (_OPENPI_CAMERAS if feature.is_camera else _OPENPI_VECTORS).get(theirs)
         taken = {renaming.get(key, key) for key in features}
         if ours and ours not in taken:

@@ -97,6 +97,13 @@ def test_a_renaming_that_cannot_hold_is_refused(tmp_path, pairs, words):
         imported(small_dataset(tmp_path / "set", keys=("joints", "command", "rgb")), parse_renaming(pairs))
 
 
+def test_a_camera_under_openpis_name_is_not_left_out_for_a_mistyped_dtype(tmp_path):
+    path = small_dataset(tmp_path / "set", keys=("state", "actions", "image")) / "meta/info.json"
+    path.write_text(path.read_text().replace('"dtype": "image"', '"dtype": "img"'))
+    with pytest.raises(PacactError, match="image has the unknown dtype 'img'"):
+        imported(tmp_path / "set")
+
+
 def test_a_checkpoint_takes_no_renaming(tmp_path):
     with pytest.raises(PacactError, match="this is a checkpoint"):
         import_into(tmp_path, DATA / "act_checkpoint", {"state": "observation.state"})

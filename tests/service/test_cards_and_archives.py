@@ -23,7 +23,7 @@ def card_of(client, job_id):
         return archive.read(f"checkpoint-{job_id}/README.md").decode()
 
 
-def test_a_card_keeps_its_tests_when_their_experiment_is_deleted_and_cleaned(client, settings, database):
+def test_a_card_keeps_its_tests_when_their_experiment_is_deleted_and_cleaned(client, database):
     job_id = client.get(f"{API}/experiments/1/summary").json()["results"][0]["checkpoint"].split("/")[1]
     before = card_of(client, job_id)
     scene = client.get(f"{API}/experiments/1/spec").json()["scene"]
@@ -32,7 +32,7 @@ def test_a_card_keeps_its_tests_when_their_experiment_is_deleted_and_cleaned(cli
     client.delete(f"{API}/reports/1").raise_for_status()
     client.patch(f"{API}/experiments/1", json={"archived": True}).raise_for_status()
     client.delete(f"{API}/experiments/1").raise_for_status()
-    assert clean(settings.home, database, dry_run=False)
+    assert clean(database)
     assert "Wilson" in before
     assert card_of(client, job_id) == before
 
