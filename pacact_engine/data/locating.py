@@ -67,7 +67,7 @@ class Listing:
         self._root = root
         self._info = info
         self.path = listing_path(root, info.codebase_version)
-        self.episodes = read_episodes(root, info.codebase_version)
+        self.episodes = read_episodes(root, info)
         if len(self.episodes) != info.total_episodes:
             error = MissingFileError if len(self.episodes) < info.total_episodes else UnreadableError
             raise error(self.path, f"lists {len(self.episodes)} episodes, and {INFO} {info.total_episodes}")

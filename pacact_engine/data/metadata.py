@@ -83,7 +83,7 @@ class Info(BaseModel):
     robot_type: str | None = None
     fps: Annotated[Number, Field(gt=0, le=10_000), AfterValidator(_whole_if_so)]
     features: dict[str, Feature]
-    total_episodes: int = Field(ge=1)
+    total_episodes: int = Field(ge=1, le=250_000)
     chunks_size: int = Field(1000, ge=1)
     data_path: str
     video_path: str | None = None
@@ -115,17 +115,19 @@ def _listing_files(root: Path) -> list[Path]:
     return sorted(listing_path(root, VERSION).glob("*/[!.]*.parquet"))
 
 
-def read_episodes(root: Path, version: str) -> list[dict[str, Any]]:
+def read_episodes(root: Path, info: Info) -> list[dict[str, Any]]:
     """Return each episode's number, its length, and where it is stored."""
-    if version != VERSION:
-        return read_checked_lines(listing_path(root, version))
+    if info.codebase_version != VERSION:
+        return read_checked_lines(listing_path(root, info.codebase_version))
     wanted = ("episode_index", "length", "data/", "videos/")
-    episodes = []
+    episodes: list[dict[str, Any]] = []
     spare_bytes = MAX_METADATA_BYTES
     for path in _listing_files(root):
         with open_parquet(path) as file:
             names = [name for name in file.schema_arrow.names if name.startswith(wanted)]
             spare_bytes -= check_size(path, spare_bytes, names)
+            if len(episodes) + file.metadata.num_rows > info.total_episodes:
+                raise PacactError(f"{path} lists more episodes than the {info.total_episodes} of {INFO}")
             episodes += file.read(names, use_threads=False).to_pylist()
     return episodes
 

@@ -262,6 +262,7 @@ CONTRADICTIONS = [
     (lambda root: (root / CLIP).write_text("version https://git-lfs.github.com/spec/v1"), f"LFS{PARTLY}"),
     (lambda root: (root / LISTING).unlink(), f"lists 0 episodes{PARTLY}"),
     (keep_rows(EVERY[:36]), f"episode 3, which no data file holds{PARTLY}"),
+    (lambda root: files.edit_json(root / "meta/info.json", total_episodes=3), "more episodes than the 3 of"),
     (repeat_text, "tasks.parquet expands to 1,001 MB"),
     (repeat_episodes, f"{LISTING} expands to 64 MB"),
     (rename_in_info, "lone surrogate"),
