@@ -104,11 +104,11 @@ def test_three_episodes_prove_nothing_even_if_they_agree():
 
 
 def test_seeds_that_disagree_on_a_change_are_shown_one_by_one():
-    before, after = successes((10, 10, 10)), successes((10, 20, 45))
-    assert statistics.success_change(before, after, True).estimate.by_seed == pytest.approx((0, 20, 70))
+    before, after = successes((10, 10, 10)), successes((10, 20, 50))
+    assert statistics.success_change(before, after, True).estimate.by_seed == pytest.approx((0, 20, 80))
     steps = [np.where(success, 100.0, 600) for success in (before, after)]
     change = statistics.steps_change(*steps, True, np.concatenate([before, after])).estimate
-    assert (change.low, change.by_seed) == (-600, pytest.approx((0, -100, -350)))
+    assert (change.low, change.by_seed) == (-600, pytest.approx((0, -100, -400)))
 
 
 def test_mean_steps_allow_for_failures_that_were_not_seen():
