@@ -1,4 +1,4 @@
-"""The pages of one experiment of 256 runs, and what it costs everyone else's. All but the last table is CPU time."""
+"""The pages of one experiment of 256 runs, and what it costs everyone else's. All in CPU time."""
 
 import statistics
 import tempfile
@@ -11,7 +11,7 @@ from pathlib import Path
 from fastapi.testclient import TestClient
 
 from benchmarks.stocking import add_experiment
-from benchmarks.timing import alone, figure, seconds, table
+from benchmarks.timing import alone, figure, table
 from pacact_backend.app import create_app
 from pacact_backend.auth import service as auth
 from pacact_backend.db.database import Database
@@ -30,7 +30,7 @@ _OTHER_PAGES = ("/experiments", "/experiments/1", "/experiments/1/live", "/compa
 _VIEWERS, _POLL_S, _WATCHED_S = 3, 2.0, 10.0
 
 
-def _add_large(database: Database, home: Path, conditions: int) -> tuple[int, Callable[[], None]]:
+def _add_large(database: Database, home: Path, conditions: int, salt: str) -> tuple[int, Callable[[], None]]:
     """Add a running sweep whose last test is under way. Returns its id, and a call that finishes that test."""
     spec = resolve(
         {
@@ -41,10 +41,10 @@ def _add_large(database: Database, home: Path, conditions: int) -> tuple[int, Ca
             "evaluation": {"conditions": [{"name": f"c{i}", "image_noise": i} for i in range(conditions)]},
         }
     )
-    plan = make_plan(spec, salt=str(conditions))
+    plan = make_plan(spec, salt=salt)
     last = plan.runs[-1].jobs["evaluate"]
     # The tests share one set of files, which would otherwise take minutes to write.
-    shared = home.parent / f"episodes-{conditions}"
+    shared = home.parent / f"episodes-{salt}"
     tested = write_result(plan.jobs[last], shared, 40, 200)
     manifest = take_manifest(shared)
     with database.write() as session:
@@ -86,7 +86,10 @@ def _get(client: TestClient, path: str) -> None:
 
 
 def _waits_ms(client: TestClient, watched: int | None) -> dict[str, float]:
-    """Return the other pages' mean wall time, while a few people open the `watched` experiment and keep it open."""
+    """Return the other pages' mean time, while a few people open the `watched` experiment and keep it open.
+
+    It is all the CPU time that the process spends while a page is awaited, so it includes the viewers' requests.
+    """
     done = threading.Event()
 
     def watch(delay_s: float) -> None:
@@ -101,19 +104,19 @@ def _waits_ms(client: TestClient, watched: int | None) -> dict[str, float]:
     ]
     for viewer in viewers:
         viewer.start()
-    waits_s: dict[str, list[float]] = {path: [] for path in _OTHER_PAGES}
+    waits_ms: dict[str, list[float]] = {path: [] for path in _OTHER_PAGES}
     end = time.monotonic() + _WATCHED_S
     while time.monotonic() < end:
         for path in _OTHER_PAGES:
-            waits_s[path].append(seconds(partial(_get, client, path)))
+            waits_ms[path].append(_cpu_ms(partial(_get, client, path)))
     done.set()
     for viewer in viewers:
         viewer.join()
-    return {path: 1e3 * statistics.fmean(own) for path, own in waits_s.items()}
+    return {path: statistics.fmean(own) for path, own in waits_ms.items()}
 
 
 def _measure(client: TestClient, database: Database, home: Path, conditions: int) -> dict[str, float]:
-    number, finish = _add_large(database, home, conditions)
+    number, finish = _add_large(database, home, conditions, str(conditions))
     get, page = partial(_get, client), f"/experiments/{number}"
     return {
         "First view": _cpu_ms(lambda: get(page)),
@@ -136,7 +139,7 @@ def main(home: Path) -> None:
     for path in _OTHER_PAGES:
         _get(client, path)  # Loads the libraries and the templates.
     usual_ms = _waits_ms(client, None)
-    number, finish = _add_large(database, home, _CONDITIONS[0] + 1)
+    number, finish = _add_large(database, home, _CONDITIONS[0], "watched")
     beside_ms = _waits_ms(client, number)
     finish()
     by_size = [_measure(client, database, home, conditions) for conditions in _CONDITIONS]
@@ -158,7 +161,7 @@ def main(home: Path) -> None:
         rows.append(
             [f"`{path}`", figure(usual, "ms"), figure(beside_ms[path], "ms"), f"{factor:.1f}×", verdict]
         )
-    table(("Mean wall time", "Usual", f"While {_VIEWERS} people watch it run", "Factor", "Target"), rows)
+    table(("Another page", "Usual", f"While {_VIEWERS} people watch it run", "Factor", "Target"), rows)
 
 
 if __name__ == "__main__":
