@@ -7,7 +7,15 @@ import sys
 from pathlib import Path
 
 PAGE = Path(__file__).parent.parent / "docs/performance.md"
-THREADS = {"experiment": 2, "model": 1, "data": 1, "simulation": 1, "tracking": 2, "scaling": 2}
+THREADS = {
+    "experiment": 2,
+    "model": 1,
+    "data": 1,
+    "simulation": 1,
+    "tracking": 2,
+    "scaling": 2,
+    "large_experiment": 1,
+}
 
 if unknown := set(sys.argv[1:]) - set(THREADS):
     sys.exit(f"There is no suite {unknown.pop()}. There are: {', '.join(THREADS)}")
