@@ -21,7 +21,7 @@ test-peers: install peers
 # Outside CI: each dependency at its lower bound. The test tools may not raise any of them. TESTS picks some tests.
 lowest := $(PEERS)/lowest
 test-lowest: install
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(lowest)
+	$(BIN)/uv venv --quiet --seed --allow-existing --python $(BIN)/python $(lowest)
 	$(BIN)/uv pip install --quiet --python $(lowest) --resolution lowest-direct --requirement pyproject.toml
 	$(BIN)/uv pip freeze --quiet --python $(lowest) --exclude-editable > $(lowest)/versions.txt
 	$(BIN)/uv pip install --quiet --python $(lowest) --constraint $(lowest)/versions.txt --editable '.[dev]'
