@@ -82,19 +82,24 @@ def test_the_spec_tab_shows_the_settings_that_were_read_and_each_variants_differ
     raw = {
         "task": "contour",
         "demos": {"episodes": 10},
-        "methods": ["act", {"method": "pac-act", "label": TEXT, "overrides": {"posttrain": {"beta2": 1}}}],
+        "methods": [
+            {"method": "act", "overrides": {"evaluation": {"episodes": 5}}},
+            {"method": "pac-act", "label": TEXT, "overrides": {"posttrain": {"beta2": 1}}},
+        ],
         "sweep": {"posttrain.beta1": [0, 3]},
         "evaluation": {"conditions": [{"name": "nominal"}, {"name": "late", "action_delay_steps": 2}]},
     }
     submit(client, **raw)
     variants, settings = spec_tab(client, 1)
-    assert variants[0] == "act ACT Demonstrations None"
-    for row, beta1 in zip(variants[1:], (0, 3), strict=True):
+    assert variants[0] == "act ACT Demonstrations evaluation.episodes 5"
+    assert variants[1].endswith("(start) ACT Demonstrations None")
+    for row, beta1 in zip(variants[2:], (0, 3), strict=True):
         assert row.startswith(TEXT)
         assert row.endswith(f"PAC-ACT Demonstrations posttrain.beta1 {beta1} posttrain.beta2 1")
     assert settings["demos.episodes"] == "10 preset: 200"
-    assert settings["posttrain.beta1"] == "by variant preset: 0.3"
+    assert settings["posttrain.beta1"] == "by variant"
     assert settings["posttrain.beta2"] == "1 preset: 0.1"
+    assert settings["evaluation.episodes"] == "50 or by variant"
     assert settings["act.chunk_size"] == "32"
     assert settings["evaluation.conditions"] == "nominal late (action_delay_steps 2) preset: nominal"
     assert not [path for path in settings if path.startswith(("diffusion.", "teaching.", "plus."))]

@@ -32,10 +32,11 @@ class SettingView:
     path: str
     title: str
     unit: str
-    values: list[str]
-    """More than one if the variants differ."""
+    value: str | None
+    """That of the variants which do not list it among their differences. None if each has its own."""
+    varies: bool
     usual: str | None
-    """The preset's value, if a variant got another."""
+    """The preset's value, if `value` is another."""
 
 
 @dataclass(frozen=True)
@@ -105,14 +106,17 @@ def _variant(plan: Plan, runs: list[Run], read: dict[str, Any], shared: dict[str
     )
 
 
-def _setting(path: str, values: list[Any], usual: dict[str, Any]) -> SettingView:
+def _setting(path: str, values: list[Any], shared: dict[str, Any], usual: dict[str, Any]) -> SettingView:
     field = fields_by_path().get(path)
-    is_changed = path in usual and any(value != usual[path] for value in values)
+    varies = any(value != values[0] for value in values)
+    common = [value for value in values if not varies or value == shared.get(path)]
+    is_changed = bool(common) and usual.get(path, common[0]) != common[0]
     return SettingView(
         path=path,
         title=field.title if field else path.partition(".")[2].replace("_", " ").capitalize(),
         unit=field.unit if field else "",
-        values=list(dict.fromkeys(_text(path, value) for value in values)),
+        value=_text(path, common[0]) if common else None,
+        varies=varies,
         usual=_text(path, usual[path]) if is_changed else None,
     )
 
@@ -136,5 +140,5 @@ def spec_view(spec: dict[str, Any], plan: Plan) -> SpecView:
     settings: dict[str, list[SettingView]] = {title: [] for title in titles.values()}
     for path, values in values_by_path.items():
         group = path.partition(".")[0]
-        settings.setdefault(titles.get(group, group), []).append(_setting(path, values, usual))
+        settings.setdefault(titles.get(group, group), []).append(_setting(path, values, shared, usual))
     return SpecView(variants, {title: views for title, views in settings.items() if views})

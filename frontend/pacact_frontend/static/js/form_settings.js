@@ -3,6 +3,14 @@ import { html } from "./dom.js";
 
 const holdsSomething = (field) => (field.type === "checkbox" ? field.checked : field.value.trim() !== "");
 
+/** Says which rows give the setting another value than its field does. */
+function replacedBy(path) {
+  const rows = [...document.querySelectorAll(".change")].filter((row) => row.querySelector("select").value === path);
+  if (rows.some((row) => row.closest("#sweep"))) return "The sweep sets this.";
+  const labels = rows.map((row) => row.closest(".variant").querySelector("input")).map((label) => label.value || label.placeholder);
+  return labels.length ? `Overridden in ${labels.join(", ")}.` : "";
+}
+
 function showSetting(setting, { defaults, unread }, words) {
   const field = setting.querySelector("[name]");
   const usual = defaults[field.name] ?? "";
@@ -11,12 +19,13 @@ function showSetting(setting, { defaults, unread }, words) {
 
   const text = `${setting.closest(".group").querySelector("b").textContent} ${setting.querySelector("label").textContent} ${setting.dataset.help}`;
   const matches = words.every((word) => text.toLowerCase().includes(word));
+  const isRefused = setting.querySelector(".problem") !== null;
   // A field that holds something is sent, and so it stays in sight. So does one that is refused, or being edited.
-  const needed = holdsSomething(field) || field === document.activeElement || setting.querySelector(".problem") !== null;
+  const needed = holdsSomething(field) || field === document.activeElement || isRefused;
   const reason = unread[field.name];
   setting.hidden = !needed && (words.length ? !matches : Boolean(reason));
   field.disabled = !needed && Boolean(reason);
-  setting.querySelector(".unread").textContent = reason ?? "";
+  setting.querySelector(".unread").textContent = isRefused ? "" : (reason ?? replacedBy(field.name));
   return matches;
 }
 
