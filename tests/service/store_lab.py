@@ -3,6 +3,8 @@
 import io
 import zipfile
 
+import pytest
+
 from pacact_backend.db.models import ON_DEMAND, Job
 from pacact_backend.jobs import attempts, files, lifecycle
 from pacact_engine.core.files import write_json
@@ -16,6 +18,11 @@ API = "/api/v1"
 WEIGHTS = "policy/model.safetensors"
 STEPS = "force-0-steps.parquet"
 CONFIG = (DATA / "homes/0.1.0/home/jobs/b4c4b3050a6989af9dad/1/policy/config.json").read_bytes()
+
+on_sqlite = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+on_both = pytest.mark.parametrize(
+    "settings", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
+)
 
 
 class StoreLab:

@@ -15,10 +15,8 @@ from pacact_engine.core.errors import PacactError
 from pacact_worker.job_process import _inherit
 from tests.people import person
 from tests.samples import DATA, PACACT
-from tests.service.store_lab import API, STEPS, WEIGHTS, StoreLab, cut_off
+from tests.service.store_lab import API, STEPS, WEIGHTS, StoreLab, cut_off, on_both, on_sqlite
 from tests.service.test_stored_homes import lab_in
-
-on_sqlite = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
@@ -88,7 +86,8 @@ def test_a_backup_that_was_interrupted_on_its_way_down_a_pipe_is_refused(lab, tm
         restoring.restore(Settings(home=tmp_path / "copy"), sent)
 
 
-@pytest.mark.parametrize("moment", ["stage_attempt", "_names_in"])
+@on_both
+@pytest.mark.parametrize("moment", [pytest.param("stage_attempt", marks=pytest.mark.slow), "_names_in"])
 def test_a_job_that_starts_a_new_attempt_during_a_backup_is_saved(lab, tmp_path, monkeypatch, moment):
     lab.submit()
     claim = lab.claim()
@@ -119,6 +118,7 @@ def test_a_queued_import_is_packed(lab, tmp_path):
         assert again.work() == ["dataset"]
 
 
+@on_both
 def test_an_import_that_ends_during_a_backup_is_packed_as_finished(lab, tmp_path, monkeypatch):
     job_id = upload(lab)
 
@@ -162,6 +162,7 @@ def test_clean_leaves_a_backup_alone(lab, tmp_path, monkeypatch):
     assert len(cleaning.clean(lab.database)) == 3
 
 
+@on_both
 def test_the_id_of_something_deleted_is_not_used_again_after_a_restore(lab, tmp_path, postgres_server):
     def comment(lab):
         return lab.client.post(f"{API}/experiments/1/comments", json={"body": "hello"}).json()["id"]
@@ -180,7 +181,8 @@ def test_the_id_of_something_deleted_is_not_used_again_after_a_restore(lab, tmp_
             assert (again.submit(), comment(again)) == (3, 2)
 
 
-@pytest.mark.parametrize("renames", [0, 2])
+@on_both
+@pytest.mark.parametrize("renames", [pytest.param(0, marks=pytest.mark.slow), 2])
 def test_an_interrupted_clean_leaves_no_job_without_its_files(lab, monkeypatch, renames):
     lab.submit()
     lab.work()
@@ -228,6 +230,7 @@ def test_a_checkpoint_that_is_kept_keeps_its_tests(lab):
     assert (lab.folder(test) / STEPS).exists() and lab.download(f"/jobs/{policy}/checkpoint.zip") == card
 
 
+@on_both
 def test_a_job_is_credited_for_good_to_the_experiment_that_it_ran_for(lab):
     def credits(experiment):
         (lineage,) = lab.client.get(f"{API}/experiments/{experiment}/lineage").json()

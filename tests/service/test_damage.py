@@ -13,9 +13,7 @@ from pacact_backend.jobs import files
 from pacact_backend.upkeep import cleaning, doctor
 from pacact_backend.web.downloads import Streamed, zip_blocks
 from pacact_engine.core.errors import PacactError
-from tests.service.store_lab import API, STEPS, WEIGHTS, StoreLab, cut_off
-
-on_sqlite = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+from tests.service.store_lab import API, STEPS, WEIGHTS, StoreLab, cut_off, on_sqlite
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from pacact_backend.jobs import manifests
 from pacact_backend.settings import Settings
 from pacact_backend.upkeep import cleaning, restoring
 from tests.samples import DATA
-from tests.service.store_lab import API, STEPS, WEIGHTS, StoreLab, cut_off
+from tests.service.store_lab import API, STEPS, WEIGHTS, StoreLab, cut_off, on_both
 from tests.service.test_upkeep import opened
 
 COLLECT = "89b0cc4ef0f6855460a1"
@@ -69,6 +69,7 @@ def old_backup(home, path):
     return path
 
 
+@on_both
 def test_an_old_backup_gains_manifests_and_credit_and_gives_out_no_id_that_it_knows_of(
     home, settings, tmp_path
 ):
