@@ -2,36 +2,32 @@
 
 import tempfile
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import torch
 
 from benchmarks.main_job import measure
 from benchmarks.timing import alone, seconds
-from pacact_engine.algorithms.pac_act import PAPER, PacAct
-from pacact_engine.algorithms.rollout import Collector
+from pacact_engine.algorithms.training import Training
+from pacact_engine.planning.planner import make_plan
 from pacact_engine.policies.checkpoint import read_policy
-from pacact_engine.spec.settings import Plus, Recipe
-from pacact_engine.tasks.base import make_task
+from pacact_engine.runtime.context import Context
+from pacact_engine.spec.catalog import ALGORITHMS
+from pacact_engine.spec.resolve import resolve
 
 
-def steps_per_s(checkpoint: Path, plus: Plus, iterations: int = 5) -> float:
-    recipe, rng, steps = Recipe(), np.random.default_rng(0), []
-    settings = recipe.posttrain
-    task = make_task("contour", settings.environments, recipe, training=True)
-    collector = Collector(task, settings.environments, settings.horizon, settings.patience, rng)
-    method = PacAct(
-        read_policy(checkpoint, torch.device("cpu")), settings, plus, task.true_state(np.arange(1)).shape[1]
-    )
-
-    def iterate() -> None:
-        rollout = collector.collect(method.actor, settings.rollout_chunks)
-        method.update(rollout, rng, 1.0, lambda: None)
-        steps.append(rollout.outcomes.executed.sum())
-
-    iterate()
-    spent_s = sum(seconds(iterate) for _ in range(iterations))
-    return sum(steps[1:]) / spent_s
+def steps_per_s(checkpoint: Path, method: str, iterations: int = 5) -> float:
+    """Time whole iterations of a method's PPO, once the critic's warm-up is over."""
+    plan = make_plan(resolve({"task": "contour", "methods": [method], "posttrain": {"critic_warmup": 0}}))
+    job = plan.jobs[plan.runs[-1].checkpoint_job]
+    context = Context(checkpoint, [], checkpoint, lambda event: None, lambda: False)
+    training = Training(job, context, read_policy(checkpoint, torch.device("cpu")), np.random.default_rng(0))
+    trainer = resolve_name(ALGORITHMS[method].trainer)(training)
+    trainer.iterate(0)
+    steps = []
+    spent_s = sum(seconds(lambda: steps.append(trainer.iterate(0).steps)) for _ in range(iterations))
+    return sum(steps) / spent_s
 
 
 with tempfile.TemporaryDirectory() as name:
@@ -44,8 +40,8 @@ with tempfile.TemporaryDirectory() as name:
     alone(
         [
             ("`quick` Contour, `act` and `pac-act-plus`, submission to results", took_s, "s", 180),
-            ("Post-training from images, `pac-act-plus`", steps_per_s(plus, Plus()), "steps/s", 4000),
-            ("Post-training from images, `pac-act`", steps_per_s(act, PAPER), "steps/s", 4000),
+            ("Post-training from images, `pac-act-plus`", steps_per_s(plus, "pac-act-plus"), "steps/s", 4000),
+            ("Post-training from images, `pac-act`", steps_per_s(act, "pac-act"), "steps/s", 4000),
         ]
     )
     tested = (

@@ -20,13 +20,13 @@ import torch
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.paper_training import pretraining, untrained_policy
 from benchmarks.timing import alone, median_ms, race, seconds
-from pacact_engine.algorithms.device_data import move_images
-from pacact_engine.algorithms.imitation import Objective
+from pacact_engine.algorithms.imitation.device_data import move_images
 from pacact_engine.core.features import Array, Observation
 from pacact_engine.inference import LoadedPolicy, load_policy
+from pacact_engine.policies.act.objective import ActObjective
 from pacact_engine.runtime.local import LocalRun
 from pacact_engine.spec.resolve import resolve
-from pacact_engine.tasks.base import make_task
+from pacact_engine.tasks.building import make_task
 
 TOLERANCE_M = 1e-5
 SPECS: dict[str, dict[str, Any]] = {
@@ -107,8 +107,9 @@ def speeds(folder: Path, size_px: int, repeats: int) -> None:
 
     The plain loop has torch's defaults, TF32 convolutions among them, and loads each batch when it needs it.
     """
-    policy, chunks, recipe = untrained_policy(folder, "paper", size_px)
-    objective = Objective(policy, chunks, recipe)
+    policy, chunks, job = untrained_policy(folder, "paper", size_px)
+    recipe = job.recipe
+    objective = ActObjective(policy, chunks, recipe)
     rng = np.random.default_rng(0)
     optimiser = torch.optim.AdamW(policy.model.parameters(), 1e-5)
     observation = {key: values[0] for key, values in chunks.observations(np.arange(1)).items()}
@@ -124,7 +125,7 @@ def speeds(folder: Path, size_px: int, repeats: int) -> None:
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=True):
         plain_ms = median_ms(plain_update, repeats, 3)
     move_images(chunks, policy.device, torch.cuda.mem_get_info()[0] if torch.cuda.is_available() else 10**10)
-    ours_ms = median_ms(pretraining(policy, chunks, recipe), repeats, 3)
+    ours_ms = median_ms(pretraining(policy, chunks, job), repeats, 3)
     rates = [1e3 * recipe.pretrain.batch_size / update_ms for update_ms in (plain_ms, ours_ms)]
     race("Plain loop", [(f"Pretraining at {size_px} px", *rates, "samples/s", 2)])
 

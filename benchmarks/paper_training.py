@@ -12,20 +12,23 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import torch
 
 from benchmarks.timing import figure, table
-from pacact_engine.algorithms import pretraining as loop
-from pacact_engine.algorithms.imitation import Objective
-from pacact_engine.algorithms.new_policy import new_policy
+from pacact_engine.algorithms.imitation import trainer as loop
+from pacact_engine.algorithms.imitation.new_policy import new_policy
+from pacact_engine.algorithms.training import Training
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import open_frames
+from pacact_engine.planning.plan import StageJob
+from pacact_engine.policies.act.objective import ActObjective
 from pacact_engine.policies.devices import cpu_has_bf16
 from pacact_engine.policies.policy import Policy
+from pacact_engine.runtime.context import Context
 from pacact_engine.runtime.local import LocalRun
 from pacact_engine.spec.resolve import resolve
-from pacact_engine.spec.settings import Recipe
 
 Timer = Callable[[], float]
 """Makes one call, and returns the seconds that it took."""
@@ -43,7 +46,7 @@ def medians_in_turn_ms(timers: Sequence[Timer], repeats: int) -> list[float]:
     return [1e3 * statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 
 
-def untrained_policy(folder: Path, preset: str, size_px: int) -> tuple[Policy, Chunks, Recipe]:
+def untrained_policy(folder: Path, preset: str, size_px: int) -> tuple[Policy, Chunks, StageJob]:
     """Return the preset's ACT for Contour, with two demonstrations."""
     scene = {"image_size_px": size_px, "renderer": "rays" if size_px < 100 else "opengl"}
     raw = {"task": "contour", "preset": preset, "methods": ["act"], "scene": scene, "demos": {"episodes": 2}}
@@ -52,13 +55,14 @@ def untrained_policy(folder: Path, preset: str, size_px: int) -> tuple[Policy, C
     run.run(jobs["collect"], lambda _: None, lambda: False)
     dataset = Dataset(folder / "jobs" / jobs["collect"] / "dataset")
     job = run.plan.jobs[jobs["pretrain"]]
-    return *new_policy(job, dataset, open_frames(dataset, folder / "cache", 10**10)), job.recipe
+    return *new_policy(job, dataset, open_frames(dataset, folder / "cache", 10**10)), job
 
 
-def pretraining(policy: Policy, chunks: Chunks, recipe: Recipe) -> Callable[[], object]:
+def pretraining(policy: Policy, chunks: Chunks, job: StageJob) -> Callable[[], object]:
     """Return a call that takes one update, as the pretraining stage does."""
-    objective = Objective(policy, chunks, recipe)
-    return loop.Pretraining(policy, objective, recipe.pretrain, recipe.pretrain.updates, 0).update
+    context = Context(Path(), [], Path(), lambda event: None, lambda: False)
+    training = Training(job, context, policy, np.random.default_rng(0))
+    return partial(loop.Imitation(training, ActObjective(policy, chunks, job.recipe)).iterate, 0)
 
 
 def precisions(folder: Path, preset: str, size_px: int, repeats: int) -> list[str]:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from benchmarks.timing import alone, seconds
-from pacact_engine.spec.settings import Recipe, Scene
-from pacact_engine.tasks.base import make_task
+from pacact_engine.spec.recipe import Recipe
+from pacact_engine.spec.settings import Scene
+from pacact_engine.tasks.building import make_task
 
 
 def steps_per_s(count: int, steps: int = 80) -> float:

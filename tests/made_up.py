@@ -1,5 +1,7 @@
 """Outputs with episodes written by hand, for checking statistics and figures without training."""
 
+from functools import partial
+
 import numpy as np
 
 from pacact_engine.analysis.episodes import Episodes, summarise
@@ -7,8 +9,10 @@ from pacact_engine.analysis.outputs import Curve, Outputs
 from pacact_engine.core.files import write_table
 from pacact_engine.core.layout import table_name
 from pacact_engine.planning.planner import make_plan
+from pacact_engine.planning.stored import Stored
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.task_info import ForceLimits
+from tests.samples import make_policy
 
 LIMITS = ForceLimits()
 INFERENCE = dict.fromkeys(
@@ -117,11 +121,20 @@ def curves(_job):
     return dict.fromkeys(names, Curve(steps, steps + 1))
 
 
+def _checkpoint_of(made, job_id):
+    """Made-up jobs have no checkpoint, so the planner gets one that declares the defaults."""
+    if made is None or job_id not in made.plan.jobs:
+        return None
+    stored = Stored(made.plan.jobs[job_id], made.folders[job_id])
+    vars(stored)["config"] = make_policy(chunk_size=32, executed_steps=8).config
+    return stored
+
+
 def outputs(folder, outcome=lambda run: {}, salt="", stored=None, **raw):
     """`outcome` gives a run's successes, steps and peak. The spec may name checkpoints of the outputs `stored`."""
     raw["evaluation"] = {"episodes": 10, **raw.get("evaluation", {})}
     spec = resolve({"task": "contour", "methods": ["act", "pac-act"], **raw})
-    plan = make_plan(spec, (stored.plan.jobs if stored else {}).get, salt)
+    plan = make_plan(spec, partial(_checkpoint_of, stored), salt)
     runs = {run.jobs["evaluate"]: run for run in plan.runs}
     results = {
         key: write_result(job, folder / key, **(outcome(runs[key]) if key in runs else {}))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pacact_engine.spec.settings import Recipe
-from pacact_engine.tasks.base import make_task
+from pacact_engine.spec.recipe import Recipe
+from pacact_engine.tasks.building import make_task
 from pacact_engine.tasks.metal_touch.paths import line
 
 ONE = np.array([0])
@@ -12,7 +12,7 @@ ONE = np.array([0])
 def started(seeds=(3,), condition=None, task="contour", tip_history=0, **settings):
     recipe = Recipe.model_validate(settings | {"scene": {"image_size_px": 32, **settings.get("scene", {})}})
     made = make_task(
-        task, len(seeds), recipe, condition, training="randomise" in settings, tip_history=tip_history
+        task, len(seeds), recipe, condition, training="randomise" in settings, memory=(tip_history, 1)
     )
     made.reset(np.arange(len(seeds)), np.array(seeds))
     return made

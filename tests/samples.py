@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pacact_engine.core.errors import SpecError
 from pacact_engine.runtime.local import LocalRun
 from pacact_engine.spec.merging import merge
-from pacact_engine.spec.resolve import resolve
+from pacact_engine.spec.resolve import resolve, typed
+from pacact_engine.spec.variants import unread_settings
 
 DATA = Path(__file__).parent / "data"
 PACACT = str(Path(sys.executable).with_name("pacact"))
@@ -28,7 +30,21 @@ TINY = {
 
 
 def tiny(**changes):
-    return merge(TINY, changes)
+    """TINY with some changes, and without those of its own settings that the methods then do not read."""
+    raw = merge(TINY, changes)
+    try:
+        unread = unread_settings(typed(raw))
+    except SpecError:
+        return raw
+    for group, _, key in (path.partition(".") for path in unread):
+        if key in TINY.get(group, {}) and key not in changes.get(group, {}):
+            raw[group] = {name: value for name, value in raw[group].items() if name != key}
+    return raw
+
+
+def toy(**changes):
+    """A spec whose jobs take a fraction of a second."""
+    return {"task": "toy", **changes}
 
 
 def pacact(*arguments, **options):
@@ -112,9 +128,40 @@ def denoiser(settings):
     """The same for Diffusion Policy or FACT, as `settings` are."""
     from pacact_engine.policies.policy import Policy
 
-    act, family = (
-        make_policy(chunk_size=16, executed_steps=8, n_encoder_layers=2),
-        type(settings).__name__.lower(),
-    )
-    config = act.config.model_copy(update={"type": f"pacact-{family}", family: settings})
+    act = make_policy(chunk_size=16, executed_steps=8, n_encoder_layers=2)
+    changes = {"type": f"pacact-{settings.group}", "settings": settings.model_dump(mode="json")}
+    config = act.config.model_copy(update=changes)
     return Policy(config, act.scales, act.device)
+
+
+def quiet_context(folder, inputs=()):
+    from pacact_engine.runtime.context import Context
+
+    return Context(folder, list(inputs), folder, lambda event: None, lambda: False)
+
+
+def training_of(policy, raw, folder=Path()):
+    """What the last algorithm of a spec's last method is built from, but with `policy` as its start."""
+    from pacact_engine.algorithms.training import Training
+    from pacact_engine.planning.planner import make_plan
+
+    plan = make_plan(resolve(raw))
+    job = plan.jobs[plan.runs[-1].checkpoint_job]
+    return Training(job, quiet_context(folder), policy, np.random.default_rng(0))
+
+
+def stored_in(store):
+    """Looks finished jobs up in a run's folder, as `pacact run --reuse` does."""
+    from pacact_engine.core.files import read_json
+    from pacact_engine.planning.plan import StageJob
+    from pacact_engine.planning.stored import Stored
+
+    def find(job_id):
+        folder = store / "jobs" / job_id
+        return (
+            Stored(StageJob.model_validate(read_json(folder / "job.json")), folder)
+            if folder.exists()
+            else None
+        )
+
+    return find

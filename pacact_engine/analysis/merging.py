@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pacact_engine.analysis.outputs import Outputs
-from pacact_engine.planning.plan import Plan, Run
-from pacact_engine.spec.catalog import METHODS
+from pacact_engine.planning.plan import RUN_SETTINGS, Plan, Run
 
 
 @dataclass
@@ -97,13 +96,14 @@ def settings_of(plan: Plan, run: Run) -> dict[str, Any]:
     chain = plan.chain(run.last_job)
     found: dict[str, Any] = {
         "task": f"{chain[-1].task}, version {chain[-1].task_version}",
-        "policy": METHODS[run.method].family,
+        "policy": next((job.policy for job in chain if job.policy), run.method),
         "stages": " → ".join(job.stage for job in chain if job.stage != "evaluate"),
     }
     for job in chain:
         found |= {
             f"{group}.{key}": value for group, values in job.settings.items() for key, value in values.items()
         }
+        found |= {f"run with {key}": value for key, value in job.arguments.get(RUN_SETTINGS, {}).items()}
         found[f"code of {job.stage}"] = job.made_with["source"][:8]
         found["MuJoCo"] = job.made_with["mujoco"]
     return found

@@ -3,16 +3,10 @@
 from itertools import cycle
 
 from pacact_engine.planning.plan import Plan
+from pacact_engine.spec.catalog import METHODS
 
-METHOD_COLOURS = {
-    "act": "#e69f00",
-    "pac-act": "#0072b2",
-    "pac-act-plus": "#009e73",
-    "act-fast": "#d55e00",
-    "step-ppo": "#cc79a7",
-    "diffusion": "#7b5cc4",
-    "fact": "#a6611a",
-}
+METHOD_COLOURS = {name: method.colour for name, method in METHODS.items() if method.colour}
+TRACE_COLOUR = "#0072b2"
 OTHER_COLOURS = ("#56b4e9", "#999933", "#aa4499", "#882255", "#44aa99", "#cc6677", "#6699cc")
 FAILURE_COLOUR = "#8a8f98"
 ALARM_COLOUR = "#d1242f"

@@ -14,6 +14,7 @@ from pacact_engine.analysis.rows import Row
 from pacact_engine.core.features import Array
 from pacact_engine.core.files import read_table
 from pacact_engine.core.layout import table_name
+from pacact_engine.spec.drawing import PARTS_CENTRE
 from pacact_engine.spec.task_info import ForceLimits
 from pacact_engine.spec.tasks import TASKS
 
@@ -59,11 +60,12 @@ def tested(outputs: Outputs, rows: list[Row]) -> list[Recording]:
     ]
 
 
-def episode_path(episodes: Columns, steps: Columns, index: int) -> Columns:
-    """The steps of the episode in row `index`, with positions measured from the part unless that moves."""
+def episode_path(task: str, episodes: Columns, steps: Columns, index: int) -> Columns:
+    """The steps of the episode in row `index`, with positions measured as the task's drawing has them."""
     chosen = steps["episode"] == episodes["episode"][index]
     path = {name: values[chosen] for name, values in steps.items()}
-    if "loose_x_mm" in path or "x_mm" not in path or "part_x_mm" not in episodes:
+    from_part = task not in TASKS or TASKS[task].drawing.origin == PARTS_CENTRE
+    if not from_part or "loose_x_mm" in path or "x_mm" not in path or "part_x_mm" not in episodes:
         return path
     return path | {name: path[name] - episodes[f"part_{name}"][index] for name in POSITION}
 
@@ -102,7 +104,7 @@ def _track(task: str, recording: Recording, episode: int) -> dict[str, Any]:
     }
     if episode not in seeds:
         return track | {"path": None}
-    path = episode_path(episodes, read_recorded(recording.path("steps"), task), seeds.index(episode))
+    path = episode_path(task, episodes, read_recorded(recording.path("steps"), task), seeds.index(episode))
     columns = {name: _plain(values) for name, values in path.items() if name != "episode"}
     return track | _forecasts(recording, episode) | {"path": columns}
 

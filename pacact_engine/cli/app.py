@@ -171,7 +171,7 @@ def serve_policy(
     """Serve a checkpoint over openpi's WebSocket protocol."""
     from pacact_engine.interop.openpi.server import open_server
     from pacact_engine.policies.checkpoint import read_policy
-    from pacact_engine.policies.policy import choose_device
+    from pacact_engine.policies.devices import choose_device
     from pacact_engine.spec.settings import Sampling
 
     with plain_errors():

@@ -16,7 +16,7 @@ def device() -> str:
     hardware.check_gpu()
     import torch
 
-    from pacact_engine.policies.policy import choose_device
+    from pacact_engine.policies.devices import choose_device
 
     chosen = choose_device()
     values = torch.rand(64, 64)
@@ -30,8 +30,8 @@ def device() -> str:
 
 
 def renderer(name: str) -> str:
-    from pacact_engine.spec.settings import Recipe
-    from pacact_engine.tasks.base import make_task
+    from pacact_engine.spec.recipe import Recipe
+    from pacact_engine.tasks.building import make_task
 
     task, only = (
         make_task("contour", 1, Recipe.model_validate({"scene": {"renderer": name}})),

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Observation = dict[str, Array]
-"""Images are uint8, height x width x 3, and depth images uint16 millimetres, height x width x 1. A batch adds a leading axis."""
+"""Images are uint8, height x width x 3, and depth images uint16 millimetres, height x width x 1.
+A batch adds a leading axis."""
 
 Shapes = dict[str, tuple[int, ...]]
 """Of one observation's parts. Whatever has three axes is a camera."""
@@ -33,3 +34,14 @@ def is_depth(shape: tuple[int, ...]) -> bool:
 def image_dtype(shape: tuple[int, ...]) -> np.dtype[Any]:
     """Return the type of the pixels of a camera of this shape."""
     return np.dtype(np.uint16 if is_depth(shape) else np.uint8)
+
+
+def past_key(key: str, age: int) -> str:
+    """Return the name of an observation's part as it was `age` control steps ago."""
+    return f"{key}.past{age}" if age else key
+
+
+def split_key(key: str) -> tuple[str, int]:
+    """Return the part and the age that `past_key` made a name from."""
+    name, marker, age = key.rpartition(".past")
+    return (name, int(age)) if marker and age.isdecimal() else (key, 0)

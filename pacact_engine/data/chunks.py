@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from pacact_engine.core.features import Array, Observation
+from pacact_engine.core.features import Array, Observation, past_key
 from pacact_engine.data.frames import Frames
 
 
 class Chunks:
+    """Every frame of some episodes, as the start of a sample."""
+
     def __init__(
         self,
         inputs: dict[str, Frames],
@@ -14,9 +16,15 @@ class Chunks:
         lengths: Array,
         size: int,
         held_out: Array | None = None,
+        observation_steps: int = 1,
     ) -> None:
         """`inputs` and `actions` hold one row for each frame. Episodes that are `held_out` are never sampled."""
-        self.inputs, self.lengths, self._actions, self._size = inputs, lengths, actions, size
+        self.inputs = inputs
+        self.lengths = lengths
+        self._actions = actions
+        self._size = size
+        self._observation_steps = observation_steps
+        self._episode_start = np.repeat(np.cumsum(lengths) - lengths, lengths)
         self._episode_end = np.repeat(np.cumsum(lengths), lengths)
         kept = np.repeat(np.ones(len(lengths), bool) if held_out is None else ~held_out, lengths)
         left = self._episode_end - np.arange(len(actions))
@@ -43,4 +51,9 @@ class Chunks:
         return self._actions[rows], rows < first + steps
 
     def observations(self, indices: Array) -> Observation:
-        return {key: values[indices] for key, values in self.inputs.items()}
+        """Return the observations at some frames. Before an episode's start, the past is its first frame."""
+        observations: Observation = {}
+        for age in range(self._observation_steps):
+            frames = np.maximum(indices - age, self._episode_start[indices])
+            observations |= {past_key(key, age): values[frames] for key, values in self.inputs.items()}
+        return observations

@@ -1,24 +1,29 @@
 """Rough running times. They only weigh progress bars, and seed the estimate of the time left."""
 
 from pacact_engine.planning.plan import StageJob
+from pacact_engine.spec.catalog import ALGORITHMS, POLICIES
+from pacact_engine.spec.descriptors import EPISODE_S
 
 _START_S = 3.0
-_EPISODE_S = 0.07
+_DEMONSTRATION_S = 0.22
+_SAMPLE_S = 1e-3
+
+
+def _work_seconds(job: StageJob) -> float:
+    recipe = job.recipe
+    if job.stage == "collect":
+        return _DEMONSTRATION_S * recipe.demos.episodes
+    if job.stage == "pretrain" and job.policy in POLICIES:
+        validation_s = EPISODE_S * recipe.validation.episodes * recipe.pretrain.validations
+        return _SAMPLE_S * job.updates * recipe.pretrain.batch_size + validation_s
+    if job.stage == "failures":
+        return 3 * EPISODE_S * recipe.failures.attempts
+    if job.stage == "evaluate":
+        return EPISODE_S * recipe.evaluation.episodes * len(recipe.evaluation.conditions)
+    algorithm = ALGORITHMS.get(job.algorithm or "")
+    return algorithm.seconds(recipe) if algorithm else 0
 
 
 def nominal_seconds(job: StageJob) -> float:
-    """For the `quick` model on two cores."""
-    recipe = job.recipe
-    posttrain = recipe.plus.shortened(recipe.posttrain) if "plus" in job.settings else recipe.posttrain
-    validation_s = _EPISODE_S * recipe.validation.episodes
-    work_s = {
-        "collect": 0.22 * recipe.demos.episodes,
-        "pretrain": 1e-3 * job.updates * recipe.pretrain.batch_size
-        + validation_s * recipe.pretrain.validations,
-        "posttrain": 7e-4 * posttrain.steps + validation_s * posttrain.validations,
-        "teach": 7e-4 * recipe.teaching.steps + validation_s * recipe.teaching.validations,
-        "failures": 3 * _EPISODE_S * recipe.failures.attempts,
-        "speedup": validation_s * len(recipe.pace.speeds) / 2,
-        "evaluate": _EPISODE_S * recipe.evaluation.episodes * len(recipe.evaluation.conditions),
-    }
-    return _START_S + work_s.get(job.stage, 0)
+    """Estimate a job's time for the `quick` model on two cores."""
+    return _START_S + _work_seconds(job)

@@ -3,96 +3,173 @@
 from typing import Any
 
 from pacact_engine.core.errors import PacactError
-from pacact_engine.planning.fitting import fits, nearest_scene
+from pacact_engine.planning.fitting import checkpoint_facts, fits, nearest_scene
 from pacact_engine.planning.plan import Plan, StageJob
-from pacact_engine.spec.catalog import METHODS
-from pacact_engine.spec.resolve import preset_spec, resolve, variants
-from pacact_engine.spec.settings import Recipe
+from pacact_engine.planning.stored import FindStored, Stored, stored_facts
+from pacact_engine.spec.catalog import METHODS, POLICIES
+from pacact_engine.spec.effects import without_ignored_changes
+from pacact_engine.spec.experiment import Spec, preset_spec
+from pacact_engine.spec.groups import Changes
+from pacact_engine.spec.merging import merge
+from pacact_engine.spec.recipe import GROUPS
+from pacact_engine.spec.resolve import resolve, typed
 from pacact_engine.spec.task_info import OFFLINE
+from pacact_engine.spec.variants import Variant, as_changes, variants
 
 _NAME_CHARACTERS = 100
-_OF_PRETRAINING = ("act", "pretrain", "diffusion", "fact", "failures", "failure_loss")
 
 
-def _named(name: str, suffix: str) -> str:
+def _named(name: str, suffix: str = "") -> str:
     return name[: _NAME_CHARACTERS - len(suffix)] + suffix
 
 
-def _changes(settings: dict[str, Any], usual: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def _changes(settings: dict[str, Any], usual: dict[str, Any]) -> Changes:
     groups = {
-        group: {key: value for key, value in settings[group].items() if value != usual[group].get(key)}
-        for group in Recipe.model_fields
-        if group in settings
+        name: {key: value for key, value in settings[name].items() if value != usual[name].get(key)}
+        for name in GROUPS
+        if name in settings
     }
-    return {group: values for group, values in groups.items() if values}
+    return {name: values for name, values in groups.items() if values}
 
 
-def _usual(heading: dict[str, Any]) -> dict[str, Any]:
-    return preset_spec(heading["task"], heading["preset"]).dump() | heading
+def _run_settings_of_checkpoints(spec: dict[str, Any]) -> Changes:
+    """Left out, these would be the checkpoints' own values and not the preset's."""
+    kept: Changes = {}
+    for entry in spec["methods"]:
+        if isinstance(entry, dict) and entry.get("checkpoint"):
+            policy = POLICIES[str(METHODS[entry["method"]].policy)]
+            kept[policy.settings.group] = {
+                key: spec[policy.settings.group][key] for key in policy.run_settings
+            }
+    return kept
 
 
 def shortest(spec: dict[str, Any]) -> dict[str, Any]:
-    """A resolved spec without what its task and preset give anyway."""
+    """Return a resolved spec without what its task and preset give anyway."""
     heading = {key: spec[key] for key in ("name", "task", "preset", "seeds")}
-    usual = _usual(heading)
-    others = {
-        key: value for key, value in spec.items() if key not in Recipe.model_fields and value != usual[key]
-    }
-    return heading | others | _changes(spec, usual)
+    usual = preset_spec(spec["task"], spec["preset"]).model_dump(mode="json") | heading
+    others = {key: value for key, value in spec.items() if key not in GROUPS and value != usual[key]}
+    return merge(heading | others | _changes(spec, usual), _run_settings_of_checkpoints(spec))
 
 
-def from_checkpoint(spec: dict[str, Any], chain: list[StageJob], method: str) -> dict[str, Any]:
-    """Test the last job's checkpoint again (`act`), or improve it. `spec` is of an experiment that has the job."""
-    heading = {"task": spec["task"], "preset": spec["preset"], "seeds": [chain[-1].seed or 0]}
-    again = not METHODS[method].stage
-    settings = {"evaluation": spec["evaluation"]}
-    for job in chain:
-        settings |= {group: values for group, values in job.settings.items() if group not in _OF_PRETRAINING}
-    return {
-        "name": _named(spec["name"], ", tested again" if again else f", {method}"),
-        **heading,
+def _only_what_is_read(raw: dict[str, Any], find_stored: FindStored) -> dict[str, Any]:
+    """Shorten a spec that was put together from others, whose methods read more than its own do."""
+    spec = typed(raw)
+    kept = without_ignored_changes(spec, variants(spec, stored_facts(spec, find_stored)))
+    return shortest(typed(kept).model_dump(mode="json"))
+
+
+def _how_it_runs(checkpoint: Stored) -> Changes:
+    """Return the checkpoint's own run settings, so that the form shows them."""
+    return {POLICIES[checkpoint.config.policy].settings.group: checkpoint.config.run_settings()}
+
+
+def _without_teacher(method: str, checkpoint: Stored) -> Changes:
+    algorithms = [] if checkpoint.has_true_states else METHODS[method].algorithms
+    return as_changes({algorithm.switch: 0 for algorithm in algorithms if algorithm.needs_demonstrations})
+
+
+def _settings_behind(spec: Spec, chain: list[StageJob]) -> Changes:
+    """Return the settings of the variant that comes nearest to having made some jobs."""
+
+    def agreement(variant: Variant) -> int:
+        values = variant.recipe.model_dump(mode="json")
+        return sum(
+            values.get(group, {}).get(key) == value
+            for job in chain
+            for group, settings in job.settings.items()
+            for key, value in settings.items()
+        )
+
+    return max(variants(spec), key=agreement).settings.model_dump(mode="json")
+
+
+def from_checkpoint(
+    spec: dict[str, Any], chain: list[StageJob], method: str, find_stored: FindStored
+) -> dict[str, Any]:
+    """Test the last job's checkpoint again, or improve it by `method`. `spec` is of an experiment that has the job."""
+    checkpoint = find_stored(chain[-1].id)
+    assert checkpoint
+    is_retest = not METHODS[method].algorithms
+    raw: dict[str, Any] = {
+        "name": _named(spec["name"], ", tested again" if is_retest else f", {method}"),
+        "task": spec["task"],
+        "preset": spec["preset"],
+        "seeds": [chain[-1].seed or 0],
         "methods": [
             {
-                "method": chain[-1].family if again else method,
-                "label": "checkpoint" if again else method,
-                "checkpoint": chain[-1].id,
+                "method": checkpoint.job.policy if is_retest else method,
+                "label": checkpoint.method if is_retest else method,
+                "checkpoint": checkpoint.job.id,
             }
         ],
-        **_changes(settings, _usual(heading)),
     }
+    if spec["task"] == OFFLINE:
+        task = _first_task(checkpoint_facts(checkpoint.config))
+        raw |= {"task": task, "scene": nearest_scene(checkpoint_facts(checkpoint.config), task)}
+    else:
+        raw = _settings_behind(resolve(spec), chain) | raw
+    raw = merge(merge(raw, _how_it_runs(checkpoint)), _without_teacher(method, checkpoint))
+    return _only_what_is_read(raw, find_stored)
 
 
-def from_import(job: StageJob) -> dict[str, Any]:
-    """Pretrain on an imported dataset, or test an imported checkpoint, on the first task that it fits."""
-    task = next((task for task, found in fits(job.arguments).items() if not found), OFFLINE)
-    spec: dict[str, Any] = {"name": _named(job.arguments["name"], ""), "task": task}
-    spec["scene"] = {} if task == OFFLINE else nearest_scene(job.arguments, task)
-    if job.stage == "dataset":
-        return spec | {"dataset": job.id, "methods": ["act"]}
-    if task == OFFLINE:
+def _first_task(facts: dict[str, Any]) -> str:
+    task = next((task for task, differences in fits(facts).items() if not differences), None)
+    if task is None:
         raise PacactError("This checkpoint fits no task, so it cannot be tested or post-trained.")
-    methods = [{"method": method, "checkpoint": job.id} for method in ("act", "pac-act")]
-    return spec | {"methods": methods, "posttrain": {"chunk_steps": min(job.arguments["executed_steps"], 8)}}
+    return task
 
 
-def extended(spec: dict[str, Any], plan: Plan, steps: int) -> dict[str, Any]:
-    """Each post-trained variant carries on for `steps` more, at each seed from its own chosen checkpoint."""
-    resolved, methods = resolve(spec), []
-    spec = resolved.dump()  # A stored one lacks the settings that have been added since.
+def from_import(stored: Stored) -> dict[str, Any]:
+    """Pretrain on an imported dataset, or test an imported checkpoint, on the first task that it fits."""
+    job = stored.job
+    raw: dict[str, Any] = {"name": _named(job.arguments["name"])}
+    if job.stage == "dataset":
+        task = next((task for task, differences in fits(job.arguments).items() if not differences), OFFLINE)
+        scene = nearest_scene(job.arguments, task)
+        return raw | {"task": task, "scene": scene, "dataset": job.id, "methods": [next(iter(POLICIES))]}
+
+    config = stored.config
+    facts = checkpoint_facts(config)
+    task = _first_task(facts)
+    raw |= {"task": task, "scene": nearest_scene(facts, task), **_how_it_runs(stored)}
+    methods = [config.policy]
+    improving = [
+        name for name, method in METHODS.items() if method.policy == config.policy and method.algorithms
+    ]
+    for name in improving[:1]:
+        methods.append(name)
+        for path in filter(None, (algorithm.executed_steps for algorithm in METHODS[name].algorithms)):
+            steps = min(config.executed_steps, preset_spec(task, "quick").value(path))
+            raw = merge(raw, as_changes({path: steps}))
+    raw["methods"] = [{"method": name, "checkpoint": job.id} for name in methods]
+    return _only_what_is_read(raw, {job.id: stored}.get)
+
+
+def extended(spec: dict[str, Any], plan: Plan, steps: int, find_stored: FindStored) -> Spec:
+    """Let each post-trained variant carry on for `steps` more, at each seed from its own chosen checkpoint."""
+    resolved = resolve(spec)
+    shared = resolved.model_dump(mode="json")
+    methods = []
     for variant in variants(resolved):
-        if METHODS[variant.method].stage == "posttrain":
-            overrides = _changes(variant.settings.model_dump(mode="json"), spec)
-            overrides["posttrain"] = overrides.get("posttrain", {}) | {"steps": steps}
-            if "plus" in METHODS[variant.method].groups:
-                overrides["plus"] = overrides.get("plus", {}) | {"budget_share": 1}
-            starts = {run.seed: run.checkpoint_job for run in plan.runs if run.variant == variant.label}
-            label = _named(variant.label, "")
-            methods.append(
-                {"method": variant.method, "label": label, "overrides": overrides, "checkpoint": starts}
-            )
+        algorithms = METHODS[variant.entry.method].algorithms
+        starts = {str(run.seed): run.checkpoint_job for run in plan.runs if run.variant == variant.label}
+        if not (algorithms and algorithms[-1].extension and starts):
+            continue
+        checkpoint = find_stored(next(iter(starts.values())))
+        assert checkpoint
+        overrides = _changes(variant.settings.model_dump(mode="json"), shared)
+        for changes in (algorithms[-1].extension(steps), _how_it_runs(checkpoint)):
+            overrides = merge(overrides, changes)
+        overrides = _changes(merge(overrides, _without_teacher(variant.entry.method, checkpoint)), shared)
+        label = _named(variant.label)
+        methods.append(
+            {"method": variant.entry.method, "label": label, "overrides": overrides, "checkpoint": starts}
+        )
     if not methods:
         raise PacactError(
             "Nothing here was post-trained. To pretrain for longer, clone it and raise pretrain.updates."
         )
-    name = _named(spec["name"], f", {steps:,} more steps")
-    return shortest(spec) | {"name": name, "methods": methods, "sweep": {}, "dataset": None}
+    name = _named(shared["name"], f", {steps:,} more steps")
+    raw: dict[str, Any] = shared | {"name": name, "methods": methods, "sweep": {}, "dataset": None}
+    return resolve(_only_what_is_read(raw, find_stored))

@@ -1,26 +1,107 @@
-"""What, beside its settings and inputs, decides a stage's output: code, simulator and outside weights."""
+"""What, beside its settings and inputs, decides a job's output: code, data, the simulator and outside weights.
+
+Of our own code, a job counts the modules that its stage, task, policy, algorithm and reward terms import.
+Comments and docstrings do not count. Of an installed package it also counts data files and dependencies.
+"""
 
 import hashlib
+from collections.abc import Iterator
 from functools import cache
-from importlib.metadata import version
-from importlib.util import find_spec
+from importlib.metadata import EntryPoint, version
 from pathlib import Path
+from typing import NamedTuple
 
 from pacact_engine.core.errors import PacactError, Problem, SpecError
+from pacact_engine.planning.packages import data_digest, file_digest, package_digest
 from pacact_engine.planning.plan import StageJob
+from pacact_engine.planning.source_code import imported_files, read_source
 from pacact_engine.policies.layers.imagenet_source import IMAGENET_MODEL, own_backbone_file
-from pacact_engine.spec.catalog import SHARED_SOURCES, STAGES
-from pacact_engine.spec.settings import Recipe
-from pacact_engine.spec.task_info import OFFLINE
-from pacact_engine.spec.tasks import BUNDLED, TASKS
+from pacact_engine.spec.catalog import ALGORITHMS, METHODS, POLICIES, REWARDS, STAGES
+from pacact_engine.spec.tasks import TASKS
 
 ENGINE = Path(__file__).parent.parent
 
+_SHAPES_NO_OUTPUT = (
+    "pacact_engine",
+    *(f"pacact_engine.core.{name}" for name in ("errors", "provenance")),
+    *(f"pacact_engine.spec.{name}" for name in ("registry", "catalog", "stages", "usage")),
+)
+"""Modules that hold the release's number, messages, and the lists of what is installed."""
 
-def source_files(stage: str) -> list[Path]:
-    names = (f"stages/{stage}.py", *STAGES[stage].sources, *SHARED_SOURCES)
-    paths = [ENGINE / name for name in names]
-    return sorted(file for path in paths for file in (path.rglob("*.py") if path.is_dir() else [path]))
+
+class _Part(NamedTuple):
+    """One descriptor's share in a job."""
+
+    point: EntryPoint
+    implementations: tuple[str, ...]
+
+    @property
+    def modules(self) -> list[str]:
+        names = (self.point.value, *self.implementations)
+        return [name.partition(":")[0] for name in names if name]
+
+
+def _algorithm_part(name: str) -> _Part:
+    algorithm = ALGORITHMS[name]
+    method = next(key for key in METHODS.points if algorithm in METHODS[key].algorithms)
+    return _Part(METHODS.points[method], (algorithm.trainer,))
+
+
+def _reward_terms(job: StageJob) -> tuple[str, ...]:
+    """A job that reads no reward still records its task's usual one."""
+    if job.task not in TASKS or not TASKS[job.task].implementation:
+        return ()
+    weights = job.settings.get("reward", {})
+    if missing := set(weights) - set(type(job.recipe.reward).model_fields):
+        raise PacactError(f"The reward's setting {min(missing)} is not installed here.")
+    return tuple(name for name in REWARDS if getattr(job.recipe.reward, name))
+
+
+def _parts(
+    stage: str, task: str, policy: str | None, algorithm: str | None, terms: tuple[str, ...]
+) -> Iterator[_Part]:
+    implementation = TASKS[task].implementation
+    yield _Part(TASKS.points[task], (implementation,))
+    if policy:
+        info = POLICIES[policy]
+        further = {"pretrain": (info.objective,), "evaluate": (info.test_driver,)}.get(stage, ())
+        yield _Part(POLICIES.points[policy], (info.network, *further))
+    if algorithm and stage != "pretrain":
+        yield _algorithm_part(algorithm)
+    for name in terms:
+        yield _Part(REWARDS.points[name], (REWARDS[name].term,))
+
+
+def _every_implementation() -> set[str]:
+    names = [
+        *(task.implementation for task in TASKS.values()),
+        *(
+            name
+            for policy in POLICIES.values()
+            for name in (policy.network, policy.objective, policy.test_driver)
+        ),
+        *(algorithm.trainer for algorithm in ALGORITHMS.values()),
+        *(term.term for term in REWARDS.values()),
+    ]
+    return {name.partition(":")[0] for name in names}
+
+
+def _code_digest(
+    stage: str, task: str, policy: str | None, algorithm: str | None, terms: tuple[str, ...]
+) -> str:
+    digest = hashlib.sha256(repr((policy, algorithm)).encode())
+    modules = {STAGES[stage].implementation}
+    for part in _parts(stage, task, policy, algorithm, terms):
+        modules |= set(part.modules)
+        for top in sorted({module.partition(".")[0] for module in part.modules} - {ENGINE.name}):
+            own = [module for module in part.modules if module.partition(".")[0] == top]
+            of_package, imports = package_digest(own, _every_implementation(), part.point.dist)
+            digest.update(of_package)
+            modules |= imports
+    digest.update(data_digest(map(Path, TASKS[task].files)))
+    for file in sorted(imported_files(modules, ENGINE, _SHAPES_NO_OUTPUT)):
+        digest.update(read_source(file, ENGINE).digest)
+    return digest.hexdigest()[:16]
 
 
 @cache
@@ -28,46 +109,47 @@ def _mujoco_version() -> str:
     return version("mujoco")
 
 
-def _task_files(task: str) -> list[Path]:
-    """The whole package of a lab's own task."""
-    if task in (*BUNDLED, OFFLINE):
-        return []
-    found = find_spec(TASKS[task].implementation.partition(":")[0].partition(".")[0])
-    if not (found and found.origin):
-        return []
-    return (
-        sorted(Path(found.origin).parent.rglob("*.py"))
-        if found.submodule_search_locations
-        else [Path(found.origin)]
-    )
-
-
-def fingerprint(stage: str, task: str = OFFLINE) -> dict[str, str]:
-    """Reads the source on every call, so a running server notices an edit."""
-    digest = hashlib.sha256()
-    for file in (*source_files(stage), *_task_files(task)):
-        digest.update(file.read_bytes())
-    return {"source": digest.hexdigest()[:16], "mujoco": _mujoco_version()}
-
-
-def tools(stage: str, recipe: Recipe) -> dict[str, str]:
-    """Which ImageNet weights pretraining starts from. The renderer is among the scene's settings."""
-    if stage != "pretrain" or recipe.act.backbone != "resnet18":
+def _backbone(job: StageJob) -> dict[str, str]:
+    """Name the ImageNet weights that pretraining starts from."""
+    if job.stage != "pretrain" or job.settings.get("act", {}).get("backbone") != "resnet18":
         return {}
-    if (path := own_backbone_file()) is None:
+    path = own_backbone_file()
+    if path is None:
         return {"backbone": IMAGENET_MODEL}
     try:
-        with path.open("rb") as file:
-            return {"backbone": hashlib.file_digest(file, "sha256").hexdigest()[:16]}
+        return {"backbone": file_digest(path).hex()[:16]}
     except OSError as error:
-        raise SpecError(
-            Problem("act.backbone", f"PACACT_RESNET18_DIR: cannot read {path}: {error.strerror}")
-        ) from None
+        message = f"PACACT_RESNET18_DIR: cannot read {path}: {error.strerror}"
+        raise SpecError(Problem("act.backbone", message)) from None
+
+
+class Fingerprinter:
+    """Reads each kind of job's files once. A new one reads them anew, so a running server notices an edit."""
+
+    def __init__(self) -> None:
+        self._code_digest = cache(_code_digest)
+
+    def made_with(self, job: StageJob) -> dict[str, str]:
+        """Return what this installation would make a job with."""
+        source = self._code_digest(job.stage, job.task, job.policy, job.algorithm, _reward_terms(job))
+        return {"source": source, "mujoco": _mujoco_version(), **_backbone(job)}
+
+    def stamped(self, job: StageJob) -> StageJob:
+        """Return the job with this installation's `made_with`, and so with its final id."""
+        return StageJob(
+            **{name: getattr(job, name) for name in StageJob.model_fields}
+            | {"made_with": self.made_with(job)}
+        )
+
+
+def stamped(job: StageJob) -> StageJob:
+    """Return a single job with this installation's `made_with`."""
+    return Fingerprinter().stamped(job)
 
 
 def can_run(job: StageJob) -> bool:
     """Return whether what is installed here is what the job was planned with."""
     try:
-        return fingerprint(job.stage, job.task) | tools(job.stage, job.recipe) == job.made_with
+        return Fingerprinter().made_with(job) == job.made_with
     except PacactError:
         return False

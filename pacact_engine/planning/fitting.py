@@ -2,19 +2,44 @@
 
 from typing import Any
 
-from pacact_engine.core.features import ENVIRONMENT_STATE, STATE
+from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY
+from pacact_engine.policies.config import PolicyConfig
 from pacact_engine.spec.settings import Scene
+from pacact_engine.spec.task_info import OFFLINE
 from pacact_engine.spec.tasks import TASKS
 
+Facts = dict[str, Any]
+"""An import's `inputs`, `action_size` and `fps`, and for one of our own checkpoints its `trained_on`."""
+
 _NAMES = {STATE: "joints", ENVIRONMENT_STATE: "environment state"}
+
+
+def checkpoint_facts(config: PolicyConfig) -> Facts:
+    """Return what a checkpoint asks of a task."""
+    return {
+        "inputs": {key: list(shape) for key, shape in config.present_inputs.items() if key != TIP_HISTORY},
+        "action_size": config.action_size,
+        "fps": config.trained_on.get("control_hz"),
+        "trained_on": {key: config.trained_on.get(key) for key in ("task", "task_version", "renderer")},
+    }
 
 
 def _size(shape: Any) -> str:
     return " × ".join(map(str, shape[:2]))
 
 
-def differences(facts: dict[str, Any], task: str, scene: Scene) -> list[str]:
-    """`facts` are an import's arguments. It may use fewer inputs than the task shows."""
+def _cameras(facts: Facts) -> list[Any]:
+    return [shape for shape in facts["inputs"].values() if len(shape) == 3]
+
+
+def _origin(facts: Facts) -> dict[str, Any]:
+    """Return the task that a checkpoint was trained on, if it says."""
+    trained_on = facts.get("trained_on", {})
+    return {} if trained_on.get("task") in (None, OFFLINE) else trained_on
+
+
+def differences(facts: Facts, task: str, scene: Scene) -> list[str]:
+    """List what keeps an import from a task. It may use fewer inputs than the task shows."""
     info, found = TASKS[task], []
     shown = info.observed(scene)
     cameras = [key for key, shape in shown.items() if len(shape) == 3]
@@ -29,20 +54,28 @@ def differences(facts: dict[str, Any], task: str, scene: Scene) -> list[str]:
         found.append(f"actions: it has {facts['action_size']} numbers, and {task} takes {info.action_size}")
     if facts.get("fps") not in (None, info.control_hz):
         found.append(f"rate: it runs at {facts['fps']:g} Hz, and {task} at {info.control_hz} Hz")
+    if origin := _origin(facts):
+        if (origin["task"], origin["task_version"]) != (task, info.version):
+            found.append(f"task: it was trained on version {origin['task_version']} of {origin['task']}")
+        elif info.cameras and _cameras(facts) and origin["renderer"] != scene.renderer:
+            found.append(f"renderer: it was trained with {origin['renderer']}")
     return found
 
 
-def nearest_scene(facts: dict[str, Any], task: str) -> dict[str, Any]:
-    """The changes to the scene's settings under which it is most likely to fit."""
-    if not TASKS[task].arm:
+def nearest_scene(facts: Facts, task: str) -> dict[str, Any]:
+    """Return the changes to the scene's settings under which an import is most likely to fit."""
+    if not TASKS[task].cameras:
         return {}
-    if sizes := [shape[0] for shape in facts["inputs"].values() if len(shape) == 3]:
-        return {"image_size_px": min(max(sizes[0], 16), 512)}
-    return {"observe": "true-state"}
+    scene: dict[str, Any] = {"force": True} if FORCE in facts["inputs"] else {}
+    if not (cameras := _cameras(facts)):
+        return scene | {"observe": "true-state"}
+    if _origin(facts).get("renderer") in ("rays", "opengl"):
+        scene["renderer"] = _origin(facts)["renderer"]
+    return scene | {"observe": "images", "image_size_px": min(max(cameras[0][0], 16), 512)}
 
 
-def fits(facts: dict[str, Any]) -> dict[str, list[str]]:
-    """By task, the differences that no setting removes. None: it fits."""
+def fits(facts: Facts) -> dict[str, list[str]]:
+    """Return, by task, the differences that no setting removes. With none, it fits."""
     return {
         task: differences(facts, task, Scene(**nearest_scene(facts, task)))
         for task, info in TASKS.items()

@@ -5,15 +5,39 @@ import json
 from functools import cached_property
 from typing import Any
 
-from pacact_engine.spec.catalog import STAGES
-from pacact_engine.spec.checking import SeedRange
-from pacact_engine.spec.fields import Settings
-from pacact_engine.spec.settings import Recipe
+from pydantic import model_validator
 
-DRAFT = "draft"
-"""Among a run's jobs: the first pretraining, whose policy makes the failures for the second."""
+from pacact_engine.spec.catalog import POLICIES, STAGES
+from pacact_engine.spec.fields import Settings
+from pacact_engine.spec.presets import default_settings
+from pacact_engine.spec.recipe import GROUPS, Recipe
+from pacact_engine.spec.seeds import SeedRange
+from pacact_engine.spec.stages import IMITATION, IMITATION_WITH_FAILURES
+from pacact_engine.spec.tasks import TASKS
+from pacact_engine.spec.usage import DRAFT
+
 IMPORTS = ("dataset", "checkpoint")
 """The stages whose output was made elsewhere. Their arguments say what it is."""
+RUN_SETTINGS = "run_settings"
+"""Among a job's arguments: where its input, a stored checkpoint, is to be run otherwise than it was stored."""
+
+
+def _names_in_format_1(job: dict[str, Any]) -> dict[str, str | None]:
+    """Work out the policy and the algorithm of a job that 0.1.0 stored, which named neither."""
+    stage, settings = job.get("stage"), job.get("settings") or {}
+    if stage == "checkpoint":
+        return {"policy": (job.get("arguments") or {}).get("family", "act")}
+    if stage == "pretrain":
+        policy = next((name for name in ("diffusion", "fact") if name in settings), "act")
+        return {
+            "policy": policy,
+            "algorithm": IMITATION_WITH_FAILURES if "failure_loss" in settings else IMITATION,
+        }
+    if stage == "posttrain":
+        return {"policy": "act", "algorithm": "pac-act-plus" if "plus" in settings else "pac-act"}
+    if stage in ("teach", "speedup"):
+        return {"policy": "act", "algorithm": "dagger" if stage == "teach" else "act-fast"}
+    return {}
 
 
 class StageJob(Settings):
@@ -22,8 +46,13 @@ class StageJob(Settings):
     stage: str
     task: str
     task_version: int
+    policy: str | None = None
+    """The kind of policy that the job makes or runs."""
+    algorithm: str | None = None
+    """What trains it."""
     seed: int | None
     settings: dict[str, Any]
+    """The settings that the job reads, by group."""
     input: str | None
     """The id of the job whose output this one reads."""
     made_with: dict[str, str]
@@ -34,29 +63,37 @@ class StageJob(Settings):
     episode_seeds: tuple[SeedRange, ...]
     """The episodes that this job and its ancestors have seen."""
     arguments: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
-    """What no setting says: a policy server, an import's facts, or what an errand is to do."""
+    """What no setting says: a policy server, an import's facts, or what an on-demand job is to do."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: Any) -> Any:
+        if isinstance(stored, dict) and "policy" not in stored:
+            return stored | _names_in_format_1(stored)
+        return stored
 
     @cached_property
     def id(self) -> str:
-        return hashlib.sha256(
-            json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True).encode()
-        ).hexdigest()[:20]
+        """A hash of the description. The policy and the algorithm count through the code in `made_with`."""
+        description = self.model_dump(exclude_defaults=True, exclude={"policy", "algorithm"})
+        return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:20]
 
     @cached_property
     def recipe(self) -> Recipe:
-        return Recipe.model_validate(self.settings)
-
-    @property
-    def family(self) -> str:
-        """Of the policy that the job makes."""
-        usual = self.arguments.get("family", "act")
-        return next((name for name in ("diffusion", "fact") if name in self.settings), usual)
+        """The job's settings, and its task's defaults for all the others."""
+        defaults = default_settings(TASKS[self.task]) if self.task in TASKS else {}
+        groups = {}
+        for name, group in GROUPS.items():
+            values = defaults.get(name, {}) | self.settings.get(name, {})
+            # A page may ask about the job of a package that is no longer installed.
+            groups[name] = {key: value for key, value in values.items() if key in group.model_fields}
+        return Recipe.model_validate(groups)
 
     @property
     def updates(self) -> int:
-        """Of pretraining."""
-        factor = 1 if self.family == "act" else getattr(self.recipe, self.family).update_factor
-        return max(1, round(factor * self.recipe.pretrain.updates))
+        """The gradient steps of a pretraining job."""
+        schedule = self.recipe.of(POLICIES[str(self.policy)].settings).schedule()
+        return max(1, round(schedule.update_factor * self.recipe.pretrain.updates))
 
 
 class Run(Settings):
@@ -71,9 +108,9 @@ class Run(Settings):
 
     @property
     def checkpoint_job(self) -> str:
-        return next(
-            self.jobs[key] for key in ("posttrain", "speedup", "pretrain", "connect") if key in self.jobs
-        )
+        """The job whose policy is tested."""
+        latest_first = ("posttrain", "speedup", "teach", "pretrain", "connect")
+        return next(self.jobs[key] for key in latest_first if key in self.jobs)
 
     @property
     def last_job(self) -> str:
@@ -82,6 +119,8 @@ class Run(Settings):
 
 
 class Plan(Settings):
+    """The jobs of an experiment, and the runs that they make up."""
+
     jobs: dict[str, StageJob]
     """By id, inputs first. Stored datasets and checkpoints are among them, with their ancestors."""
     runs: tuple[Run, ...]
@@ -92,20 +131,32 @@ class Plan(Settings):
     """The jobs of finished runs that Resume could not carry on from, and kept beside the new ones."""
 
     def chain(self, job_id: str | None) -> list[StageJob]:
-        """A job after all that it was made from."""
+        """Return a job after all that it was made from."""
         job = self.jobs.get(job_id or "")
         return [*self.chain(job.input), job] if job else []
 
+    @cached_property
+    def _first_runs(self) -> dict[str, Run]:
+        return {job_id: run for run in reversed(self.runs) for job_id in run.jobs.values()}
+
+    @cached_property
+    def _has_several_seeds(self) -> bool:
+        return len({run.seed for run in self.runs}) > 1
+
     def describe(self, job_id: str) -> str:
-        """A job in words, such as `Post-train pac-act, seed 22`, by the first run that needs it."""
-        stage = self.jobs[job_id].stage
-        if stage in (*IMPORTS, "connect"):
-            return f"{STAGES[stage].title} {self.jobs[job_id].arguments['name']}"
+        """Put a job in words, such as `Post-train pac-act, seed 22`, by the first run that needs it."""
+        job = self.jobs[job_id]
+        title = STAGES[job.stage].title
+        if job.stage in (*IMPORTS, "connect"):
+            return f"{title} {job.arguments['name']}"
         if job_id in self.stored:
-            return f"{STAGES[stage].title}, stored"
-        run = next(run for run in self.runs if job_id in run.jobs.values())
-        if stage == "collect":
-            return f"Collect {self.jobs[job_id].recipe.demos.episodes:,} demonstrations"
-        seed = f", seed {run.seed}" if len({one.seed for one in self.runs}) > 1 else ""
-        title = {"failures": "Collect failures of"}.get(stage, STAGES[stage].title)
-        return f"{title} {run.variant}{seed}" + ", first round" * (run.jobs.get(DRAFT) == job_id)
+            return f"{title}, stored"
+        if job.stage == "collect":
+            return f"Collect {job.settings['demos']['episodes']:,} demonstrations"
+        run = self._first_runs[job_id]
+        words = f"{title} of {run.variant}" if job.stage == "failures" else f"{title} {run.variant}"
+        if self._has_several_seeds:
+            words += f", seed {run.seed}"
+        if run.jobs.get(DRAFT) == job_id:
+            words += ", first round"
+        return words

@@ -1,175 +1,213 @@
 """A spec to its graph of stage jobs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from pacact_engine.core.errors import Problem, SpecError
-from pacact_engine.planning.fingerprint import fingerprint, tools
-from pacact_engine.planning.fitting import differences, nearest_scene
-from pacact_engine.planning.plan import DRAFT, IMPORTS, Plan, Run, StageJob
-from pacact_engine.spec.catalog import METHODS, STAGES
-from pacact_engine.spec.checking import seed_ranges
-from pacact_engine.spec.experiment import EVERY_SEED, Spec
-from pacact_engine.spec.resolve import Variant, variants
+from pacact_engine.planning.fingerprint import Fingerprinter
+from pacact_engine.planning.plan import RUN_SETTINGS, Plan, Run, StageJob
+from pacact_engine.planning.stored import (
+    FindStored,
+    Stored,
+    check_suits,
+    find_checkpoint,
+    find_dataset,
+    settle,
+    stored_facts,
+)
+from pacact_engine.spec.catalog import ALGORITHMS, METHODS, POLICIES, REWARDS, STAGES
+from pacact_engine.spec.experiment import Spec, preset_spec
+from pacact_engine.spec.seeds import seed_ranges
 from pacact_engine.spec.servers import Server
-from pacact_engine.spec.settings import Recipe
-from pacact_engine.spec.task_info import OFFLINE
 from pacact_engine.spec.tasks import TASKS
-
-FindStored = Callable[[str], StageJob | None]
-"""Looks up a finished job by id."""
+from pacact_engine.spec.usage import StageUse
+from pacact_engine.spec.variants import Variant, variants
 
 
 @dataclass(frozen=True)
 class Servers:
+    """The policy servers that a spec may name."""
+
     known: dict[str, Server] = field(default_factory=dict)
     occasion: str = ""
     """What a server runs can change unseen, so its tests are shared only within one occasion."""
 
 
+@dataclass
+class _Start:
+    """The first policy of a run."""
+
+    jobs: dict[str, str]
+    method: str
+    """The method that made it."""
+    run_settings: dict[str, Any] = field(default_factory=dict)
+    """Where a stored checkpoint is to be run otherwise than it was stored."""
+
+    @property
+    def job(self) -> str:
+        return list(self.jobs.values())[-1]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {RUN_SETTINGS: self.run_settings} if self.run_settings else {}
+
+
 class _Planner:
     def __init__(self, spec: Spec, find_stored: FindStored, salt: str, servers: Servers) -> None:
-        self.spec, self.find_stored, self.salt, self.servers = spec, find_stored, salt, servers
-        self.code: dict[str, dict[str, str]] = {}
+        self.spec = spec
+        self.find_stored = find_stored
+        self.salt = salt
+        self.servers = servers
+        self.fingerprinter = Fingerprinter()
+        self.usual = preset_spec(spec.task, "quick")
         self.jobs: dict[str, StageJob] = {}
-        self.found: dict[str, StageJob] = {}
+        self.stored: dict[str, None] = {}
+
+    def _settings(self, use: StageUse, variant: Variant) -> dict[str, Any]:
+        """A reward term that is off, as by default, is left out, so that installing one changes no job."""
+        paths = use.paths - {
+            path
+            for path in (f"reward.{name}" for name in REWARDS)
+            if not variant.recipe.value(path) and not self.usual.value(path)
+        }
+        include: dict[str, Any] = {}
+        for group, _, key in (path.partition(".") for path in paths):
+            include.setdefault(group, set()).add(key)
+        return variant.recipe.model_dump(mode="json", include=include)
 
     def add(
-        self, stage: str, recipe: Recipe, seed: int | None, parent: str | None, *more: str, **arguments: Any
+        self, use: StageUse, variant: Variant, seed: int, parent: str | None, arguments: dict[str, Any]
     ) -> str:
-        """`more` are groups of settings that the stage reads for this method alone."""
-        groups = (*STAGES[stage].groups, *more)
+        """Add one of a variant's jobs to the plan, and return its id."""
         before = self.jobs[parent] if parent else None
         seen = before.episode_seeds if before else ()
-        own = [seeds for seeds in seed_ranges(recipe) if seeds.group in groups and seeds not in seen]
+        own = [seeds for seeds in seed_ranges(variant.recipe, use.paths) if seeds not in seen]
         if problems := [problem for seeds in own for old in seen if (problem := seeds.overlap(old))]:
             raise SpecError(*problems)
-        chunk_size = before and before.chunk_size
-        if stage == "pretrain":
-            chunk_size = getattr(recipe, more[0] if more else "act").chunk_size
-        if stage == "posttrain" and chunk_size and recipe.posttrain.chunk_steps > chunk_size:
-            raise SpecError(Problem("posttrain.chunk_steps", f"is above the checkpoint's K = {chunk_size}"))
-        if stage not in self.code:
-            self.code[stage] = fingerprint(stage, self.spec.task)
+
+        policy = None if use.stage == "collect" else METHODS[variant.entry.method].policy
+        chunk_size = before.chunk_size if before else None
+        if policy and use.stage == "pretrain":
+            chunk_size = variant.recipe.of(POLICIES[policy].settings).chunk_size
         job = StageJob(
-            stage=stage,
+            stage=use.stage,
             task=self.spec.task,
             task_version=TASKS[self.spec.task].version,
-            seed=seed,
-            settings=recipe.model_dump(mode="json", include=set(groups)),
+            policy=policy,
+            algorithm=use.algorithm,
+            seed=seed if STAGES[use.stage].trains else None,
+            settings=self._settings(use, variant),
             input=parent,
-            made_with=self.code[stage] | tools(stage, recipe),
+            made_with={},
             salt=self.salt,
             chunk_size=chunk_size,
             episode_seeds=(*seen, *own),
             arguments=arguments,
         )
+        job = self.fingerprinter.stamped(job)
         self.jobs[job.id] = job
         return job.id
 
-    def _check_fit(self, job: StageJob, field: str, recipe: Recipe) -> None:
-        task = self.spec.task
-        if task == OFFLINE or not (found := differences(job.arguments, task, recipe.scene)):
-            return
-        scene = nearest_scene(job.arguments, task)
-        if not differences(job.arguments, task, recipe.scene.model_copy(update=scene)):
-            raise SpecError(
-                *(
-                    Problem(f"scene.{key}", f"must be {value} for this {job.stage}")
-                    for key, value in scene.items()
-                )
-            )
-        hint = f". It can still be pretrained on, with `task: {OFFLINE}`" * (job.stage == "dataset")
-        raise SpecError(Problem(field, f"does not fit {task}. {'; '.join(found)}{hint}"))
-
-    def stored(self, job_id: str, field: str, stages: tuple[str, ...], recipe: Recipe) -> str:
-        job = self.find_stored(job_id)
-        if job is None or job.stage not in stages:
-            raise SpecError(Problem(field, f"no finished {' or '.join(stages)} job has the id {job_id}"))
-        if job.stage in IMPORTS:
-            self._check_fit(job, field, recipe)
-        elif (job.task, job.task_version) != (self.spec.task, TASKS[self.spec.task].version):
-            raise SpecError(Problem(field, f"was made for version {job.task_version} of {job.task}"))
-        else:
-            for name, value in job.recipe.scene:
-                if getattr(recipe.scene, name) != value:
-                    raise SpecError(
-                        Problem(f"scene.{name}", f"must be {value}, as in the stored job {job_id}")
-                    )
-        self._keep(job)
-        return job_id
-
-    def _keep(self, job: StageJob) -> None:
+    def _keep(self, stored: Stored) -> str:
+        """Add a stored job to the plan, after all that it was made from."""
+        job = stored.job
         if job.input and (before := self.find_stored(job.input)):
             self._keep(before)
-        self.jobs[job.id] = self.found[job.id] = job
+        self.jobs[job.id] = job
+        self.stored[job.id] = None
+        return job.id
 
-    def _checkpoint(self, variant: Variant, seed: int) -> str:
-        stages = tuple(name for name, stage in STAGES.items() if stage.trains)
-        if not (job_id := variant.checkpoint.get(EVERY_SEED) or variant.checkpoint.get(str(seed))):
-            raise SpecError(Problem("methods.checkpoint", f"has no job id for seed {seed}"))
-        family = self.jobs[self.stored(job_id, "methods.checkpoint", stages, variant.recipe)].family
-        if family != METHODS[variant.method].family:
-            raise SpecError(Problem("methods.checkpoint", f"is of the method {family}, not {variant.method}"))
-        return job_id
+    def _from_checkpoint(self, variant: Variant, seed: int) -> _Start:
+        stored = find_checkpoint(self.spec, variant.index, seed, self.find_stored)
+        check_suits(stored, f"methods.{variant.index}.checkpoint", self.spec.task, variant)
+        config = stored.config
+        group = POLICIES[config.policy].settings
+        wanted = variant.recipe.of(group).model_dump(mode="json")
+        run_settings = {
+            key: wanted[key] for key, value in config.run_settings().items() if wanted[key] != value
+        }
 
-    def _connection(self, name: str, recipe: Recipe) -> str:
-        if name not in (known := self.servers.known):
+        as_stored = config.with_run_settings(run_settings).own_settings()
+        problems = [
+            problem
+            for problem in as_stored.problems(variant.situation)
+            if problem.field in variant.usage.paths
+        ]
+        for algorithm in METHODS[variant.entry.method].algorithms:
+            if (
+                algorithm.executed_steps
+                and variant.recipe.value(algorithm.executed_steps) > as_stored.chunk_size
+            ):
+                problems.append(
+                    Problem(algorithm.executed_steps, f"is above the checkpoint's K = {as_stored.chunk_size}")
+                )
+        if problems:
+            raise SpecError(
+                *(Problem(variant.source(problem.field), problem.message) for problem in problems)
+            )
+        return _Start({"pretrain": self._keep(stored)}, stored.method, run_settings)
+
+    def _server_arguments(self, variant: Variant) -> dict[str, Any]:
+        name, known, where = variant.entry.server, self.servers.known, f"methods.{variant.index}.server"
+        if name not in known:
             message = f"no policy server is registered as {name}. There are: {', '.join(known) or 'none'}"
-            raise SpecError(Problem("methods.server", message))
+            raise SpecError(Problem(where, message))
         server = known[name].model_dump(mode="json")
-        shown = TASKS[self.spec.task].observed(recipe.scene)
-        if unknown := [key for key in server["keys"] if key not in shown]:
-            message = f"{name} wants {unknown[0]}, and {self.spec.task} shows {', '.join(shown)}"
-            raise SpecError(Problem("methods.server", message))
-        return self.add(
-            "connect", recipe, None, None, name=name, server=server, occasion=self.servers.occasion
-        )
+        offered = TASKS[self.spec.task].observed(variant.recipe.scene)
+        if unknown := [key for key in server["keys"] if key not in offered]:
+            message = f"{name} wants {unknown[0]}, and {self.spec.task} shows {', '.join(offered)}"
+            raise SpecError(Problem(where, message))
+        return {"name": name, "server": server, "occasion": self.servers.occasion}
 
-    def start(self, variant: Variant, seed: int) -> dict[str, str]:
-        """The jobs that lead to the variant's first policy. A stored checkpoint stands in for pretraining."""
-        recipe, family = variant.recipe, METHODS[variant.method].family
-        if variant.server:
-            return {"connect": self._connection(variant.server, recipe)}
-        if variant.checkpoint:
-            return {"pretrain": self._checkpoint(variant, seed)}
-        if self.spec.dataset:
-            dataset = self.stored(self.spec.dataset, "dataset", ("collect", "dataset"), recipe)
-        else:
-            dataset = self.add("collect", recipe, None, None)
-        first = self.add("pretrain", recipe, seed, dataset, *([] if family == "act" else [family]))
-        if family != "fact" or not recipe.failures.episodes:
-            return {"collect": dataset, "pretrain": first}
-        failures = self.add("failures", recipe, None, first)
-        second = self.add("pretrain", recipe, seed, failures, family, "failure_loss")
-        return {"collect": dataset, DRAFT: first, "failures": failures, "pretrain": second}
+    def _start(self, variant: Variant, seed: int) -> _Start:
+        entry = variant.entry
+        if entry.checkpoint:
+            return self._from_checkpoint(variant, seed)
+        jobs, parent = {}, None
+        if self.spec.dataset and not entry.server:
+            dataset = find_dataset(self.spec, self.find_stored)
+            check_suits(dataset, "dataset", self.spec.task, variant)
+            parent = jobs["collect"] = self._keep(dataset)
+        arguments = self._server_arguments(variant) if entry.server else {}
+        for use in variant.usage.start:
+            parent = jobs[use.key] = self.add(use, variant, seed, parent, arguments)
+        return _Start(jobs, METHODS[entry.method].policy or entry.method)
 
-    def _improved(self, variant: Variant, seed: int, jobs: dict[str, str], stage: str) -> dict[str, str]:
-        recipe, method, start = variant.recipe, METHODS[variant.method], jobs["pretrain"]
-        # Only pretraining leaves the demonstrations that a teacher needs.
-        if method.taught and recipe.teaching.steps and self.jobs[start].stage == "pretrain":
-            start = self.add("teach", recipe, seed, start)
-            jobs = {**jobs, "teach": start}
-        trained = self.add(stage, recipe, seed, start, *method.groups)
-        return {**jobs, stage: trained, "evaluate": self.add("evaluate", recipe, None, trained)}
+    def _improved(self, variant: Variant, seed: int, start: _Start) -> dict[str, str]:
+        jobs, parent, arguments = dict(start.jobs), start.job, start.arguments
+        for use in variant.usage.improvements:
+            if ALGORITHMS[str(use.algorithm)].executed_steps:
+                arguments = {}  # It runs the policy in its own way.
+            parent = jobs[use.key] = self.add(use, variant, seed, parent, arguments)
+            arguments = {}
+        assert variant.usage.test
+        return jobs | {"evaluate": self.add(variant.usage.test, variant, seed, parent, {})}
 
-    def runs(self, seed: int) -> list[Run]:
+    def runs(self, ordered: list[Variant], seed: int) -> list[Run]:
+        """Return the runs of one training seed."""
         runs: list[Run] = []
-        for variant in sorted(variants(self.spec), key=lambda one: bool(METHODS[one.method].stage)):
-            method, jobs, before = METHODS[variant.method], self.start(variant, seed), None
-            if self.spec.task != OFFLINE:
-                sampling = ["sampling"] * (method.family in ("diffusion", "fact"))
-                jobs["evaluate"] = self.add("evaluate", variant.recipe, None, [*jobs.values()][-1], *sampling)
-            if method.stage:
-                # A post-trained policy is always tested beside the checkpoint that it started from.
-                before = next((run.variant for run in runs if run.last_job == jobs["evaluate"]), None)
-                if before is None:
-                    before = f"{variant.label} (start)"
-                    runs.append(Run(variant=before, method="act", seed=seed, jobs=jobs))
-                jobs = self._improved(variant, seed, jobs, method.stage)
+        for variant in ordered:
+            start = self._start(variant, seed)
+            jobs = dict(start.jobs)
+            if variant.usage.test:
+                jobs["evaluate"] = self.add(variant.usage.test, variant, seed, start.job, start.arguments)
+            if not METHODS[variant.entry.method].algorithms:
+                runs.append(Run(variant=variant.label, method=start.method, seed=seed, jobs=jobs))
+                continue
+            # A post-trained policy is always tested beside the checkpoint that it started from.
+            before = next((run.variant for run in runs if run.last_job == jobs["evaluate"]), None)
+            if before is None:
+                before = f"{variant.label} (start)"
+                runs.append(Run(variant=before, method=start.method, seed=seed, jobs=jobs))
+            jobs = self._improved(variant, seed, start)
             runs.append(
-                Run(variant=variant.label, method=variant.method, seed=seed, jobs=jobs, starts_from=before)
+                Run(
+                    variant=variant.label,
+                    method=variant.entry.method,
+                    seed=seed,
+                    jobs=jobs,
+                    starts_from=before,
+                )
             )
         return runs
 
@@ -177,6 +215,10 @@ class _Planner:
 def make_plan(
     spec: Spec, find_stored: FindStored = lambda _: None, salt: str = "", servers: Servers | None = None
 ) -> Plan:
+    """Plan a resolved spec. Store it as `stored.settle` gives it, which is how it is planned."""
+    spec = settle(spec, find_stored)
+    every = variants(spec, stored_facts(spec, find_stored))
+    starts_first = sorted(every, key=lambda variant: bool(METHODS[variant.entry.method].algorithms))
     planner = _Planner(spec, find_stored, salt, servers or Servers())
-    runs = tuple(run for seed in spec.seeds for run in planner.runs(seed))
-    return Plan(jobs=planner.jobs, runs=runs, stored=tuple(planner.found))
+    runs = tuple(run for seed in spec.seeds for run in planner.runs(starts_first, seed))
+    return Plan(jobs=planner.jobs, runs=runs, stored=tuple(planner.stored))

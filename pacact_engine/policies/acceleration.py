@@ -1,21 +1,21 @@
-"""The fast path of a deployed ACT, whose weights are fixed and which sees one observation at a time."""
+"""The fast path of a deployed network, whose weights are fixed and which sees one observation at a time."""
 
 from collections.abc import Callable, Sequence
 
 from torch import Tensor, nn
 
-from pacact_engine.policies.act.network import ACT, Inputs
 from pacact_engine.policies.cuda_graph import CudaGraph
 from pacact_engine.policies.devices import is_large
+from pacact_engine.policies.network import ChunkNetwork, Inputs
 
 Accelerated = Callable[[Inputs], tuple[Tensor, Tensor | None]]
-"""From one normalised observation to what `ACT.with_pace` returns."""
+"""From one normalised observation to what `ChunkNetwork.with_speed` returns."""
 
 
 class _TensorsOnly(nn.Module):
-    """`ACT.with_pace` with a row of tensors in and out, as graphs need it."""
+    """`ChunkNetwork.with_speed` with a row of tensors in and out, as graphs need it."""
 
-    def __init__(self, model: ACT, keys: list[str], steps: int) -> None:
+    def __init__(self, model: ChunkNetwork, keys: list[str], steps: int) -> None:
         super().__init__()
         self.model = model
         self._keys = keys
@@ -23,12 +23,12 @@ class _TensorsOnly(nn.Module):
 
     def forward(self, *values: Tensor) -> tuple[Tensor, ...]:
         inputs = dict(zip(self._keys, values, strict=True))
-        chunk, log_pace = self.model.with_pace(inputs, None, self._steps)
-        return (chunk,) if log_pace is None else (chunk, log_pace)
+        chunk, log_speed = self.model.with_speed(inputs, self._steps)
+        return (chunk,) if log_speed is None else (chunk, log_speed)
 
 
-def accelerate(model: ACT, example: Inputs, steps: int) -> Accelerated | None:
-    """Return a faster `model.with_pace(inputs, None, steps)`, for inputs shaped like `example`.
+def accelerate(model: ChunkNetwork, example: Inputs, steps: int) -> Accelerated | None:
+    """Return a faster `model.with_speed(inputs, steps)`, for inputs shaped like `example`.
 
     It is a CUDA graph on a GPU, and ONNX Runtime on a CPU. A small network gets None on a CPU, where it takes
     about a millisecond as it is and tracing it would take seconds.

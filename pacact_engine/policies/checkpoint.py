@@ -1,6 +1,7 @@
 """Checkpoint folders, ours and LeRobot's: `config.json` and `model.safetensors`. Nothing is unpickled."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -9,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import ACTION
 from pacact_engine.core.files import atomic, reading, write_json
+from pacact_engine.policies.devices import choose_device
 from pacact_engine.policies.lerobot_config import CONFIG, WEIGHTS, read_config, to_lerobot
 from pacact_engine.policies.lerobot_scales import read_scales, write_scales
 from pacact_engine.policies.normalisation import Scale
@@ -47,8 +49,10 @@ def _load(model: torch.nn.Module, weights: dict[str, torch.Tensor]) -> None:
     model.load_state_dict(weights)
 
 
-def read_policy(folder: Path, device: torch.device) -> Policy:
+def read_policy(folder: Path, device: torch.device, run_settings: dict[str, Any] | None = None) -> Policy:
+    """Load a checkpoint. `run_settings` replace those that it was stored with."""
     config, is_lerobot = read_config(folder)
+    config = config.with_run_settings(run_settings or {})
     with reading(folder / WEIGHTS) as path:
         try:
             tensors = load_file(path)
@@ -66,3 +70,8 @@ def read_policy(folder: Path, device: torch.device) -> Policy:
         policy = Policy(config, scales, device)
         _load(policy.model, {k.removeprefix(_MODEL): v for k, v in tensors.items() if k.startswith(_MODEL)})
     return policy
+
+
+def read_input_policy(folder: Path, run_settings: dict[str, Any] | None = None) -> Policy:
+    """Load a checkpoint onto the device that jobs run on."""
+    return read_policy(folder, choose_device(), run_settings)

@@ -1,6 +1,7 @@
 """Chunks to single actions: the queue and the temporal ensemble of each environment."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +10,16 @@ from pacact_engine.policies.policy import Policy
 
 
 class Controller:
-    def __init__(self, policy: Policy, count: int) -> None:
+    """Drives one episode for each of `seeds`. It asks the policy every `executed_steps`, and queues its actions."""
+
+    def __init__(self, policy: Policy, seeds: Array) -> None:
         self._policy = policy
-        config = policy.config
-        self._decay, self._replan_steps = config.ensemble_decay, config.executed_steps
+        self.seeds = seeds
+        self.faults: list[str] = []
+        """The causes of policy faults, for a driver that knows any."""
+        config, count = policy.config, len(seeds)
+        self._decay = config.ensemble_decay
+        self._replan_steps = config.executed_steps
         self._ahead = config.predicted_steps
         self._step = np.zeros(count, np.int64)
         # Rings over the coming control steps.
@@ -20,7 +27,12 @@ class Controller:
         self._weight = np.zeros((count, self._ahead))
         self._votes = np.zeros((count, self._ahead))
 
+    def tables(self) -> dict[str, Any]:
+        """Return what a test is to store beside the episodes."""
+        return {}
+
     def reset(self, ids: Array) -> None:
+        """Start new episodes."""
         for values in (self._step, self._total, self._weight, self._votes):
             values[ids] = 0
 
@@ -31,7 +43,7 @@ class Controller:
         return self._policy.predict(observation, self._ahead, self._turns(ids))
 
     def act(self, ids: Array, observe: Callable[[Array], Observation]) -> Array:
-        """The next (n, d) actions. `observe` is called only for the environments that are due to replan."""
+        """Return the next (n, d) actions. `observe` is called only for the environments that are due to replan."""
         due = ids[self._step[ids] % self._replan_steps == 0]
         if len(due):
             chunks = self._predict(due, observe(due))

@@ -7,6 +7,7 @@ from pacact_engine.core.errors import PacactError, SpecError
 from pacact_engine.core.features import ACTION, ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY
 from pacact_engine.core.files import read_json, reading
 from pacact_engine.policies.config import Network, PolicyConfig
+from pacact_engine.spec.catalog import POLICIES
 from pacact_engine.spec.checking import validated
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
@@ -31,15 +32,16 @@ def _from_lerobot(raw: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_config(folder: Path) -> tuple[PolicyConfig, bool]:
-    """And whether the checkpoint is LeRobot's."""
+    """Return what a checkpoint declares, and whether it is LeRobot's."""
     with reading(folder / CONFIG) as path:
         raw = read_json(path)
         if raw["type"] != "act" and not str(raw["type"]).startswith("pacact-"):
             raise PacactError(f"{path} is of a {raw['type']} policy. Of LeRobot's, only act can be read")
+        is_lerobot = raw["type"] == "act"
         try:
-            return validated(PolicyConfig, _from_lerobot(raw) if raw["type"] == "act" else raw), raw[
-                "type"
-            ] == "act"
+            config = validated(PolicyConfig, _from_lerobot(raw) if is_lerobot else raw)
+            validated(POLICIES[config.policy].settings, config.settings)
+            return config, is_lerobot
         except SpecError as error:
             raise PacactError(f"{path}: {str(error.problems[0]).removeprefix('network.')}") from None
 
@@ -54,6 +56,7 @@ def obstacles(config: PolicyConfig) -> list[str]:
         "its actions are relative to the tip (set act.actions: absolute)": config.relative_actions,
         "it observes the tip's position, as all policies of this task do": config.increments,
         "it changes the pace of its chunks": config.paced,
+        "it observes past steps": config.observation_steps > 1,
         "it observes force": FORCE in config.inputs,
         "it observes the tip's history": TIP_HISTORY in config.inputs,
         "it shrinks its images (raise scene.image_size_px to the cameras' height)": config.shrink,
@@ -68,12 +71,12 @@ def obstacles(config: PolicyConfig) -> list[str]:
 
 def check_exportable(config: PolicyConfig, kind: str) -> None:
     """`kind` is `lerobot` or `onnx`."""
-    if kind == "onnx" and config.type != "pacact-act":
+    if kind == "onnx" and not POLICIES[config.policy].traceable:
         raise PacactError(
-            "Only ACT and its post-trained forms export to ONNX. Use `pacact policy serve` for this one."
+            "Unlike ACT, this kind of policy does not export to ONNX. Use `pacact policy serve`."
         )
     if kind == "lerobot" and (found := obstacles(config)):
-        instead = " Export it as ONNX instead." * (config.type == "pacact-act")
+        instead = " Export it as ONNX instead." if POLICIES[config.policy].traceable else ""
         raise PacactError(f"LeRobot cannot express this policy: {'; '.join(found)}.{instead}")
 
 

@@ -21,6 +21,7 @@ from pacact_engine.interop.importing.archives import unpack
 from pacact_engine.interop.importing.finding import find, import_job
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.planning.planner import Servers, make_plan
+from pacact_engine.planning.stored import Stored, settle
 from pacact_engine.runtime.context import Context, Event
 from pacact_engine.runtime.runner import run_job
 from pacact_engine.runtime.store import LocalStore, damage_in, has_finished, set_aside
@@ -36,10 +37,12 @@ class LocalRun:
         self, spec: Spec, folder: Path, reuse: Sequence[Path] = (), servers: dict[str, Server] | None = None
     ) -> None:
         """`reuse` lists other runs' folders, in which to look for finished jobs."""
-        self.spec, self.folder, self._sources = spec, folder, [folder, *reuse]
+        self.folder = folder
+        self._sources = [folder, *reuse]
+        self.spec = settle(spec, self._stored_job)
         occasion = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
         self._servers = servers or {}
-        self.plan = make_plan(spec, self._stored_job, servers=Servers(self._servers, occasion))
+        self.plan = make_plan(self.spec, self._stored_job, servers=Servers(self._servers, occasion))
         self._folders = {job_id: folder / JOBS / job_id for job_id in self.plan.jobs}
         self._store = LocalStore(self.plan, folder, reuse, spec.reuse)
 
@@ -47,18 +50,18 @@ class LocalRun:
         folders = (source / JOBS / job_id for source in self._sources)
         return next((folder for folder in folders if has_finished(folder)), None)
 
-    def _stored_job(self, job_id: str) -> StageJob | None:
+    def _stored_job(self, job_id: str) -> Stored | None:
         folder = self._finished(job_id)
         if folder is None:
             return None
         with reading(folder / JOB) as path:
-            return StageJob.model_validate(read_json(path))
+            return Stored(StageJob.model_validate(read_json(path)), folder)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the folder. One that is in use, or holds anything but this spec's run, is refused."""
         if (self.folder / SPEC).exists():
-            if resolve(read_json(self.folder / SPEC)) != self.spec:
+            if settle(resolve(read_json(self.folder / SPEC)), self._stored_job) != self.spec:
                 raise PacactError(
                     f"{self.folder} holds the run of another spec (see its {SPEC}). Choose another folder; "
                     f"with --reuse {self.folder} the stages in common are not run again."

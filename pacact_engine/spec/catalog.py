@@ -1,147 +1,108 @@
-"""Light descriptors of the methods and stages. Their code is named by import string."""
+"""The installed policies, methods, algorithms and reward terms by name, and the groups of settings that they bring."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
+from pacact_engine.spec.descriptors import AlgorithmInfo, MethodInfo, PolicyInfo, RewardInfo
+from pacact_engine.spec.fields import fold_name
+from pacact_engine.spec.groups import SettingsGroup
+from pacact_engine.spec.registry import BUNDLED_POINTS, Registry
+from pacact_engine.spec.stages import STAGES
 
-@dataclass(frozen=True)
-class MethodInfo:
-    title: str
-    summary: str
-    stage: str | None = None
-    """The stage that improves on the pretrained policy."""
-    groups: tuple[str, ...] = ()
-    """Settings that this stage reads for this method alone."""
-    taught: bool = False
-    """Whether the pretrained policy passes through the `teach` stage first."""
-    family: str = "act"
-    """The kind of policy. Any but `act` and `remote` is pretrained with the group of settings of that name."""
+__all__ = [
+    "ALGORITHMS",
+    "METHODS",
+    "PLUGIN_GROUPS",
+    "POLICIES",
+    "REWARDS",
+    "STAGES",
+    "groups_of",
+    "package_groups",
+]
 
-
-@dataclass(frozen=True)
-class StageInfo:
-    title: str
-    implementation: str
-    groups: tuple[str, ...]
-    """The groups of settings that the stage reads."""
-    sources: tuple[str, ...]
-    """The code that shapes its output, beside its own file and `SHARED_SOURCES`."""
-    unit: str
-    uses_gpu: bool
-    trains: bool = False
-    """Whether its output is a checkpoint."""
-
-
-METHODS = {
-    "act": MethodInfo("ACT", "Imitates the demonstrations."),
-    "pac-act": MethodInfo("PAC-ACT", "Post-trains ACT with chunk-level PPO, as in the paper.", "posttrain"),
-    "pac-act-plus": MethodInfo(
-        "PAC-ACT+",
-        "Our best recipe: a teacher, a faster pace, then PPO.",
-        "posttrain",
-        ("pace", "plus"),
-        taught=True,
+_TAKEN_KEYS = (
+    *("format", "name", "task", "preset", "methods", "seeds", "dataset", "sweep", "reuse", "device"),
+    *(
+        "scene",
+        "demos",
+        "pretrain",
+        "failures",
+        "sampling",
+        "reward",
+        "randomise",
+        "validation",
+        "evaluation",
     ),
-    "act-fast": MethodInfo("Fast ACT", "A baseline: ACT at its best fixed speed-up.", "speedup"),
-    "step-ppo": MethodInfo("Step-wise PPO", "A baseline: one action for each decision. Slow.", "posttrain"),
-    "diffusion": MethodInfo("Diffusion Policy", "A baseline: imitation by denoising.", family="diffusion"),
-    "fact": MethodInfo("FACT", "Imitates, and learns to foresee its own failures.", family="fact"),
-    "remote": MethodInfo(
-        "Remote policy", "Tests whatever a policy server runs, such as pi0.5.", family="remote"
-    ),
-}
-DEFAULT_METHODS = ("act", "pac-act", "pac-act-plus")
-
-SHARED_SOURCES = (
-    "spec/tasks.py",
-    "robots",
-    "core/features.py",
-    "sim",
-    "tasks",
 )
-_POLICY_SOURCES = ("policies", "evaluation", "analysis/episodes.py")
-_TRAINING_SOURCES = (*_POLICY_SOURCES, "algorithms")
 
-STAGES = {
-    "collect": StageInfo(
-        "Collect",
-        "pacact_engine.stages.collect",
-        ("scene", "demos", "randomise"),
-        ("data", "algorithms"),
-        "episodes",
-        uses_gpu=False,
-    ),
-    "pretrain": StageInfo(
-        "Pretrain",
-        "pacact_engine.stages.pretrain",
-        ("scene", "act", "pretrain", "validation"),
-        (*_TRAINING_SOURCES, "data"),
-        "updates",
-        uses_gpu=True,
-        trains=True,
-    ),
-    "failures": StageInfo(
-        "Collect failures",
-        "pacact_engine.stages.failures",
-        ("scene", "failures", "randomise"),
-        (*_POLICY_SOURCES, "data", "algorithms"),
-        "attempts",
-        uses_gpu=True,
-    ),
-    "teach": StageInfo(
-        "Teach",
-        "pacact_engine.stages.teach",
-        ("scene", "teaching", "randomise", "validation"),
-        (*_TRAINING_SOURCES, "data"),
-        "steps",
-        uses_gpu=True,
-        trains=True,
-    ),
-    "posttrain": StageInfo(
-        "Post-train",
-        "pacact_engine.stages.posttrain",
-        ("scene", "posttrain", "reward", "randomise", "validation"),
-        (*_TRAINING_SOURCES, "data"),
-        "steps",
-        uses_gpu=True,
-        trains=True,
-    ),
-    "speedup": StageInfo(
-        "Speed up",
-        "pacact_engine.stages.speedup",
-        ("scene", "pace", "validation"),
-        _POLICY_SOURCES,
-        "searches",
-        uses_gpu=True,
-        trains=True,
-    ),
-    "evaluate": StageInfo(
-        "Evaluate",
-        "pacact_engine.stages.evaluate",
-        ("scene", "evaluation"),
-        (*_POLICY_SOURCES, "interop/openpi"),
-        "episodes",
-        uses_gpu=True,
-    ),
-    "connect": StageInfo(
-        "Connect to", "pacact_engine.stages.connect", ("scene",), ("interop/openpi",), "", uses_gpu=False
-    ),
-    "dataset": StageInfo(
-        "Import dataset", "pacact_engine.stages.dataset", (), ("data",), "episodes", uses_gpu=False
-    ),
-    "checkpoint": StageInfo(
-        "Import checkpoint",
-        "pacact_engine.stages.checkpoint",
-        (),
-        ("policies",),
-        "",
-        uses_gpu=False,
-        trains=True,
-    ),
-    "export": StageInfo(
-        "Export", "pacact_engine.stages.export", (), ("policies", "interop/exporting"), "", uses_gpu=False
-    ),
-    "preview": StageInfo("Preview", "pacact_engine.stages.preview", (), ("data",), "", uses_gpu=False),
-    "film": StageInfo(
-        "Film", "pacact_engine.stages.film", ("scene", "evaluation"), ("data", "analysis"), "", uses_gpu=False
-    ),
-}
+POLICIES = Registry[PolicyInfo]("policy")
+METHODS = Registry[MethodInfo]("method")
+ALGORITHMS = Registry[AlgorithmInfo]("algorithm")
+REWARDS = Registry[RewardInfo]("reward term")
+PLUGIN_GROUPS: dict[str, type[SettingsGroup]] = {}
+"""The groups of settings that policies and algorithms bring, ours among them."""
+
+
+def _add_groups(groups: Iterable[type[SettingsGroup]]) -> None:
+    named = {group.group: group for group in groups}
+    for name, group in named.items():
+        if name in _TAKEN_KEYS or PLUGIN_GROUPS.get(name, group) is not group:
+            raise ValueError(f"another group of settings is named {name}")
+        if not name.isidentifier():
+            raise ValueError(f"the name of its settings, {name}, may hold only letters, digits and _")
+        group()  # Raises unless every setting has a default.
+    PLUGIN_GROUPS.update(named)
+
+
+def _accept_policy(name: str, policy: PolicyInfo) -> None:
+    _add_groups([policy.settings, *policy.more_settings])
+    METHODS[name] = MethodInfo(title=policy.title, summary=policy.summary, policy=name, colour=policy.colour)
+
+
+def _accept_method(name: str, method: MethodInfo) -> None:
+    if method.policy and method.policy not in POLICIES:
+        raise ValueError(f"its policy, {method.policy}, is not installed")
+    if len({algorithm.stage for algorithm in method.algorithms}) < len(method.algorithms):
+        raise ValueError("two of its algorithms have the same stage")
+    for algorithm in method.algorithms:
+        if ALGORITHMS.get(algorithm.name, algorithm) is not algorithm:
+            raise ValueError(f"another algorithm is named {algorithm.name}")
+    _add_groups(group for algorithm in method.algorithms for group in algorithm.settings)
+    ALGORITHMS.update({algorithm.name: algorithm for algorithm in method.algorithms})
+
+
+def _accept_reward(name: str, reward: RewardInfo) -> None:
+    taken = {"sparse", *REWARDS}
+    for other in REWARDS.values():
+        taken |= set(other.settings.model_fields)
+    if clashes := taken & {name, *reward.settings.model_fields}:
+        raise ValueError(f"reward.{min(clashes)} is another term's setting")
+
+
+def _by_policy(methods: Registry[MethodInfo]) -> None:
+    """List each policy's methods together, as the form shows them."""
+    for policy in (*POLICIES, None):
+        for name in [name for name, method in methods.items() if method.policy == policy]:
+            methods[name] = methods.pop(name)
+
+
+POLICIES.load("pacact.policies", PolicyInfo, _accept_policy)
+METHODS.load("pacact.methods", MethodInfo, _accept_method)
+REWARDS.load("pacact.rewards", RewardInfo, _accept_reward, lambda name: fold_name(name).replace("-", "_"))
+_by_policy(METHODS)
+
+
+def groups_of(methods: Iterable[str]) -> set[str]:
+    """Return the names of the groups of settings that some methods bring, with their policies."""
+    groups: list[type[SettingsGroup]] = []
+    for method in (METHODS[name] for name in methods):
+        if method.policy:
+            groups += [POLICIES[method.policy].settings, *POLICIES[method.policy].more_settings]
+        groups += [group for algorithm in method.algorithms for group in algorithm.settings]
+    return {group.group for group in groups}
+
+
+def package_groups() -> set[str]:
+    """Return the names of the groups of settings that only installed packages bring."""
+    return set(PLUGIN_GROUPS) - groups_of(
+        [*BUNDLED_POINTS["pacact.policies"], *BUNDLED_POINTS["pacact.methods"]]
+    )

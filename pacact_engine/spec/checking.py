@@ -1,15 +1,11 @@
-"""Validation that names the field, and the rules that tie several settings together."""
+"""Validation that names the field, in plain words."""
 
-from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import combinations
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from pacact_engine.core.errors import Problem, SpecError
-from pacact_engine.spec.fields import first_repeat
-from pacact_engine.spec.settings import Recipe
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -56,6 +52,7 @@ def _explain(model: type[BaseModel], error: Any) -> Problem:
 
 
 def validated(model: type[Model], data: Any) -> Model:
+    """Validate raw data, or raise a `SpecError` with a problem for each wrong field."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -65,71 +62,3 @@ def validated(model: type[Model], data: Any) -> Model:
         one for one in problems if not any(other.field.startswith(f"{one.field}.") for other in problems)
     ]
     raise SpecError(*causes)
-
-
-class SeedRange(NamedTuple):
-    group: str
-    first: int
-    last: int
-
-    def overlap(self, other: "SeedRange") -> Problem | None:
-        if self.group == other.group or self.last < other.first or other.last < self.first:
-            return None
-        return Problem(
-            f"{self.group}.first_seed",
-            f"episode seeds {self.first} to {self.last} overlap those of {other.group}, "
-            f"{other.first} to {other.last}; training, validation and test episodes must differ",
-        )
-
-
-def seed_ranges(recipe: Recipe) -> list[SeedRange]:
-    """Post-training draws its episodes from above 2**40, where no setting reaches."""
-    counts = {
-        "evaluation": recipe.evaluation.episodes,
-        "validation": recipe.validation.episodes,
-        "demos": recipe.demos.max_attempts,
-        "failures": recipe.failures.attempts,
-    }
-    firsts = {group: getattr(recipe, group).first_seed for group in counts}
-    return [SeedRange(group, first, first + counts[group] - 1) for group, first in firsts.items()]
-
-
-def _of_denoisers(recipe: Recipe) -> Iterator[Problem]:
-    for name, group in (("diffusion", recipe.diffusion), ("fact", recipe.fact)):
-        for key, limit in (("replan_steps", "chunk_size"), ("sampling_steps", "noise_levels")):
-            if getattr(group, key) > getattr(group, limit):
-                yield Problem(f"{name}.{key}", f"must not be above {name}.{limit} ({getattr(group, limit)})")
-    if recipe.diffusion.chunk_size % (stride := 2 ** (len(recipe.diffusion.channels) - 1)):
-        yield Problem(
-            "diffusion.chunk_size", f"must be a multiple of {stride}: each level of the U-Net halves it"
-        )
-    if not recipe.diffusion.kernel % 2:
-        yield Problem("diffusion.kernel", "must be odd")
-
-
-def contradictions(recipe: Recipe, *, pretrains: bool, posttrains: bool) -> Iterator[Problem]:
-    yield from _of_denoisers(recipe)
-    act, posttrain = recipe.act, recipe.posttrain
-    above_k = f"must not be above act.chunk_size (K = {act.chunk_size})"
-    if pretrains and act.replan_steps > act.chunk_size:
-        yield Problem("act.replan_steps", above_k)
-    if pretrains and posttrains and posttrain.chunk_steps > act.chunk_size:
-        yield Problem("posttrain.chunk_steps", above_k)
-    if act.width % act.heads:
-        yield Problem("act.heads", f"must divide act.width ({act.width})")
-    rollout = posttrain.environments * posttrain.rollout_chunks
-    if posttrains and posttrain.minibatch > rollout:
-        yield Problem("posttrain.minibatch", f"must not be above environments × rollout_chunks ({rollout})")
-    if posttrains and posttrain.steps <= (warmup := posttrain.warmup_steps):
-        yield Problem(
-            "posttrain.steps",
-            f"must be above the {warmup} steps of posttrain.critic_warmup, or the actor never learns",
-        )
-    if pretrains and act.backbone == "resnet18" and recipe.scene.observe != "images":
-        yield Problem("act.backbone", "needs scene.observe to be images")
-    if repeat := first_repeat(condition.name for condition in recipe.evaluation.conditions):
-        yield Problem("evaluation.conditions", f"the name {repeat!r} is given twice")
-    # Few methods collect failures, so the planner checks those seeds where they are used.
-    for one, other in combinations([seeds for seeds in seed_ranges(recipe) if seeds.group != "failures"], 2):
-        if problem := one.overlap(other):
-            yield problem

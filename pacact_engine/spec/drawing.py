@@ -6,15 +6,20 @@ from typing import Any
 Shape = dict[str, Any]
 """A `role`, which sets its look, and either `points` or a circle's `x`, `y` and `radius`."""
 
+PARTS_CENTRE = "the part's centre"
+
 
 @dataclass(frozen=True)
 class Drawing:
+    """The fixed shapes of a task, and the range of each axis."""
+
     shapes: tuple[Shape, ...]
     x_mm: tuple[float, float]
     y_mm: tuple[float, float]
-    origin: str = "the part's centre"
+    origin: str = PARTS_CENTRE
+    """What the axes count from, in words. With the default, each episode's view is centred on its part."""
     moving: tuple[Shape, ...] = ()
-    """A loose part, in its own frame. Without one, the view is centred on the part."""
+    """A loose part, in its own frame."""
     milestones: tuple[str, ...] = ()
     """What stands in for regions, if the task has none to touch."""
 

@@ -1,11 +1,22 @@
 """The spec of a whole experiment."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
-from pacact_engine.spec.catalog import DEFAULT_METHODS, METHODS
+from pacact_engine.spec.catalog import METHODS, REWARDS, groups_of, package_groups
+from pacact_engine.spec.checking import validated
 from pacact_engine.spec.fields import (
     JOB_ID,
     AnyCase,
@@ -16,11 +27,14 @@ from pacact_engine.spec.fields import (
     Settings,
     StoredId,
 )
-from pacact_engine.spec.presets import PRESETS
+from pacact_engine.spec.presets import PRESETS, default_settings
+from pacact_engine.spec.recipe import GROUPS, Recipe
+from pacact_engine.spec.registry import BUNDLED_POINTS
 from pacact_engine.spec.servers import ServerName
-from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.settings.reward import Reward
 from pacact_engine.spec.tasks import TASKS
 
+FORMAT = 2
 EVERY_SEED = "all"
 
 
@@ -70,12 +84,14 @@ def _method(value: Any) -> Any:
 class Heading(Settings):
     """What an experiment is, apart from the settings of its stages."""
 
-    format: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    format: Annotated[
+        Literal[1, 2], BeforeValidator(lambda value: int(value) if value in ("1", "2") else value)
+    ] = 2
     name: Label | None = None
     task: Annotated[str, _one_of(TASKS), AnyCase]
     preset: Annotated[str, _one_of(PRESETS), AnyCase] = "quick"
     methods: Annotated[tuple[Annotated[Method, BeforeValidator(_method)], ...], Listed] = Field(
-        tuple(Method(method=name) for name in DEFAULT_METHODS), min_length=1, max_length=32
+        (), min_length=1, max_length=32
     )
     seeds: Annotated[tuple[Seed, ...], Listed, Distinct] = Field((22,), min_length=1, max_length=32)
     dataset: StoredId | None = None
@@ -89,12 +105,61 @@ class Heading(Settings):
     """On a server, `gpu` makes training and tests wait for a GPU worker."""
 
 
+@dataclass(frozen=True)
+class _Given:
+    """Two specs that resolve to the same values are equal, whichever of them were spelled out."""
+
+    paths: frozenset[str] = field(default=frozenset(), compare=False)
+
+
 class Spec(Recipe, Heading):
     """A resolved spec: the preset is applied, and every setting has its value."""
 
+    _given: _Given = PrivateAttr(_Given())
+
+    @property
+    def given(self) -> frozenset[str]:
+        """The settings that the raw spec spelled out, as `group.setting`."""
+        return self._given.paths
+
+    def with_given(self, paths: Iterable[str]) -> "Spec":
+        """Return a copy that knows which settings were spelled out."""
+        copy = self.model_copy()
+        copy._given = _Given(frozenset(paths))
+        return copy
+
     def dump(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        """Return the spec as it is printed and stored. It names no installed package that it does not use."""
+        raw = self.model_dump(mode="json")
+        used = {entry.method for entry in self.methods}
+        for name in package_groups() - groups_of(used):
+            del raw[name]
+        for name, term in REWARDS.items():
+            if name not in BUNDLED_POINTS["pacact.rewards"] and raw["reward"][name] == term.weight == 0:
+                for key in (name, *term.settings.model_fields):
+                    if raw["reward"][key] == Reward.model_fields[key].default:
+                        del raw["reward"][key]
+        return raw
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(**{group: getattr(self, group) for group in Recipe.model_fields})
+        """The settings that all its methods share."""
+        return Recipe(**{name: getattr(self, name) for name in GROUPS})
+
+
+def defaults(task: str, preset: str) -> dict[str, Any]:
+    """Return a raw spec of all that the task and the preset change."""
+    info = TASKS[task]
+    methods = [
+        method
+        for method in info.default_methods
+        if not (info.methods and isinstance(method, str)) or method in info.methods
+    ]
+    return {"methods": methods, **default_settings(info, preset)}
+
+
+@cache
+def preset_spec(task: str, preset: str) -> Spec:
+    """Return every setting at its default. It is unchecked: a task may need more than its defaults to run."""
+    heading = {"name": f"{task}-{preset}", "task": task, "preset": preset}
+    return validated(Spec, heading | defaults(task, preset))

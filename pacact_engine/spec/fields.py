@@ -97,3 +97,8 @@ def shown(value: Any) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def weight(default: float, title: str, help: str, unit: str = "") -> Any:
+    """Declare the weight of a term in a loss or a reward."""
+    return setting(default, title, help, unit, ge=0, le=1000)

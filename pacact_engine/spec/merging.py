@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.recipe import GROUPS
 
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Groups merge setting by setting. An empty group, as when its lines are commented out, changes nothing."""
+    """Merge groups setting by setting. An empty group, as when its lines are commented out, changes nothing."""
     merged = dict(base)
     for key, value in changes.items():
-        if key in Recipe.model_fields and isinstance(value, dict | None):
-            value = {**base.get(key, {}), **(value or {})}
+        if key in GROUPS and isinstance(value, dict | None):
+            value = {**(base.get(key) or {}), **(value or {})}
         merged[key] = value
     return merged

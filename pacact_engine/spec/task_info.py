@@ -1,30 +1,18 @@
 """The light description of a task, which is all that the form, the planner and the figures know of it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, IMAGE_PREFIX, STATE, Shapes
 from pacact_engine.robots.kinematics import Arm
 from pacact_engine.spec.drawing import Drawing
-from pacact_engine.spec.merging import merge
-from pacact_engine.spec.settings import Disturbances, Scene
+from pacact_engine.spec.groups import Changes, Reasons, because
+from pacact_engine.spec.settings import Scene
 
 OFFLINE = "offline"
 """The stand-in for a task, for a dataset that fits none."""
-
-NEEDS_OUR_ARM = (
-    *(
-        "scene.observe",
-        "scene.force",
-        "scene.renderer",
-        "scene.probe_radius_mm",
-        "act.actions",
-        "act.tip_history",
-    ),
-    *("demos.noise_xy_mm", "demos.noise_z_mm", "demos.noise_approach_mm"),
-    *("posttrain.sigma_xy_mm", "posttrain.sigma_z_mm", "reward"),
-    *(f"randomise.{name}" for name in Disturbances.model_fields),
-)
 
 
 @dataclass(frozen=True)
@@ -41,6 +29,8 @@ class ForceLimits:
 
 @dataclass(frozen=True, kw_only=True)
 class TaskInfo:
+    """A task's inputs, its actions, and what else it offers. A method that needs more is refused."""
+
     title: str
     summary: str
     version: int = 1
@@ -50,54 +40,90 @@ class TaskInfo:
     control_hz: int
     horizon: int
     """Control steps of the `completion` protocol."""
+    files: tuple[str | Path, ...] = ()
+    """Files or folders outside its package that it reads. Their content is part of each job's id."""
+
     inputs: Shapes
-    """Of the observations. With an `arm`, the scene's settings choose among them and add the cameras."""
+    """The observations' shapes. With `cameras`, the scene's settings choose among them."""
+    cameras: tuple[str, ...] = ()
+    """Cameras whose size the scene's settings give. A camera of a fixed size stands among the `inputs`."""
+    state: str = "as the environment gives it"
+    """What `observation.state` holds, in words, with units."""
+    arm: Arm | None = None
+    """The kinematics that give the tip's position from `observation.state`."""
+
     action_size: int
     action: str
-    """In words, with units."""
-    state: str = "as the environment gives it"
-    drawing: Drawing = Drawing((), (-1000, 1000), (-1000, 1000), "the origin")  # noqa: RUF009 (frozen)
-    has_force: bool = True
-    force_limits: ForceLimits = field(default_factory=ForceLimits)
-    gym_id: str | None = None
-    arm: Arm | None = None
+    """What an action holds, in words, with units."""
+    position_axes: tuple[int, int, int] | None = None
+    """The coordinates of an action that are x, y and z in metres. Exploration can then be set in mm."""
     increments: tuple[bool, ...] = ()
-    """For each part of an action, whether it adds to a commanded pose. Empty if none does."""
-    methods: tuple[str, ...] = ()
-    """Those that can run. Empty: all."""
+    """For each coordinate, whether it adds to a commanded pose, so that playing it faster makes it larger."""
+
+    signals: dict[str, str] = field(default_factory=dict)
+    """The units of the signals that each `Step` carries, by name. Tests store them, and reward terms read them."""
+    has_force: bool = True
+    """Whether each `Step` carries `force_n` and `peak_force_n`."""
+    force_limits: ForceLimits = field(default_factory=ForceLimits)
+    has_true_state: bool = False
+    """Whether the task gives `true_state`, which a teacher and a state critic need."""
+    has_own_reward: bool = True
+    """Whether each `Step` carries `reward_terms`. If so, the terms of the group `reward` start at 0."""
+    drawing: Drawing = field(default_factory=lambda: Drawing((), (-1000, 1000), (-1000, 1000), "the origin"))
+    gym_id: str | None = None
+
+    implements: tuple[str, ...] = ()
+    """The settings of `scene`, `demos` and `randomise` that its own code reads, as `group.setting`."""
     unused: tuple[str, ...] = ()
-    """Settings that mean nothing here. A spec that changes one is refused."""
-    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Where the task's defaults differ from Contour's. A preset's own changes come on top."""
-    paper_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Further groups or settings that mean nothing here. A spec that changes one is refused."""
+    methods: tuple[str, ...] = ()
+    """Those that may run. Empty: all whose needs it meets."""
+    default_methods: tuple[str | dict[str, Any], ...] = ("act", "pac-act", "pac-act-plus")
+    settings: Changes = field(default_factory=dict)
+    """Where the task's defaults differ from the settings' own. A preset's changes come on top."""
+    paper_settings: Changes = field(default_factory=dict)
     """Where the paper's values for this task differ from the `paper` preset's."""
-    baselines: tuple[dict[str, Any], ...] = ()
-    """Methods that join the default ones."""
+
+    @property
+    def commands_tip(self) -> bool:
+        """Whether an action is the position of the arm's tip, so that a policy can predict it from there."""
+        return bool(self.arm) and self.action_size == 3 and not self.increments
+
+    @cached_property
+    def signal_names(self) -> frozenset[str]:
+        """The names that `Step.signal` takes."""
+        forces = ("force_n", "peak_force_n") if self.has_force else ()
+        return frozenset([*self.signals, *forces])
+
+    @property
+    def milestone_count(self) -> int:
+        """The number of milestones, or of regions to touch, on the way to success."""
+        return len(self.drawing.milestones) or sum(shape["role"] == "region" for shape in self.drawing.shapes)
+
+    def not_implemented(self, group: str, *names: str) -> Reasons:
+        """Return those of a group's settings that the task's code would have to read, and does not."""
+        missing = [name for name in names if f"{group}.{name}" not in self.implements]
+        return because("on this task, which does not implement it", *missing)
 
     def observed(self, scene: Scene) -> Shapes:
-        """What a policy is shown."""
-        if not self.arm:
+        """Return the shapes of what a policy is shown."""
+        if not self.cameras:
             return self.inputs
-        image = scene.image_size_px, scene.image_size_px, 3
-        shown: Shapes = {IMAGE_PREFIX + camera: image for camera in ("front", "wrist")}
+        shown = {STATE: self.inputs[STATE]}
         if scene.observe == "true-state":
-            shown = {ENVIRONMENT_STATE: self.inputs[ENVIRONMENT_STATE]}
-        return {STATE: self.inputs[STATE], **shown, **({FORCE: (6,)} if scene.force else {})}
+            shown[ENVIRONMENT_STATE] = self.inputs[ENVIRONMENT_STATE]
+        else:
+            for camera in self.cameras:
+                shown[IMAGE_PREFIX + camera] = (scene.image_size_px, scene.image_size_px, 3)
+        if scene.force:
+            shown[FORCE] = (6,)
+        return shown
 
 
-def gym_task(
-    *, horizon: int, has_force: bool = False, settings: dict[str, dict[str, Any]] | None = None, **facts: Any
-) -> TaskInfo:
+def gym_task(**facts: Any) -> TaskInfo:
     """Describe a subclass of `GymTask`. `facts` are `TaskInfo`'s fields."""
-    usual = {
-        "posttrain": {"horizon": horizon, "patience": horizon, "log_sigma": -2},
-        "evaluation": {"protocols": ["completion"]},
-    }
-    return TaskInfo(
-        horizon=horizon,
-        has_force=has_force,
-        methods=("act", "pac-act", "step-ppo", "diffusion", "fact", "remote"),
-        unused=(*NEEDS_OUR_ARM, "evaluation.conditions"),
-        settings=merge(usual, settings or {}),
-        **facts,
-    )
+    # An environment cannot lift its tool clear after a success, as the force protocol would have it.
+    settings = dict(facts.pop("settings", None) or {})
+    settings["evaluation"] = {"protocols": ["completion"], **settings.get("evaluation", {})}
+    usual: dict[str, Any] = {"has_force": False, "default_methods": ("act", "pac-act")}
+    return TaskInfo(settings=settings, **usual | facts)

@@ -1,4 +1,4 @@
-"""What the bundled tasks share: our arm in MuJoCo, its cameras and force sensor, and the disturbances."""
+"""What the bundled tasks share: our arm in MuJoCo, its cameras and its force sensor."""
 
 from abc import abstractmethod
 
@@ -9,28 +9,25 @@ from pacact_engine.core.features import (
     FORCE,
     IMAGE_PREFIX,
     STATE,
-    TIP_HISTORY,
-    TRUE_STATE,
     WRENCH,
     Array,
     Observation,
 )
 from pacact_engine.robots.kinematics import Arm
-from pacact_engine.robots.tip_history import TipHistory
 from pacact_engine.sim.arm import JOINTS
 from pacact_engine.sim.cameras import RayCameras, Shots
-from pacact_engine.sim.delay import Delay
 from pacact_engine.sim.force_sensor import ForceSensor
 from pacact_engine.sim.opengl import OpenGLCameras
 from pacact_engine.sim.physics import Physics
-from pacact_engine.sim.world import World
 from pacact_engine.tasks.base import Setup, Step, Task
+from pacact_engine.tasks.domain_randomizer import DomainRandomizer
 
-SPARSE_SUCCESS_REWARD = 12.0
+_POSE = "qpos"
+_RENDERERS: dict[str, type[RayCameras | OpenGLCameras]] = {"rays": RayCameras, "opengl": OpenGLCameras}
 
 
 class ArmTask(Task):
-    """Holds what a policy senses, and the delays between it and the arm. A subclass gives scene and rules."""
+    """Holds what a policy senses. A subclass gives the scene and the rules."""
 
     arm = Arm()
     joint_names: tuple[str, ...] = JOINTS
@@ -38,123 +35,73 @@ class ArmTask(Task):
     action_high: Array
 
     def __init__(self, setup: Setup, xml: str) -> None:
-        self._scene = scene = setup.recipe.scene
-        self.physics = physics = Physics(xml, setup.count, setup.control_hz)
-        self.sensor, self._weights = ForceSensor(physics), setup.recipe.reward
-        self.world = World(physics, setup.disturbances, setup.randomised)
-        self._cameras: RayCameras | OpenGLCameras | None = None
-        if scene.observe == "images" and scene.renderer == "opengl":
-            self._cameras = OpenGLCameras(physics.model, scene.image_size_px, physics.batch.nthread)
-        elif scene.observe == "images":
-            self._cameras = RayCameras(physics.model, scene.image_size_px, physics.batch.nthread)
+        self._scene = setup.recipe.scene
+        self.physics = Physics(xml, setup.count, setup.control_hz)
+        self.sensor = ForceSensor(self.physics)
+        self.randomizer = DomainRandomizer(self.physics, setup.disturbances, setup.randomised)
         self.wrench = np.zeros((setup.count, 6))
-        self._age = np.zeros(setup.count, np.int64)
-        self._history = TipHistory(setup.count, setup.tip_history) if setup.tip_history else None
-        self._actions = Delay(
-            setup.disturbances.action_delay_steps, np.zeros((setup.count, len(self.action_names)))
-        )
-        self._signals: dict[str, Delay] = {}
+        self._cameras = None
+        if self._scene.observe == "images":
+            renderer = _RENDERERS[self._scene.renderer]
+            self._cameras = renderer(
+                self.physics.model, self._scene.image_size_px, self.physics.batch.nthread
+            )
 
     @abstractmethod
-    def _start(self, ids: Array, seeds: Array) -> Array:
-        """Place the scene for new episodes. Returns the actions that hold still."""
+    def _start(self, ids: Array, seeds: Array) -> None:
+        """Place the scene for new episodes."""
 
     @abstractmethod
-    def _advance(self, ids: Array, actions: Array) -> Step: ...
-
-    def reward_terms(
-        self,
-        progress_mm: Array,
-        regions: Array,
-        success: Array,
-        peak_n: Array,
-        jerk_mm: Array,
-        **costs: Array,
-    ) -> dict[str, Array]:
-        """Weigh what one step gained and cost. `costs` are a task's own, named as their weights are."""
-        weights = self._weights
-        if weights.sparse:
-            return {"success": SPARSE_SUCCESS_REWARD * success}
-        return {
-            "progress": weights.progress * progress_mm,
-            "touch": weights.touch * regions,
-            "success": weights.success * success,
-            "time": np.full(len(success), -weights.time),
-            **{name: -getattr(weights, name) * cost for name, cost in costs.items()},
-            "force": -weights.force * np.maximum(peak_n - weights.force_threshold_n, 0),
-            "jerk": -weights.jerk * jerk_mm,
-        }
-
-    def _sense(self, ids: Array) -> Observation:
-        """The present, but for the images, which are drawn from `qpos` only when they are asked for."""
-        signals = {"qpos": self.physics.batch.qpos[ids]}
-        if self._scene.observe == "true-state":
-            signals[ENVIRONMENT_STATE] = self.true_state(ids)
-        if self._scene.force:
-            signals[FORCE] = self.wrench[ids].astype(np.float32)
-        if self._history:
-            tip = self.arm.tip(signals["qpos"][:, : len(JOINTS)].astype(np.float32))
-            self._history.update(ids, tip)
-            signals[TIP_HISTORY] = self._history.seen_from(ids, tip)
-        return signals
+    def _advance(self, ids: Array, actions: Array) -> Step:
+        """Execute actions that lie within the limits, and judge the step."""
 
     def reset(self, ids: Array, seeds: Array) -> None:
-        self.world.draw(ids, seeds)
-        self.wrench[ids], self._age[ids] = 0, 0
-        self._actions.fill(ids, self._start(ids, seeds))
-        if self._history:
-            self._history.reset(ids)
-        for key, values in self._sense(ids).items():
-            if key not in self._signals:
-                self._signals[key] = Delay(
-                    self.world.limits.observation_delay_steps, values[np.zeros_like(self._age)]
-                )
-            self._signals[key].fill(ids, values)
+        self.randomizer.draw(ids, seeds)
+        self.wrench[ids] = 0
+        self._start(ids, seeds)
 
     def step(self, ids: Array, actions: Array) -> Step:
-        self._actions.push(ids, actions)
-        step = self._advance(ids, self._actions.aged(ids, self.world.strengths["action_delay_steps"][ids]))
+        limited = np.clip(actions, self.action_low, self.action_high)
+        step = self._advance(ids, limited)
+        step.clipped = self._is_clipped(actions, limited)
         self.wrench[ids] = step.wrench
-        self._age[ids] += 1
-        for key, values in self._sense(ids).items():
-            self._signals[key].push(ids, values)
         return step
 
-    def look(self, ids: Array, qpos: Array, steps: Array) -> Observation:
-        """The cameras' images of these environments in these poses, at these steps of their episodes."""
-        if not self._cameras:
-            return {}
-        world, mocap_pos = self.world, self.physics.batch.mocap_pos[ids]
-        images = self._cameras.render(
-            Shots(qpos, mocap_pos, world.camera_shift_m[ids], world.camera_turn[ids])
-        )
-        world.degrade(images, ids, steps)
-        return {IMAGE_PREFIX + self.physics.model.camera(index).name: one for index, one in enumerate(images)}
+    def _is_clipped(self, actions: Array, limited: Array) -> Array:
+        return (actions != limited).any(axis=1)
+
+    def sense(self, ids: Array) -> Observation:
+        sensed = self.sensed_in(self.physics.batch.qpos[ids])
+        if self._scene.observe == "true-state":
+            sensed[ENVIRONMENT_STATE] = self.true_state(ids)
+        if self._scene.force:
+            sensed[FORCE] = self.wrench[ids].astype(np.float32)
+        return sensed
+
+    def sensed_in(self, poses: Array) -> Observation:
+        return {_POSE: poses, STATE: poses[:, : len(self.joint_names)].astype(np.float32)}
+
+    def present(self, ids: Array, sensed: Observation) -> Observation:
+        observation = {key: values for key, values in sensed.items() if key != _POSE}
+        if self._cameras:
+            shots = Shots(
+                sensed[_POSE],
+                self.physics.batch.mocap_pos[ids],
+                self.randomizer.camera_shift_m[ids],
+                self.randomizer.camera_turn[ids],
+            )
+            for index, images in enumerate(self._cameras.render(shots)):
+                observation[IMAGE_PREFIX + self.physics.model.camera(index).name] = images
+        return observation
 
     def observe(self, ids: Array) -> Observation:
-        delays = self.world.strengths["observation_delay_steps"][ids]
-        seen = {key: one.aged(ids, delays) for key, one in self._signals.items()}
-        qpos = seen.pop("qpos")
-        joints = qpos[:, : len(self.joint_names)].astype(np.float32)
-        return {STATE: joints, **seen, **self.look(ids, qpos, self._age[ids])}
+        return self.present(ids, self.sense(ids))
 
     def poses(self, ids: Array) -> Array:
         return self.physics.batch.qpos[ids]
 
     def unseen(self, ids: Array) -> Observation:
-        return {WRENCH: self.wrench[ids].astype(np.float32), TRUE_STATE: self.true_state(ids)}
+        return {WRENCH: self.wrench[ids].astype(np.float32)}
 
     def arrays(self) -> dict[str, Array]:
-        own = {
-            "physics": self.physics.batch.state,
-            "wrench": self.wrench,
-            "age": self._age,
-            "actions": self._actions.past,
-        }
-        history = {"marks": self._history.marks} if self._history else {}
-        return {
-            **own,
-            **history,
-            **self.world.arrays(),
-            **{key: one.past for key, one in self._signals.items()},
-        }
+        return {"physics": self.physics.batch.state, "wrench": self.wrench, **self.randomizer.arrays()}

@@ -5,31 +5,21 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.features import IMAGE_PREFIX, STATE, Array, Observation
+from pacact_engine.core.features import Array, Observation
 from pacact_engine.spec.settings import Demos
 from pacact_engine.tasks.base import Demonstrator, Setup, Step, Task
+from pacact_engine.tasks.gym_spaces import ActionCodec, ObservationCodec
 
 Env = gymnasium.Env[Any, Any]
 
-
-def _is_image(space: spaces.Space[Any]) -> bool:
-    return isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.shape[2:] == (3,)
-
-
-def _parts(space: spaces.Space[Any], value: Any, name: str = "main") -> list[tuple[str, Array]]:
-    """Images under their own names, and all else as pieces of the state."""
-    if isinstance(space, spaces.Dict):
-        return [part for key, one in space.items() for part in _parts(one, value[key], key)]
-    if _is_image(space):
-        return [(IMAGE_PREFIX + name.removeprefix(IMAGE_PREFIX), np.array(value))]
-    return [(STATE, np.asarray(spaces.flatten(space, value), np.float32))]
+_SUCCESS_KEYS = ("is_success", "success")
+_TRIAL_EPISODES = 5
 
 
 class GymTask(Task):
-    """A subclass gives `make`, and may give the four methods after it.
+    """A subclass gives `make`, and may give the methods after it.
 
     An episode must follow from its seed and actions alone: a job resumes by playing them again.
     """
@@ -38,110 +28,156 @@ class GymTask(Task):
     """SD of noise that demonstrations execute but do not record, in the actions' units."""
 
     @abstractmethod
-    def make(self) -> Env: ...
+    def make(self) -> Env:
+        """Return a new environment."""
 
     def demonstrate(self, env: Env, observation: Any) -> Any:
-        """The scripted action."""
+        """Return the scripted action."""
         raise PacactError(
             "This task has no demonstrator. Import a dataset for it, and name that in the spec."
         )
 
     def succeeded(self, env: Env, info: dict[str, Any]) -> bool:
-        return bool(info.get("is_success", info.get("success", False)))
+        """Return whether the episode has succeeded, which ends it."""
+        return bool(next((info[key] for key in _SUCCESS_KEYS if key in info), False))
+
+    def action_limits(self, env: Env) -> tuple[Any, Any] | None:
+        """Return the lowest and highest actions, if the environment's Box is wrong. They may be infinite."""
+        return None
 
     def position_m(self, env: Env) -> Any:
-        """The (x, y, z) that the replay traces."""
-        return np.zeros(3)
+        """Return the (x, y, z) that the replay traces."""
+        return None
 
-    def force_n(self, env: Env) -> float:
-        return 0.0
+    def part_position_m(self, env: Env) -> Any:
+        """Return the (x, y, z) of the part. It is asked at the start of each episode."""
+        return None
+
+    def force_n(self, env: Env) -> float | None:
+        """Return the contact force, on a task that declares `has_force`."""
+        return None
+
+    def signals(self, env: Env, info: dict[str, Any]) -> dict[str, float]:
+        """Return the signals that the task declares. By default they are taken from `info`."""
+        return {name: info[name] for name in self._info.signals if name in info}
+
+    def state_vector(self, env: Env) -> Any:
+        """Return the simulator's state, near unit scale, on a task that declares `has_true_state`."""
+        raise PacactError("The task declares has_true_state, and does not define state_vector.")
 
     def __init__(self, setup: Setup) -> None:
+        self._info = setup.info
         self._envs = [self.make() for _ in range(setup.count)]
-        self._space = self._envs[0].action_space
-        if not isinstance(self._space, spaces.Box | spaces.Discrete):
-            raise PacactError(f"Actions must be a Box or Discrete, not {self._space}. Wrap the environment.")
-        size = spaces.flatdim(self._space)
-        self.action_names = tuple(f"action_{index}" for index in range(size))
+        first = self._envs[0]
+        self._observations = ObservationCodec(first.observation_space)
+        self._actions = ActionCodec(first.action_space, self.action_limits(first))
+        self.action_names = tuple(f"action_{index}" for index in range(self._actions.size))
         self._latest: list[Any] = [None] * setup.count
-        self._seeds, self._age = np.zeros((2, setup.count), np.int64)
+        """Each environment's last observation and info."""
+        self._parts: list[Any] = [None] * setup.count
+        self._seeds = np.zeros(setup.count, np.int64)
+        self._age = np.zeros(setup.count, np.int64)
         self._over = np.zeros(setup.count, bool)
-        self._played = np.zeros((setup.count, setup.horizon, size))
-
-    def _native(self, action: Array) -> Any:
-        """A discrete action is learnt as one score for each choice."""
-        if isinstance(self._space, spaces.Discrete):
-            return int(self._space.start + action.argmax())
-        assert isinstance(self._space, spaces.Box)
-        return (
-            action.reshape(self._space.shape)
-            .clip(self._space.low, self._space.high)
-            .astype(self._space.dtype)
-        )
+        self._played = np.zeros((setup.count, setup.horizon, self._actions.size))
+        self._knows_success = type(self).succeeded is not GymTask.succeeded
 
     def reset(self, ids: Array, seeds: Array) -> None:
-        self._seeds[ids], self._age[ids], self._over[ids] = seeds, 0, False
+        self._seeds[ids] = seeds
+        self._age[ids] = 0
+        self._over[ids] = False
         for index, seed in zip(ids, seeds, strict=True):
-            self._latest[index], _ = self._envs[index].reset(seed=int(seed))
+            self._latest[index] = self._envs[index].reset(seed=int(seed))
+            self._parts[index] = np.array(self.part_position_m(self._envs[index]))
 
-    def _step_one(self, index: int, action: Array) -> tuple[float, bool]:
-        """An environment that has ended stands still, for no reward, until the episode times out."""
+    def _step_one(self, index: int, action: Array) -> tuple[float, bool, bool, bool]:
+        """Return the reward, and whether the episode succeeded, failed or ran out of time.
+
+        An environment that has ended stands still, as it must after a success under the force protocol.
+        """
         if self._over[index]:
-            return 0.0, False
+            return 0.0, False, False, False
         env = self._envs[index]
         self._played[index, self._age[index]] = action
         self._age[index] += 1
-        self._latest[index], reward, terminated, truncated, info = env.step(self._native(action))
+        observation, reward, terminated, truncated, info = env.step(self._actions.native(action))
+        self._latest[index] = observation, info
         success = self.succeeded(env, info)
-        self._over[index] = success or terminated or truncated or self._age[index] == self._played.shape[1]
-        return float(reward), success
+        self._knows_success |= any(key in info for key in _SUCCESS_KEYS)
+        truncated = truncated or self._age[index] == self._played.shape[1]
+        self._over[index] = success or terminated or truncated
+        if self._over[index] and not self._knows_success:
+            self._check_success_is_reported(list(info))
+        return float(reward), success, terminated and not success, truncated and not (success or terminated)
+
+    def _check_success_is_reported(self, keys: list[str]) -> None:
+        """Some environments name success only when they reach it, so the script may have a few tries."""
+        if type(self).demonstrate is not GymTask.demonstrate:
+            with self.make() as env:
+                self._knows_success = any(
+                    self._script_reports_success(env, seed) for seed in range(_TRIAL_EPISODES)
+                )
+        if not self._knows_success:
+            raise PacactError(
+                "The environment never says whether an episode has succeeded: its info has neither is_success nor "
+                f"success, only {keys}. Add one of them, or define `succeeded` on the task."
+            )
+
+    def _script_reports_success(self, env: Env, seed: int) -> bool:
+        observation, _ = env.reset(seed=seed)
+        for _ in range(self._info.horizon):
+            observation, _, terminated, truncated, info = env.step(self.demonstrate(env, observation))
+            if any(key in info for key in _SUCCESS_KEYS):
+                return True
+            if terminated or truncated:
+                break
+        return False
 
     def step(self, ids: Array, actions: Array) -> Step:
-        rewards, success = map(np.array, zip(*map(self._step_one, ids, actions), strict=True))
-        force_n = np.array([self.force_n(self._envs[index]) for index in ids])
-        fault = ~np.isfinite(rewards + force_n)
+        outcomes = [self._step_one(index, action) for index, action in zip(ids, actions, strict=True)]
+        rewards, success, terminated, truncated = map(np.array, zip(*outcomes, strict=True))
+        envs = [self._envs[index] for index in ids]
+        force_n = _stacked([self.force_n(env) for env in envs]) if self._info.has_force else None
+        fault = ~np.isfinite(rewards if force_n is None else rewards + force_n)
+        signals = [self.signals(self._envs[index], self._latest[index][1]) for index in ids]
         return Step(
-            tip_m=np.array([self.position_m(self._envs[index]) for index in ids]),
-            wrench=np.zeros((len(ids), 6)),
-            force_n=force_n,
-            peak_force_n=force_n,
-            regions=success.astype(np.int64),
-            coverage=success.astype(float),
             success=success,
+            terminated=terminated,
+            truncated=truncated,
             fault=fault,
+            clipped=np.any(self._actions.outside(actions), axis=1),
             reward_terms={"environment": np.where(fault, 0, rewards)},
+            signals={name: np.array([values[name] for values in signals], float) for name in signals[0]},
+            tip_m=_stacked([self.position_m(env) for env in envs]),
+            force_n=force_n,
+            regions=success * self._info.milestone_count if self._info.milestone_count else None,
         )
 
     def observe(self, ids: Array) -> Observation:
-        seen = [_parts(self._envs[index].observation_space, self._latest[index]) for index in ids]
-        return {
-            key: np.stack([np.concatenate([part for name, part in one if name == key]) for one in seen])
-            for key in dict(seen[0])
-        }
+        rows = [self._observations.observation(self._latest[index][0]) for index in ids]
+        return {key: np.stack([row[key] for row in rows]) for key in rows[0]}
 
     def true_state(self, ids: Array) -> Array:
-        """An environment tells nothing beyond its observations."""
-        return np.zeros((len(ids), 0), np.float32)
+        return np.array([np.ravel(self.state_vector(self._envs[index])) for index in ids], np.float32)
 
     def demonstrator(self, seeds: Array, demos: Demos) -> Demonstrator:
         generators = [np.random.default_rng([seed, 1]) for seed in seeds]
 
-        def act(active: Array, _: int) -> tuple[Array, Array, Array]:
-            scripted = [self.demonstrate(self._envs[index], self._latest[index]) for index in active]
-            actions = np.array([spaces.flatten(self._space, one) for one in scripted], float)
-            noise = np.array([generators[index].normal(size=actions.shape[1]) for index in active])
-            return actions, actions + self.demonstration_noise * noise, self._over[active]
+        def act(ids: Array, now: int) -> tuple[Array, Array, Array]:
+            scripted = [self.demonstrate(self._envs[index], self._latest[index][0]) for index in ids]
+            actions = np.array([self._actions.flat(action) for action in scripted])
+            self._actions.check_demonstrated(actions)
+            noise = np.array([generators[index].normal(size=self._actions.size) for index in ids])
+            return actions, actions + self.demonstration_noise * noise, self._over[ids]
 
         return act
 
-    def retreat(self, ids: Array) -> Array:
-        return np.zeros((len(ids), len(self.action_names)))
+    def part_m(self, ids: Array) -> Array | None:
+        return np.array([self._parts[index] for index in ids], float) if self._parts[ids[0]].ndim else None
 
-    def part_m(self, ids: Array) -> Array:
-        return np.zeros((len(ids), 3))
-
-    def path_error_mm(self, index: int, tip_m: Array) -> float | None:
-        return None
+    def render(self, ids: Array) -> Observation:
+        if self._envs[0].render_mode != "rgb_array":
+            return {}
+        return {"view": np.array([self._envs[index].render() for index in ids])}
 
     def arrays(self) -> dict[str, Array]:
         return {"seeds": self._seeds, "age": self._age, "played": self._played}
@@ -152,3 +188,7 @@ class GymTask(Task):
         for index, age in enumerate(ages):
             for action in self._played[index, :age]:
                 self._step_one(index, action)
+
+
+def _stacked(values: list[Any]) -> Array | None:
+    return None if values[0] is None else np.array(values, float)

@@ -4,18 +4,21 @@ import numpy as np
 import pytest
 import torch
 
-from pacact_engine.algorithms.fact_objective import FactObjective, Failed, progress_targets
-from pacact_engine.algorithms.optimisation import follow
+from pacact_engine.algorithms.optimiser import update_ema
 from pacact_engine.core.errors import SpecError
 from pacact_engine.core.files import read_table
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.planning.planner import make_plan
+from pacact_engine.policies.diffusion.settings import Diffusion
 from pacact_engine.policies.fact.network import Outcome
-from pacact_engine.policies.layers.denoising import Schedule
+from pacact_engine.policies.fact.objective import FactObjective, progress_targets
+from pacact_engine.policies.fact.settings import Fact
+from pacact_engine.policies.layers.denoising import NoiseSchedule
+from pacact_engine.policies.objective import Failed
+from pacact_engine.spec.recipe import Recipe
 from pacact_engine.spec.resolve import resolve
-from pacact_engine.spec.settings import Recipe, Sampling
-from pacact_engine.spec.settings.denoising import Diffusion, Fact
+from pacact_engine.spec.settings import Sampling
 from pacact_engine.stages.failures import failing_from
 from tests.samples import denoiser, random_observation, run_locally, tiny, without_timings
 
@@ -27,15 +30,15 @@ def test_the_schedule_is_the_cosine_one():
         return math.cos((share + 0.008) / 1.008 * math.pi / 2) ** 2
 
     expected = [kept(level / 100) / kept(0) for level in range(1, 100)]
-    np.testing.assert_allclose(Schedule(100, 8).signal[:99], expected, rtol=1e-5)
+    np.testing.assert_allclose(NoiseSchedule(100, 8).alphas_cumprod[:99], expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("predicts_noise", [False, True])
 def test_ddim_with_the_ideal_denoiser_of_a_gaussian_maps_noise_onto_it(predicts_noise):
-    schedule, mean, sd = Schedule(1000, 8), 1.5, 0.5
+    schedule, mean, sd = NoiseSchedule(1000, 8), 1.5, 0.5
 
     def ideal(x, level):
-        signal = schedule.signal[level]
+        signal = schedule.alphas_cumprod[level]
         clean = mean + signal.sqrt() * sd**2 * (x - signal.sqrt() * mean) / (signal * sd**2 + 1 - signal)
         return (x - signal.sqrt() * clean) / (1 - signal).sqrt() if predicts_noise else clean
 
@@ -48,7 +51,7 @@ def test_ddim_with_the_ideal_denoiser_of_a_gaussian_maps_noise_onto_it(predicts_
 def test_the_average_of_the_weights_moves_by_one_less_the_decay():
     average, latest = torch.nn.Linear(1, 1), torch.nn.Linear(1, 1)
     expected = 0.9 * average.weight.item() + 0.1 * latest.weight.item()
-    follow(average, latest, 0.9, 1000)
+    update_ema(average, latest, 0.9, 1000)
     assert average.weight.item() == pytest.approx(expected)
 
 
@@ -113,10 +116,10 @@ def test_a_failed_episode_gives_no_action_loss_but_teaches_the_outcome(imitate):
 def test_best_of_n_takes_the_candidate_of_most_predicted_progress():
     policy = denoiser(Fact())
     model, inputs, noise = policy.model, policy.inputs(random_observation(policy, 5)), torch.randn(5, 4, K, 3)
-    each = torch.stack([model.sample(inputs, noise[:, [index]]) for index in range(4)])
-    best = torch.stack([model.foresee(inputs, one).progress[:, 0] for one in each]).argmax(dim=0)
+    each = torch.stack([model.predict(inputs, K, noise[:, [index]]) for index in range(4)])
+    best = torch.stack([model.predict_outcome(inputs, one).progress[:, 0] for one in each]).argmax(dim=0)
     assert len(set(best.tolist())) > 1
-    torch.testing.assert_close(model.sample(inputs, noise), each[best, range(5)])
+    torch.testing.assert_close(model.predict(inputs, K, noise), each[best, range(5)])
 
 
 def test_progress_is_t_over_t_and_lower_in_the_failing_part():
@@ -127,8 +130,8 @@ def test_progress_is_t_over_t_and_lower_in_the_failing_part():
 
 
 def test_failing_starts_at_the_first_hard_peak_or_after_the_last_progress():
-    progress, gentle = np.array([1.0, 1, 1, 0, -1, 1]), np.zeros(6)
-    hard = np.array([0, 61, 0, 0, 70, 0])
+    progress, gentle = np.array([1.0, 1, 1, 0, -1, 1]), np.zeros(6, bool)
+    hard = np.array([0, 61, 0, 0, 70, 0]) > 60
     assert [
         failing_from(progress, *rest)
         for rest in [(gentle, True), (gentle, False), (hard, True), (hard, False)]
@@ -154,7 +157,9 @@ def test_both_train_and_an_evaluation_repeats(tmp_path):
     assert 0 < failed.column("next.failing").sum() <= 120
 
     stored = [{"method": run.method, "checkpoint": run.checkpoint_job} for run in first.plan.runs]
-    again = run_locally(raw | {"methods": stored, "reuse": False}, tmp_path / "again", [first.folder])
+    again = run_locally(
+        tiny(methods=stored, evaluation=raw["evaluation"], reuse=False), tmp_path / "again", [first.folder]
+    )
     assert without_timings(again.outputs().rows) == without_timings(outputs.rows)
     forecasts = read_table(outputs.folders[fact.last_job] / "completion-0-forecasts.parquet")
     assert forecasts["step"].tolist() == list(range(0, 600, 8))
@@ -162,7 +167,7 @@ def test_both_train_and_an_evaluation_repeats(tmp_path):
         -10 * np.log10(forecasts["frame_mse"][:-1].mean())
     )
     with pytest.raises(SpecError, match="is of the method fact, not pac-act"):
-        run_locally(raw | {"methods": [stored[1] | {"method": "pac-act"}]}, tmp_path / "no", [first.folder])
+        run_locally(tiny(methods=[stored[1] | {"method": "pac-act"}]), tmp_path / "no", [first.folder])
 
 
 def test_with_no_failures_the_first_rounds_policy_and_curves_stand(tmp_path, monkeypatch):

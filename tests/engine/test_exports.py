@@ -15,7 +15,7 @@ from tests.samples import make_policy, pacact, random_observation
 
 
 def paced(policy):
-    policy = policy.without_cvae(2, paced=True)
+    policy = policy.trainable_copy(2, paced=True)
     policy.model.pace_head.fix(2.3)
     torch.nn.init.normal_(policy.model.pace_head[2].weight, std=0.1)
     return policy
@@ -58,7 +58,7 @@ def test_onnx_runtime_gives_torchs_actions_from_raw_observations(tmp_path, make)
 
 
 def test_a_lerobot_export_reads_back_the_same_or_says_why_there_is_none(tmp_path):
-    policy = make_policy(32, relative=False, vision_backbone="resnet18").without_cvae(3)
+    policy = make_policy(32, relative=False, vision_backbone="resnet18").trainable_copy(3)
     save_policy(policy, tmp_path / "ours")
     export(tmp_path / "ours", "lerobot", tmp_path / "out")
     seen = random_observation(policy, 2)

@@ -16,11 +16,11 @@ from pacact_engine.interop.exporting.history import history_in_run
 from pacact_engine.interop.importing.archives import unpack
 from pacact_engine.planning.derive import from_import
 from pacact_engine.planning.planner import make_plan
-from pacact_engine.policies.checkpoint import save_policy
+from pacact_engine.policies.checkpoint import read_input_policy, save_policy
 from pacact_engine.runtime.local import import_into
 from pacact_engine.spec.resolve import resolve
 from tests import lerobot_files as files
-from tests.samples import DATA, make_policy, run_locally, tiny
+from tests.samples import DATA, make_policy, run_locally, stored_in, tiny
 
 
 def test_both_versions_hold_the_same_rows_and_frames(tmp_path):
@@ -182,20 +182,22 @@ def test_range_normalisation_maps_the_range_to_plus_and_minus_one(tmp_path, mode
         {f"observation.state.{name}": end for name, end in zip(names, ends, strict=True)},
         root / files.STATISTICS,
     )
-    mean, std = load_policy(root)._policy.scales["observation.state"]
+    mean, std = read_input_policy(root).scales["observation.state"]
     np.testing.assert_allclose((ends - mean) / std, [[-1] * 6, [1] * 6])
 
 
 def test_act_pretrains_on_a_dataset_that_fits_no_task_with_whole_episodes_held_out(tmp_path):
     frames = files.image_dataset(tmp_path / "set")
     job = import_into(tmp_path / "store", tmp_path / "set")
-    raw = from_import(job) | {"preset": "smoke", "pretrain": {"updates": 4}}
+    raw = from_import(stored_in(tmp_path / "store")(job.id)) | {"preset": "smoke", "pretrain": {"updates": 4}}
     outputs = run_locally(raw, tmp_path / "run", [tmp_path / "store"]).report()
     [row] = outputs.summary()["offline"]
     [held_out] = row["held_out_episodes"]
     policy = load_policy(tmp_path / "run" / row["checkpoint"])
     # The first action is 100 times the episode's number, so its mean shows which episodes were trained on.
-    assert policy._policy.scales["action"].mean[0] == pytest.approx(100 * (3 - held_out) / 2)
+    assert read_input_policy(tmp_path / "run" / row["checkpoint"]).scales["action"].mean[0] == pytest.approx(
+        100 * (3 - held_out) / 2
+    )
     errors = [
         np.abs(
             policy.predict_chunk({"observation.image": frames[12 * held_out + step]})[ahead]
@@ -216,7 +218,7 @@ def test_act_pretrains_on_a_dataset_that_fits_no_task_with_whole_episodes_held_o
 
 def test_a_mismatch_is_refused_with_each_difference_named(tmp_path):
     dataset, checkpoint = (import_into(tmp_path, DATA / name) for name in ("dataset_v3", "act_checkpoint"))
-    find = {job.id: job for job in (dataset, checkpoint)}.get
+    find = stored_in(tmp_path)
     with pytest.raises(
         SpecError,
         match=r"front is 96 × 96 in it, and 16 × 16 in contour.*it has 6 numbers, and contour takes 3",
@@ -234,7 +236,11 @@ def test_imports_that_fit_a_task_are_trained_and_tested_on_it(tmp_path, tiny_run
     )
     checkpoint = import_into(tmp_path / "store", tmp_path / "theirs")
     with pytest.raises(SpecError, match=r"scene\.image_size_px: must be 32 for this checkpoint"):
-        run_locally(tiny(methods=from_import(checkpoint)["methods"]), tmp_path / "no", [tmp_path / "store"])
+        run_locally(
+            tiny(methods=from_import(stored_in(tmp_path / "store")(checkpoint.id))["methods"]),
+            tmp_path / "no",
+            [tmp_path / "store"],
+        )
     posttrain = {
         "steps": 16,
         "environments": 2,
@@ -244,7 +250,7 @@ def test_imports_that_fit_a_task_are_trained_and_tested_on_it(tmp_path, tiny_run
         "epochs": 1,
     }
     brief = {"validation": {"horizon": 8}, "evaluation": {"episodes": 1, "protocols": "force"}}
-    raw = tiny(**from_import(checkpoint), **brief)
+    raw = tiny(**from_import(stored_in(tmp_path / "store")(checkpoint.id)), **brief)
     raw["posttrain"] |= posttrain
     rows = run_locally(raw, tmp_path / "a", [tmp_path / "store"]).outputs().rows
     assert [(row["method"], row["environment_steps"] >= 16) for row in rows] == [
@@ -255,7 +261,11 @@ def test_imports_that_fit_a_task_are_trained_and_tested_on_it(tmp_path, tiny_run
     dataset = import_into(
         tmp_path / "store", tiny_run.outputs().folders[tiny_run.plan.runs[0].jobs["collect"]]
     )
-    run = run_locally(tiny(**from_import(dataset), **brief), tmp_path / "b", [tmp_path / "store"])
+    run = run_locally(
+        tiny(**from_import(stored_in(tmp_path / "store")(dataset.id)), **brief),
+        tmp_path / "b",
+        [tmp_path / "store"],
+    )
     assert {"validation/l1", "validation/success"} <= set(
         run.outputs().curves(run.plan.runs[0].checkpoint_job)
     )

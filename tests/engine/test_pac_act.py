@@ -5,19 +5,27 @@ import numpy as np
 import pytest
 import torch
 
-from pacact_engine.algorithms.advantages import chunk_advantages
-from pacact_engine.algorithms.chunk_ppo import actor_loss, chunk_entropy, chunk_log_probability, drift
-from pacact_engine.algorithms.exploration import decide
-from pacact_engine.algorithms.optimisation import DivergenceError, Learner
-from pacact_engine.algorithms.pac_act import PacAct
-from pacact_engine.algorithms.rollout import Collector
+from pacact_engine.algorithms.collector import Collector
+from pacact_engine.algorithms.optimiser import DivergenceError, Optimiser
+from pacact_engine.algorithms.ppo.advantages import chunk_advantages
+from pacact_engine.algorithms.ppo.exploration import decide
+from pacact_engine.algorithms.ppo.losses import actor_loss, chunk_entropy, chunk_log_probability, drift
+from pacact_engine.algorithms.ppo.trainer import PacAct, PacActPlus
 from pacact_engine.policies.normalisation import Scale
-from pacact_engine.policies.pace import play_back
-from pacact_engine.spec.settings import Plus, Posttrain, Recipe, Scene
-from pacact_engine.tasks.base import Step, make_task
-from tests.samples import make_policy, random_observation
+from pacact_engine.policies.playback import play_back
+from pacact_engine.spec.tasks import TASKS
+from pacact_engine.tasks.base import Step
+from tests.samples import make_policy, random_observation, training_of
 
-SETTINGS = Posttrain(chunk_steps=4, minibatch=8, actor_learning_rate=1e-4)
+SETTINGS = {"chunk_steps": 4, "minibatch": 8, "actor_learning_rate": 1e-4, "environments": 4, "horizon": 14}
+
+
+def trainer(act, plus=None, **changes):
+    """PAC-ACT from `act`, or with `plus` PAC-ACT+."""
+    raw = {"task": "contour", "scene": {"image_size_px": 32}, "posttrain": SETTINGS | changes}
+    if plus is None:
+        return PacAct(training_of(act, raw | {"methods": ["pac-act"]}))
+    return PacActPlus(training_of(act, raw | {"methods": ["pac-act-plus"], "plus": plus}))
 
 
 def advantages(rewards, values, next_values, executed=(2, 2), terminal=(0, 0), ended=(0, 0)):
@@ -77,10 +85,10 @@ def test_drift_sums_or_averages_the_squares():
     assert (float(drift(mean, baseline, "sum")), float(drift(mean, baseline, "mean"))) == (14, 3.5)
 
 
-def test_a_learner_steps_like_torchs_adamw_and_refuses_nan():
+def test_an_optimiser_steps_like_torchs_adamw_and_refuses_nan():
     ours = torch.nn.Linear(3, 2)
     theirs, inputs = deepcopy(ours), torch.randn(5, 3)
-    learner = Learner(ours, 0.01, max_grad_norm=1e6, weight_decay=0.1, factors={"bias": 5})
+    learner = Optimiser(ours, 0.01, max_grad_norm=1e6, weight_decay=0.1, rate_factors={"bias": 5})
     groups = [{"params": [theirs.weight]}, {"params": [theirs.bias], "lr": 0.05}]
     optimiser = torch.optim.AdamW(groups, 0.01, weight_decay=0.1)
     for _ in range(3):
@@ -95,20 +103,20 @@ def test_a_learner_steps_like_torchs_adamw_and_refuses_nan():
 
 def test_the_first_actor_output_equals_acts_and_sigma_is_in_millimetres():
     act = make_policy(dropout=0.3)
-    actor, observation = PacAct(act, SETTINGS).actor, random_observation(act, 5)
+    actor, observation = trainer(act).ppo.actor, random_observation(act, 5)
     mean = actor(act.inputs(observation))[0].detach()
     torch.testing.assert_close(mean, act.model(act.inputs(observation), torch.zeros(5, 4))[:, :4])
     assert not [name for name in actor.state_dict() if "vae" in name]
     spread = act.physical(mean + actor.log_sigma.detach().exp(), observation) - act.physical(
         mean, observation
     )
-    expected = [SETTINGS.sigma_xy_mm, SETTINGS.sigma_xy_mm, SETTINGS.sigma_z_mm]
+    expected = [0.8, 0.8, 0.2]
     np.testing.assert_allclose(1e3 * spread, np.broadcast_to(expected, spread.shape), rtol=1e-4)
 
 
 def test_the_critic_is_an_independent_copy_of_the_encoders():
     act = make_policy()
-    method, inputs = PacAct(act, SETTINGS), act.inputs(random_observation(act, 2))
+    method, inputs = trainer(act).ppo, act.inputs(random_observation(act, 2))
     torch.testing.assert_close(method.critic.encode(inputs), act.model.encode(inputs))
     assert not [name for name in method.critic.state_dict() if "decoder" in name]
     assert [tuple(layer.weight.shape) for layer in method.critic.value_head[:5:2]] == [
@@ -131,9 +139,8 @@ def training():
     act = make_policy(size_px=32, dropout=0.3)
     for parameter in act.model.parameters():
         parameter.data += 0.05 * torch.randn_like(parameter)
-    rng = np.random.default_rng(0)
-    collector = Collector(make_task("contour", 4, Recipe(scene=Scene(image_size_px=32))), 4, 14, 100, rng)
-    return PacAct(act, SETTINGS), collector, rng
+    built = trainer(act)
+    return built.ppo, built.collector, built.training.rng
 
 
 def changed(network, before):
@@ -146,13 +153,17 @@ def test_the_first_ratio_is_one_everything_learns_and_the_baseline_never_moves(t
         deepcopy(one.state_dict()) for one in (method.actor, method.critic, method.baseline)
     )
     for _ in range(2):
-        metrics = method.update(collector.collect(method.actor, 4), rng, 1.0, lambda: None)
+        metrics = method.update(method.collect(collector, 4), rng, 1.0, lambda: None)
         assert metrics["ppo/first_log_ratio"] < 1e-3
     assert metrics["ppo/kl"] > 0
     assert metrics["reward/beta2"] < 0
     assert changed(method.baseline, baseline) == set()
     # The latent and the decoder's input are zeros, so the weights that multiply them have nothing to learn.
-    idle = {"model.encoder_latent_input_proj.weight", "model.decoder.layers.0.norm1.weight", "pace_log_sigma"}
+    idle = {
+        "model.encoder_latent_input_proj.weight",
+        "model.decoder.layers.0.norm1.weight",
+        "speed_log_sigma",
+    }
     assert set(actor) - changed(method.actor, actor) == idle
     assert set(critic) - changed(method.critic, critic) == {"encoder_latent_input_proj.weight"}
 
@@ -160,21 +171,20 @@ def test_the_first_ratio_is_one_everything_learns_and_the_baseline_never_moves(t
 def test_during_warm_up_only_the_critic_learns(training):
     method, collector, rng = training
     actor, critic = deepcopy(method.actor.state_dict()), deepcopy(method.critic.state_dict())
-    method.update(collector.collect(method.actor, 4), rng, 0.0, lambda: None)
+    method.update(method.collect(collector, 4), rng, 0.0, lambda: None)
     assert not changed(method.actor, actor)
     assert changed(method.critic, critic)
 
 
 def test_beta2_is_taken_from_the_reward_once_per_chunk_on_the_means(training):
     _, collector, _ = training
-    method = PacAct(
-        make_policy(size_px=32),
-        SETTINGS.model_copy(update={"gamma": 0, "beta2": 2, "beta2_reduction": "sum"}),
-    )
+    method = trainer(make_policy(size_px=32), gamma=0, beta2=2, beta2_reduction="sum").ppo
     method.actor.model.action_head.bias.data += 0.5
-    rollout = collector.collect(method.actor, 3)
+    rollout = method.collect(collector, 3)
     np.testing.assert_allclose(
-        method.targets(rollout)[1], rollout.outcomes.rewards.ravel() - 2 * 4 * 3 * 0.5**2, atol=1e-4
+        method.targets(rollout)[1],
+        rollout.experience.outcomes.rewards.ravel() - 2 * 4 * 3 * 0.5**2,
+        atol=1e-4,
     )
 
 
@@ -195,30 +205,40 @@ class Counter:
     def step(self, ids, actions):
         self.steps[ids] += 1
         zero, success = np.zeros(len(ids)), (ids == 0) & (self.steps[ids] == 6)
-        return Step(actions, zero, zero, zero, zero, zero, success, zero > 0, {"time": zero + 1})
+        return Step(success=success, reward_terms={"time": zero + 1})
 
     def true_state(self, ids):
         return self.steps[ids, None]
 
-    def arrays(self):
+    def state_dict(self):
         return {}
 
 
 @pytest.mark.parametrize(("horizon", "patience"), [(7, 100), (100, 7)])
 def test_an_end_inside_a_chunk_skips_the_rest_and_bootstraps_from_the_final_observation(horizon, patience):
     act = make_policy()
-    collector = Collector(Counter(act), 2, horizon, patience, np.random.default_rng(0))
-    collector.arrays()["limit"][:] = horizon
-    rollout = collector.collect(PacAct(act, SETTINGS).actor, 3)
-    assert rollout.outcomes.executed.tolist() == rollout.outcomes.rewards.tolist() == [[4, 4], [2, 3], [4, 4]]
-    assert (rollout.outcomes.terminal[1].tolist(), rollout.outcomes.ended.sum(axis=1).tolist()) == (
+    collector = Collector(Counter(act), TASKS["contour"], 2, horizon, patience, np.random.default_rng(0))
+    collector.state_dict()["time_limit"][:] = horizon
+    rollout = trainer(act).ppo.collect(collector, 3)
+    assert (
+        rollout.experience.outcomes.executed.tolist()
+        == rollout.experience.outcomes.rewards.tolist()
+        == [[4, 4], [2, 3], [4, 4]]
+    )
+    assert (
+        rollout.experience.outcomes.terminal[1].tolist(),
+        rollout.experience.outcomes.ended.sum(axis=1).tolist(),
+    ) == (
         [True, False],
         [0, 2, 0],
     )
-    counted = rollout.observations["observation.state"][:, 0]
+    counted = rollout.experience.observations["observation.state"][:, 0]
     assert counted[:6].tolist() == [0, 0, 4, 4, 0, 0]
-    assert counted[rollout.next_index[:, 1]].tolist() == [4, 7, 4]
-    assert (rollout.metrics["training/success"], rollout.metrics["training/steps"]) == (50, (6 + horizon) / 2)
+    assert counted[rollout.experience.next_index[:, 1]].tolist() == [4, 7, 4]
+    assert (rollout.experience.metrics["training/success"], rollout.experience.metrics["training/steps"]) == (
+        50,
+        (6 + horizon) / 2,
+    )
 
 
 def test_playing_back_lands_each_step_where_a_later_one_would_have():
@@ -230,7 +250,7 @@ def test_playing_back_lands_each_step_where_a_later_one_would_have():
 def test_a_fixed_pace_executes_every_second_action_of_act_in_physical_units():
     act = make_policy()
     act.scales["action"] = Scale(*np.random.default_rng(0).uniform(0.001, 0.002, (2, 18)).astype(np.float32))
-    fast, observation = act.without_cvae(3, paced=True), random_observation(act, 2)
+    fast, observation = act.trainable_copy(3, paced=True), random_observation(act, 2)
     np.testing.assert_allclose(fast.predict(observation, 3), act.predict(observation, 3), atol=1e-7)
     fast.model.pace_head.fix(2.0)
     np.testing.assert_allclose(fast.predict(observation, 3), act.predict(observation, 6)[:, 1::2], atol=1e-7)
@@ -238,28 +258,27 @@ def test_a_fixed_pace_executes_every_second_action_of_act_in_physical_units():
 
 def test_the_pace_is_one_more_gaussian_coordinate():
     act = make_policy()
-    actor = PacAct(act, SETTINGS, Plus(pace_sigma=0.2), state_size=1).actor
+    actor = trainer(act, {"pace_sigma": 0.2}).ppo.actor
     actor.model.pace_head.fix(1.25)
     inputs = act.inputs(random_observation(act, 500))
     taken = decide(actor, inputs)
-    assert (taken.log_paces.mean().item(), taken.log_paces.std().item()) == pytest.approx(
+    assert (taken.log_speeds.mean().item(), taken.log_speeds.std().item()) == pytest.approx(
         (math.log(1.25), 0.2), abs=0.03
     )
-    means = actor.policy.paced(actor(inputs)[0], taken.log_paces, 4)
+    means = actor.policy.at_speed(actor(inputs)[0], taken.log_speeds, 4)
     of_actions = torch.distributions.Normal(means, actor.log_sigma.exp()).log_prob(taken.actions).sum((1, 2))
-    of_pace = torch.distributions.Normal(math.log(1.25), 0.2).log_prob(taken.log_paces[:, 0])
+    of_pace = torch.distributions.Normal(math.log(1.25), 0.2).log_prob(taken.log_speeds[:, 0])
     torch.testing.assert_close(taken.log_probabilities, of_actions + of_pace)
 
 
 def test_plus_starts_at_a_ratio_of_one_learns_its_pace_and_deploys_without_the_true_state(training):
     _, collector, rng = training
     act = make_policy(size_px=32)
-    size = collector.collect(PacAct(act, SETTINGS).actor, 1).observations["sensor.true_state"].shape[1]
-    method = PacAct(act, SETTINGS, Plus(), size)
+    method = trainer(act, {}).ppo
     before = deepcopy(method.actor.state_dict())
-    metrics = method.update(collector.collect(method.actor, 4), rng, 1.0, lambda: None)
+    metrics = method.update(method.collect(collector, 4), rng, 1.0, lambda: None)
     assert metrics["ppo/first_log_ratio"] < 1e-3
-    assert {"pace_log_sigma", "model.pace_head.0.weight"} <= changed(method.actor, before)
+    assert {"speed_log_sigma", "model.pace_head.0.weight"} <= changed(method.actor, before)
     assert method.actor.policy.config.inputs == act.config.inputs
     assert [name for name in method.critic.state_dict() if not name.startswith("value_head")] == []
 
@@ -267,10 +286,8 @@ def test_plus_starts_at_a_ratio_of_one_learns_its_pace_and_deploys_without_the_t
 def test_the_ablations_and_the_papers_log_sigma(training):
     _, collector, rng = training
     changes = {"critic_keeps_decoder": True, "actor_samples_latent": True, "log_sigma": -2.5}
-    method = PacAct(make_policy(size_px=32), SETTINGS.model_copy(update=changes))
+    method = trainer(make_policy(size_px=32), **changes).ppo
     torch.testing.assert_close(method.actor.log_sigma.detach(), torch.full((4, 3), -2.5))
     before = deepcopy(method.critic.state_dict())
-    assert (
-        method.update(collector.collect(method.actor, 4), rng, 1.0, lambda: None)["ppo/first_log_ratio"] > 0.1
-    )
+    assert method.update(method.collect(collector, 4), rng, 1.0, lambda: None)["ppo/first_log_ratio"] > 0.1
     assert "decoder.norm.weight" in changed(method.critic, before)

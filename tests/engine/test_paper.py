@@ -5,18 +5,21 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from pacact_engine.algorithms.device_data import move_images
-from pacact_engine.algorithms.fact_objective import FactObjective
-from pacact_engine.algorithms.imitation import DiffusionObjective, Objective, load_batch
+from pacact_engine.algorithms.imitation.device_data import move_images
 from pacact_engine.core.errors import PacactError
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.evaluation import latency, protocols
 from pacact_engine.inference import load_policy
+from pacact_engine.policies.act.objective import ActObjective
+from pacact_engine.policies.diffusion.objective import DiffusionObjective
+from pacact_engine.policies.diffusion.settings import Diffusion
+from pacact_engine.policies.fact.objective import FactObjective
+from pacact_engine.policies.fact.settings import Fact
 from pacact_engine.policies.layers.backbones import ResNet
+from pacact_engine.policies.objective import load_batch
 from pacact_engine.sim import opengl
+from pacact_engine.spec.recipe import Recipe
 from pacact_engine.spec.resolve import resolve
-from pacact_engine.spec.settings import Recipe
-from pacact_engine.spec.settings.denoising import Diffusion, Fact
 from tests.moves import ONE, follow, started
 from tests.samples import denoiser, make_policy, random_observation, run_locally
 from tests.servers import missing
@@ -122,7 +125,7 @@ def test_images_on_the_device_give_the_same_batch_and_move_only_if_they_fit():
     torch.testing.assert_close(load_batch(policy, chunks, rows), before, atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("objective", [Objective, DiffusionObjective, FactObjective])
+@pytest.mark.parametrize("objective", [ActObjective, DiffusionObjective, FactObjective])
 def test_each_loss_is_near_the_same_in_bf16(objective):
     own = {DiffusionObjective: Diffusion(), FactObjective: Fact()}.get(objective)
     policy = denoiser(own) if own else make_policy(chunk_size=16)

@@ -1,23 +1,16 @@
-import shutil
 from collections import Counter
 
-import grimp
 import pytest
 
 from pacact_engine.core.errors import SpecError
-from pacact_engine.planning import fingerprint
 from pacact_engine.planning.planner import make_plan
-from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.resolve import resolve
-from pacact_engine.spec.tasks import BUNDLED
 
 EVERY_STAGE = {"collect", "pretrain", "posttrain", "evaluate"}
 
 
-def plan(stored=None, salt="", **raw):
-    return make_plan(
-        resolve({"task": "contour", "methods": ["act", "pac-act"], **raw}), (stored or {}).get, salt
-    )
+def plan(salt="", **raw):
+    return make_plan(resolve({"task": "contour", "methods": ["act", "pac-act"], **raw}), salt=salt)
 
 
 def stages(jobs):
@@ -57,56 +50,10 @@ def test_a_change_redoes_exactly_the_stages_that_depend_on_it(change, redone):
     assert new_stages(plan(), plan(**change)) == redone
 
 
-@pytest.mark.parametrize(
-    ("file", "redone"),
-    [
-        ("tasks/metal_touch.py", EVERY_STAGE),
-        ("stages/posttrain.py", {"posttrain", "evaluate"}),
-        ("cli.py", set()),
-    ],
-)
-def test_edited_code_never_reuses_old_results(tmp_path, monkeypatch, file, redone):
-    before = plan()
-    monkeypatch.setattr(fingerprint, "ENGINE", shutil.copytree(fingerprint.ENGINE, tmp_path / "engine"))
-    with (fingerprint.ENGINE / file).open("a") as source:
-        source.write("# edited\n")
-    assert new_stages(before, plan()) == redone
-
-
-@pytest.mark.parametrize("stage", STAGES)
-def test_the_fingerprint_covers_all_the_code_that_a_stage_runs(stage):
-    graph = grimp.build_graph("pacact_engine", cache_dir=None)
-    roots = [STAGES[stage].implementation, *(task.implementation.split(":")[0] for task in BUNDLED.values())]
-    used = set(roots).union(*map(graph.find_upstream_modules, roots))
-    # Settings enter a job's id by their values, and these modules only move bytes.
-    plumbing = {"spec", "context", "snapshot", "files", "layout", "errors", "hardware"}
-    files = {
-        "/".join(parts) + ".py"
-        for module in used
-        if (parts := module.split(".")[1:]) and parts[0] not in plumbing
-    }
-    hashed = {str(file.relative_to(fingerprint.ENGINE)) for file in fingerprint.source_files(stage)}
-    assert {file for file in files if (fingerprint.ENGINE / file).exists()} <= hashed
-
-
 def test_a_posttrained_policy_is_tested_beside_its_start():
     start, trained = plan(methods=["pac-act"]).runs
     assert (start.variant, trained.starts_from) == ("pac-act (start)", "pac-act (start)")
     assert start.jobs["pretrain"] == trained.jobs["pretrain"]
-
-
-def test_a_stored_checkpoint_replaces_pretraining_and_keeps_its_limits():
-    first = plan()
-    methods = [{"method": "pac-act", "checkpoint": first.runs[0].checkpoint_job}]
-    assert set(plan(first.jobs, methods=methods).jobs) == set(first.jobs)
-    for change, field in [
-        ({"posttrain": {"chunk_steps": 40}, "act": {"chunk_size": 50}}, "posttrain.chunk_steps"),
-        ({"scene": {"image_size_px": 64}}, "scene.image_size_px"),
-        ({"demos": {"first_seed": 9000}, "evaluation": {"first_seed": 5}}, "evaluation.first_seed"),
-        ({"stored": None}, "methods.checkpoint"),
-    ]:
-        with pytest.raises(SpecError, match=field):
-            plan(**{"stored": first.jobs, "methods": methods, **change})
 
 
 def test_the_default_methods_start_from_one_act_and_cross_adds_it_without_history():

@@ -7,15 +7,16 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from pacact_engine.algorithms.imitation import imitation_losses, latent_kl, masked_l1
 from pacact_engine.core.errors import PacactError
 from pacact_engine.inference import load_policy
 from pacact_engine.policies.act.network import ACT
+from pacact_engine.policies.act.objective import imitation_losses, latent_kl
 from pacact_engine.policies.checkpoint import save_policy
 from pacact_engine.policies.config import Network, PolicyConfig
 from pacact_engine.policies.controller import Controller
 from pacact_engine.policies.layers.transformer import Attention, grid_positions, sequence_positions
 from pacact_engine.policies.normalisation import fit_scale
+from pacact_engine.policies.objective import Batch, masked_error
 from tests.samples import DATA, make_policy, random_observation
 
 
@@ -105,7 +106,9 @@ def test_a_constant_feature_is_centred_and_not_magnified():
 
 def test_the_loss_counts_only_real_actions_and_zero_is_one():
     target = torch.tensor([[[0.0, 0.0], [1.0, 3.0], [99.0, 99.0]]])
-    assert masked_l1(torch.ones(1, 3, 2), target, torch.tensor([[False, False, True]])) == (1 + 1 + 0 + 2) / 4
+    assert (
+        masked_error(torch.ones(1, 3, 2), target, torch.tensor([[False, False, True]])) == (1 + 1 + 0 + 2) / 4
+    )
 
 
 def test_the_latents_kl_equals_torchs():
@@ -121,7 +124,7 @@ def test_the_latents_kl_equals_torchs():
 def losses(policy, actions, padding):
     torch.manual_seed(1)
     return imitation_losses(
-        policy.model, policy.inputs(random_observation(policy, len(actions))), actions, padding
+        policy.model, Batch(policy.inputs(random_observation(policy, len(actions))), actions, padding)
     )
 
 
@@ -154,7 +157,7 @@ class Scripted:
 
 def test_the_ensemble_weighs_the_oldest_prediction_most():
     policy = Scripted([(0, 0, 0.2), (0, 0.4, 9), (0.8, 9, 9)], executed_steps=1, ensemble_decay=math.log(2))
-    controller = Controller(policy, 1)
+    controller = Controller(policy, np.arange(1))
     actions = [controller.act(np.array([0]), lambda ids: ids)[0, 0] for _ in range(3)]
     assert actions == pytest.approx([0, 0, 0.342857], abs=1e-6)
 
@@ -162,7 +165,7 @@ def test_the_ensemble_weighs_the_oldest_prediction_most():
 @pytest.mark.parametrize("decay", [None, 0.0])
 def test_each_environment_has_its_own_queue(decay):
     controller = Controller(
-        Scripted([(1, 2, 3), (7, 8, 9), (5, 5, 5)], executed_steps=2, ensemble_decay=decay), 2
+        Scripted([(1, 2, 3), (7, 8, 9), (5, 5, 5)], executed_steps=2, ensemble_decay=decay), np.arange(2)
     )
     both = np.arange(2)
     assert controller.act(both, lambda ids: ids)[:, 0].tolist() == [1, 1]

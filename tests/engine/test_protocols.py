@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
 
+from pacact_engine.algorithms.training import validation_due
 from pacact_engine.analysis.episodes import summarise
 from pacact_engine.evaluation.protocols import run_protocols
-from pacact_engine.evaluation.selection import rank, validation_due
+from pacact_engine.evaluation.selection import rank
 from pacact_engine.policies.controller import Controller
-from pacact_engine.spec.settings import Demos, Recipe, Scene
+from pacact_engine.spec.recipe import Recipe
+from pacact_engine.spec.settings import Demos, Scene
 from pacact_engine.spec.task_info import ForceLimits
-from pacact_engine.tasks.base import make_task
+from pacact_engine.spec.tasks import TASKS
+from pacact_engine.tasks.building import make_task
 from tests.samples import make_policy
 
 SEEDS = np.array([10, 11, 12, 13])
@@ -37,7 +40,9 @@ class Cast:
 @pytest.fixture(scope="module")
 def raw():
     task = make_task("contour", 4, Recipe(scene=Scene(image_size_px=16)))
-    return run_protocols(task, Controller(Cast(task), len(SEEDS)), SEEDS, ["completion", "force"], 600)
+    return run_protocols(
+        task, TASKS["contour"], Controller(Cast(task), SEEDS), SEEDS, ["completion", "force"], 600
+    )
 
 
 def test_every_episode_is_kept_with_its_end_reason(raw):

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from pacact_engine.inference import load_policy
 from pacact_engine.robots.tip_history import TipHistory, history_of_episodes
-from pacact_engine.spec.settings import Condition, Recipe
-from pacact_engine.tasks.base import make_task
+from pacact_engine.spec.recipe import Recipe
+from pacact_engine.spec.settings import Condition, Disturbances
+from pacact_engine.tasks.building import make_task
+from pacact_engine.tasks.randomisation import strengths
 from tests.moves import ONE, follow, started
 from tests.samples import run_locally, tiny
 
@@ -96,17 +98,20 @@ def test_lighting_and_noise_have_their_strength_and_repeat_with_the_seed():
 
 def test_a_camera_moves_by_exactly_its_strength_and_the_episode_stays_paired():
     task = started(condition=Condition(camera_shift_mm=5, camera_turn_deg=3))
-    np.testing.assert_allclose(np.linalg.norm(task.world.camera_shift_m, axis=-1), 0.005)
+    np.testing.assert_allclose(np.linalg.norm(task.randomizer.camera_shift_m, axis=-1), 0.005)
     np.testing.assert_allclose(
-        np.trace(task.world.camera_turn, axis1=2, axis2=3), 1 + 2 * np.cos(np.radians(3))
+        np.trace(task.randomizer.camera_turn, axis1=2, axis2=3), 1 + 2 * np.cos(np.radians(3))
     )
     np.testing.assert_array_equal(task.part_m(ONE), started().part_m(ONE))
 
 
 def test_training_draws_each_strength_between_the_default_and_its_limit():
-    drawn = started(
-        range(200), randomise={"friction_scale": 3, "part_height_mm": 2, "action_delay_steps": 2}
-    ).world.strengths
+    limits = Disturbances(friction_scale=3, part_height_mm=2, action_delay_steps=2)
+    drawn = {name: strengths(limits, True, name, np.arange(200)) for name in Disturbances.model_fields}
+    task = started(range(200), randomise=limits.model_dump())
+    np.testing.assert_allclose(1e3 * task.physics.batch.mocap_pos[:, 0, 2], drawn["part_height_mm"])
+    np.testing.assert_array_equal(task.action_delays, drawn["action_delay_steps"])
+    assert abs(np.corrcoef(drawn["friction_scale"], drawn["part_height_mm"])[0, 1]) < 0.2
     for name, (low, high) in {
         "friction_scale": (1, 3),
         "part_height_mm": (-2, 2),

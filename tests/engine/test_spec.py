@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from pacact_engine.core.errors import SpecError
 from pacact_engine.spec.reading import parse, read_file
-from pacact_engine.spec.resolve import resolve, variants
-from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.recipe import Recipe
+from pacact_engine.spec.resolve import resolve
+from pacact_engine.spec.variants import variants
 
 ROOT = Path(__file__).parents[2]
 CLEAN = """\
@@ -78,7 +79,7 @@ def test_a_name_stays_text(name):
         ("preset: huge", "preset", "quick, smoke"),
         ("methods: [ppo]", "methods.0.method", "act, pac-act"),
         ("methods: []", "methods", "at least one"),
-        ("methods: [act, ACT]", "methods", "twice"),
+        ("methods: [act, ACT]", "methods.1.label", "twice"),
         ("methods: [{method: act, lable: x}]", "methods.0.lable", "label"),
         ("methods: [{method: act, overrides: {act: {wide: 1}}}]", "methods.0.overrides.act.wide", "width"),
         ("methods: [{method: act, checkpoint: /etc/passwd}]", "methods.0.checkpoint", "job id"),
@@ -91,8 +92,8 @@ def test_a_name_stays_text(name):
         ("evaluation: {conditions: [{nam: a}]}", "evaluation.conditions.0.nam", "name"),
         ("sweep: {posttrain.beta3: [1]}", "sweep.posttrain.beta3", "beta2"),
         ("sweep: {posttrain.beta1: [1, 1.0]}", "sweep.posttrain.beta1", "twice"),
-        ("sweep: {posttrain.chunk_steps: [4, 64]}", "posttrain.chunk_steps", "chunk_steps=64"),
-        ("methods: act\nsweep: {posttrain.beta1: [1]}", "sweep.posttrain.beta1", "not used"),
+        ("sweep: {posttrain.chunk_steps: [4, 64]}", "sweep.posttrain.chunk_steps", "chunk_steps=64"),
+        ("methods: act\nsweep: {posttrain.beta1: [1]}", "sweep.posttrain.beta1", "has no effect on act"),
         ('name: "a\\0b"', "name", "control characters"),
         ("demos:\n\tepisodes: 3", "spec", "line 3"),
         ("x: !!python/object/apply:os.getcwd []", "spec", "not valid YAML"),

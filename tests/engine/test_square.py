@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from pacact_engine.core.errors import SpecError
 from pacact_engine.inference import load_policy
-from pacact_engine.policies.pace import play_back
+from pacact_engine.policies.playback import play_back
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.settings import Demos
 from pacact_engine.tasks.square.geometry import ARM
@@ -120,7 +120,7 @@ def test_a_faster_pace_adds_up_the_increments_and_samples_the_grip():
 
 
 def test_a_setting_that_square_does_not_read_is_refused_and_the_paper_has_its_own_sigma():
-    with pytest.raises(SpecError, match=r"scene.probe_radius_mm: has no effect on square"):
+    with pytest.raises(SpecError, match=r"scene.probe_radius_mm: has no effect on this task"):
         resolve({"task": "square", "sweep": {"scene.probe_radius_mm": [1.5, 2.5]}})
     assert resolve({"task": "square", "preset": "paper"}).posttrain.log_sigma == -3
 

@@ -7,6 +7,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from pacact_engine.algorithms import episode_log
+from pacact_engine.analysis.episodes import Episodes
 from pacact_engine.core.errors import DivergedError, PacactError
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.evaluation import selection
@@ -16,12 +17,12 @@ from pacact_engine.runtime.context import StoppedError
 from pacact_engine.runtime.local import LocalRun
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.stages import collect, evaluate
-from tests.samples import make_policy, run_locally, tiny, without_timings
+from tests.samples import make_policy, quiet_context, run_locally, tiny, without_timings
 
 EVERY_KIND_OF_STATE = tiny(
     methods=["pac-act-plus", "fact"],
     scene={"force": True},
-    act={"dropout": 0.1, "tip_history": 2},
+    act={"dropout": 0.1, "tip_history": 2, "observation_steps": 2},
     randomise={
         "friction_scale": 2,
         "camera_turn_deg": 2,
@@ -106,15 +107,16 @@ def test_demonstrations_record_the_clean_plan_and_end_in_success(tiny_run):
     assert np.ptp(dataset.column("sensor.wrench")[100 : dataset.lengths[0], 0]) > 3
 
 
-def test_in_pretraining_a_later_checkpoint_wins_unless_it_is_clearly_slower(tiny_run, tmp_path, monkeypatch):
+def test_in_pretraining_a_later_checkpoint_wins_unless_it_is_clearly_slower(tiny_run, tmp_path):
     job = tiny_run.plan.jobs[tiny_run.plan.runs[0].checkpoint_job]
-    quiet = context.Context(tmp_path, [], tmp_path, lambda event: None, lambda: False)
     row = tiny_run.outputs().results[job.id]["validation"]
+    table = {"episode": np.arange(1)}
     for tolerance, chosen in [(0.05, 2), (0.0, 1)]:
-        selector = selection.Selector(job, quiet, make_policy(), tolerance)
+        selector = selection.SimulatorSelector(job, quiet_context(tmp_path), make_policy(), tolerance)
         for update, steps in enumerate([232, 234, 260], start=1):
-            monkeypatch.setattr(selection, "summarise", lambda *_, steps=steps: row | {"mean_steps": steps})
-            selector.validate(update)
+            selector.consider(
+                update, selection.Validated(Episodes(table, table, table), row | {"mean_steps": steps})
+            )
         assert selector.finish()["chosen_step"] == chosen
 
 
@@ -200,7 +202,8 @@ def test_latency_figures_follow_from_the_saved_calls(tiny_run):
     ],
 )
 def test_a_network_trains_with_any_of_its_parts_left_out(tmp_path, changes):
-    run = LocalRun(resolve(tiny(**changes, failures={"episodes": 0}, validation={"horizon": 9})), tmp_path)
+    without_failures = {"failures": {"episodes": 0}} if "fact" in changes["methods"] else {}
+    run = LocalRun(resolve(tiny(**changes, **without_failures, validation={"horizon": 9})), tmp_path)
     for job_id, job in run.plan.jobs.items():
         if job.stage != "evaluate":
             run.run(job_id, lambda event: None, lambda: False)

@@ -1,28 +1,29 @@
 import numpy as np
 import pytest
 
-from pacact_engine.algorithms.teaching import fit_teacher
+from pacact_engine.algorithms.dagger.settings import Teaching
+from pacact_engine.algorithms.dagger.teacher import fit_teacher
+from pacact_engine.algorithms.speedup.trainer import choose_speed
+from pacact_engine.analysis.episodes import Episodes
 from pacact_engine.core.features import STATE, TRUE_STATE
 from pacact_engine.core.snapshot import read_snapshot
-from pacact_engine.evaluation import selection
-from pacact_engine.runtime.context import Context
-from pacact_engine.spec.settings import Teaching
+from pacact_engine.evaluation.selection import SimulatorSelector, Validated
 from tests.moves import ONE, started
-from tests.samples import make_policy
+from tests.samples import make_policy, quiet_context
 
 
 @pytest.mark.parametrize("relative", [True, False])
 def test_a_teacher_fitted_to_two_demonstrations_solves_an_episode_that_it_never_saw(tiny_run, relative):
-    shown = read_snapshot(
+    demos = read_snapshot(
         tiny_run.folder / "jobs" / tiny_run.plan.runs[0].checkpoint_job / "demonstrated.safetensors"
     )
     student = make_policy(relative=relative, chunk_size=16)
-    teacher = fit_teacher(student, shown, Teaching(teacher_updates=1000), 0, lambda: None)
+    teacher = fit_teacher(student, demos, Teaching(teacher_updates=1000), True, 0, lambda: None)
     task, regions = started([500_001]), 0
     assert np.abs(task.part_m(ONE)[0, :2]).max() > 0.005
     for _ in range(80):
-        seen = {STATE: task.physics.batch.qpos[ONE], TRUE_STATE: task.true_state(ONE)}
-        for action in student.physical(teacher.advise(seen), seen)[0, :4]:
+        observation = {STATE: task.physics.batch.qpos[ONE], TRUE_STATE: task.true_state(ONE)}
+        for action in student.physical(teacher.label(observation), observation)[0, :4]:
             regions = task.step(ONE, action[None]).regions[0]
     assert regions == 4
 
@@ -42,21 +43,21 @@ def test_a_speed_with_a_margin_is_one_whose_faster_neighbour_holds_too(
 ):
     job = tiny_run.plan.jobs[tiny_run.plan.runs[0].checkpoint_job]
     row, speeds = tiny_run.outputs().results[job.id]["validation"], [1.0, 1.2, 1.4, 1.6, 2.0, 2.2]
-    monkeypatch.setattr(
-        selection,
-        "summarise",
-        lambda raw, _: row | {"episodes": 50, "force_safe_successes": safe[raw.episodes["n"][0]]},
-    )
     for margin, expected in ((False, plain), (True, with_margin)):
         runs = []
 
         def run(label, runs=runs):
-            runs.append(selection.Episodes({"n": np.array([speeds.index(float(label.split()[1]))])}, {}))
-            return runs[-1]
+            runs.append(label)
+            successes = safe[speeds.index(float(label.split()[1]))]
+            table = {"episode": np.arange(1)}
+            return Validated(
+                Episodes(table, table, table), row | {"episodes": 50, "force_safe_successes": successes}
+            )
 
-        quiet = Context(tmp_path, [], tmp_path, lambda event: None, lambda: False)
-        selector = selection.Selector(job, quiet, make_policy().without_cvae(4, paced=True))
-        monkeypatch.setattr(selector, "_run", run)
-        assert selector.choose_speed(speeds, margin) == expected
+        selector = SimulatorSelector(
+            job, quiet_context(tmp_path), make_policy().trainable_copy(4, paced=True)
+        )
+        monkeypatch.setattr(selector, "run", run)
+        assert choose_speed(selector, speeds, margin) == expected
         assert selector.best["weights"]["pace_head.2.bias"].exp().item() == pytest.approx(expected)
     assert len(runs) == tried

@@ -14,8 +14,8 @@ from pacact_backend.settings import Settings
 from pacact_backend.web.templates import fill
 from pacact_engine.spec import reading
 from pacact_engine.spec.merging import merge
+from pacact_engine.spec.recipe import Recipe
 from pacact_engine.spec.resolve import resolve
-from pacact_engine.spec.settings import Recipe
 from pacact_engine.spec.templates import TEMPLATES
 from tests.forms import Page
 

@@ -16,10 +16,10 @@ from starlette.datastructures import FormData
 from pacact_backend.experiments.form_fields import fields_by_path, from_text, to_text
 from pacact_engine.core.errors import Problem, SpecError
 from pacact_engine.spec import reading
-from pacact_engine.spec.experiment import Heading
+from pacact_engine.spec.experiment import Heading, preset_spec
 from pacact_engine.spec.fields import shown
-from pacact_engine.spec.resolve import preset_spec, resolve
-from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.recipe import Recipe
+from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.tasks import TASKS
 
 HEADING = ("name", "task", "preset", "seeds", "dataset", "device")
@@ -124,7 +124,7 @@ def usual_variants(task: str) -> tuple[VariantRow, ...]:
 def filled(raw: dict[str, Any]) -> Entries:
     """Return the form that gives this raw spec. A setting that the spec names is kept, whatever its value."""
     first = Heading(task=next(iter(TASKS)))
-    rest = {"task": first.task, "preset": first.preset, "seeds": first.seeds} | deepcopy(raw)
+    rest: dict[str, Any] = {"task": first.task, "preset": first.preset, "seeds": first.seeds} | deepcopy(raw)
     texts = {name: shown(value) for name in HEADING if (value := rest.pop(name, None)) is not None}
     for path in fields_by_path():
         group, _, key = path.partition(".")
@@ -241,7 +241,7 @@ def _merges(key: str, value: Any) -> bool:
 
 
 def _joined(fields: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
-    raw = {METHODS: []} | fields
+    raw: dict[str, Any] = {METHODS: []} | fields
     for key, value in more.items():
         raw[key] = fields.get(key, {}) | (value or {}) if _merges(key, value) else value
     return raw

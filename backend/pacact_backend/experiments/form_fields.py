@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 
 from pacact_engine.spec import reading
 from pacact_engine.spec.fields import shown
-from pacact_engine.spec.settings import Recipe
+from pacact_engine.spec.recipe import Recipe
 
 _BOUNDS = {"gt": "above", "ge": "from", "le": "up to"}
 _WORD = re.compile(r'[^\s,\[{"]+')

@@ -7,8 +7,8 @@ from pydantic import BaseModel
 from pacact_backend.experiments.form import Entries
 from pacact_backend.experiments.form_fields import fields_by_path, to_text
 from pacact_engine.spec.catalog import METHODS
+from pacact_engine.spec.experiment import preset_spec
 from pacact_engine.spec.presets import PRESETS
-from pacact_engine.spec.resolve import preset_spec
 from pacact_engine.spec.tasks import TASKS
 
 
@@ -25,7 +25,7 @@ class Hints(BaseModel):
 
 @cache
 def _defaults(task: str, preset: str) -> dict[str, str]:
-    spec = preset_spec(task, preset).dump()
+    spec = preset_spec(task, preset).model_dump(mode="json")
     defaults = {"name": spec["name"]}
     for path in fields_by_path():
         group, _, key = path.partition(".")
@@ -38,7 +38,7 @@ def _unavailable(task: str, has_servers: bool) -> dict[str, str]:
     for name, method in METHODS.items():
         if name not in (TASKS[task].methods or METHODS):
             reasons[name] = "Cannot run on this task."
-        elif method.family == "remote" and not has_servers:
+        elif method.policy is None and not has_servers:
             reasons[name] = "An admin must first register a policy server, on the Team page."
     return reasons
 

@@ -20,11 +20,10 @@ from pacact_backend.experiments.schemas import (
 from pacact_backend.web.dependencies import JobId, Services, found
 from pacact_backend.web.downloads import attachment
 from pacact_backend.web.schemas import Created, Id
-from pacact_engine.planning import derive
 from pacact_engine.spec import reading
 from pacact_engine.spec.catalog import METHODS
-from pacact_engine.spec.experiment import Spec
-from pacact_engine.spec.resolve import preset_spec, resolve
+from pacact_engine.spec.experiment import Spec, preset_spec
+from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.templates import TEMPLATES
 
 router = APIRouter(tags=["experiments"])
@@ -134,7 +133,7 @@ def extend(
 ) -> Created:
     """A new experiment, in which each post-trained policy carries on from its chosen checkpoint."""
     with services.database.read() as session:
-        spec = service.extension(session, experiment_id, given.steps)
+        spec = service.extension(services.database, session, experiment_id, given.steps)
         source = sources.of_experiment("extension", found(session, Experiment, experiment_id))
     return queue(services, user, spec, once_key, source)
 
@@ -143,7 +142,7 @@ def extend(
 def clone(services: Services, experiment_id: Id) -> dict[str, Any]:
     """The spec without its preset's values, to edit and submit again."""
     with services.database.read() as session:
-        spec = derive.shortest(resolve(found(session, Experiment, experiment_id).spec).dump())
+        spec = service.cloned_spec(services.database, session, experiment_id)
     if spec["name"] == preset_spec(spec["task"], spec["preset"]).name:
         del spec["name"]  # It would be wrong on another task.
     return spec
@@ -171,7 +170,7 @@ def from_checkpoint(services: Services, job_id: JobId, method: MethodName = "act
     For an import, a spec that uses it on the first task that it fits.
     """
     with services.database.read() as session:
-        return service.checkpoint_spec(session, job_id, method)
+        return service.checkpoint_spec(services.database, session, job_id, method)
 
 
 @router.get("/templates")

@@ -2,6 +2,8 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from fastapi import HTTPException
@@ -22,30 +24,42 @@ from pacact_backend.db.models import (
 )
 from pacact_backend.experiments import resuming, sources, timing
 from pacact_backend.experiments.schemas import ExperimentChange, PlannedJob, Preview, Source
-from pacact_backend.jobs import damage, lifecycle, manifests, workers
+from pacact_backend.jobs import damage, files, lifecycle, manifests, workers
 from pacact_backend.team.registry import registered
 from pacact_backend.web.dependencies import found
 from pacact_backend.web.schemas import folded
+from pacact_engine.core.errors import PacactError
 from pacact_engine.core.hardware import memory_bytes
 from pacact_engine.planning import derive
 from pacact_engine.planning.cost import nominal_seconds
 from pacact_engine.planning.memory import check_memory
 from pacact_engine.planning.plan import IMPORTS, Plan, StageJob
 from pacact_engine.planning.planner import Servers, make_plan
+from pacact_engine.planning.stored import FindStored, Stored, settle
 from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.resolve import resolve
 
 
-def _plan(database: Database, spec: Spec, salt: str) -> Plan:
-    def stored(job_id: str) -> StageJob | None:
+def _finder(database: Database) -> FindStored:
+    """Return a look-up of finished jobs, which asks the database once for each."""
+
+    @cache
+    def find(job_id: str) -> Stored | None:
         with database.read() as session:
             job = session.get(Job, job_id)
-            return StageJob.model_validate(job.description) if job and job.result is not None else None
+            if job is None or job.result is None:
+                return None
+            folder = files.attempt_folder(database.settings.home, job.id, job.attempt)
+            return Stored(StageJob.model_validate(job.description), folder)
 
+    return find
+
+
+def _plan(database: Database, spec: Spec, salt: str) -> Plan:
     with database.read() as session:
         largest, servers = workers.most_memory(session), registered(session)
-    plan = make_plan(spec, stored, salt, Servers(servers, secrets.token_hex(8)))
+    plan = make_plan(spec, _finder(database), salt, Servers(servers, secrets.token_hex(8)))
     if limit_gb := database.settings.memory_limit_gb:
         check_memory(plan, 1e9 * limit_gb, "PACACT_MEMORY_LIMIT_GB")
     else:
@@ -111,6 +125,7 @@ def submit(
     database: Database, spec: Spec, user_id: int, once_key: str | None = None, source: Source | None = None
 ) -> int:
     """The same spec with the same `once_key` gives the experiment that it gave before."""
+    spec = settle(spec, _finder(database))
     salt = _salt(spec)
     plan = _plan(database, spec, salt)
     manifests.check(database, plan.jobs)
@@ -172,17 +187,27 @@ def resume(database: Database, experiment_id: int) -> None:
     )
 
 
-def extension(session: Session, experiment_id: int, steps: int) -> Spec:
+def cloned_spec(database: Database, session: Session, experiment_id: int) -> dict[str, Any]:
+    """Return an experiment's spec, without what its preset gives anyway."""
+    spec = resolve(found(session, Experiment, experiment_id).spec)
+    # A clone is how a user mends a spec whose stored input no longer suits it.
+    with suppress(PacactError):
+        spec = settle(spec, _finder(database))
+    return derive.shortest(spec.dump())
+
+
+def extension(database: Database, session: Session, experiment_id: int, steps: int) -> Spec:
     experiment = found(session, Experiment, experiment_id)
     if experiment.state != State.SUCCEEDED:
         raise HTTPException(409, "Only an experiment that has succeeded can be extended.")
-    return resolve(derive.extended(experiment.spec, Plan.model_validate(experiment.plan), steps))
+    return derive.extended(experiment.spec, Plan.model_validate(experiment.plan), steps, _finder(database))
 
 
-def checkpoint_spec(session: Session, job_id: str, method: str) -> dict[str, Any]:
+def checkpoint_spec(database: Database, session: Session, job_id: str, method: str) -> dict[str, Any]:
     job = found(session, Job, job_id)
-    if job.state == State.SUCCEEDED and job.stage in IMPORTS:
-        return derive.from_import(StageJob.model_validate(job.description))
+    find_stored = _finder(database)
+    if job.state == State.SUCCEEDED and job.stage in IMPORTS and (stored := find_stored(job_id)):
+        return derive.from_import(stored)
     if job.state != State.SUCCEEDED or not STAGES[job.stage].trains:
         raise HTTPException(409, "This job has no finished checkpoint.")
     first = (
@@ -190,4 +215,6 @@ def checkpoint_spec(session: Session, job_id: str, method: str) -> dict[str, Any
     )
     if not (experiment := session.scalar(first.limit(1))):
         raise HTTPException(409, "No experiment has this job any more.")
-    return derive.from_checkpoint(experiment.spec, Plan.model_validate(experiment.plan).chain(job_id), method)
+    return derive.from_checkpoint(
+        experiment.spec, Plan.model_validate(experiment.plan).chain(job_id), method, find_stored
+    )

@@ -5,7 +5,7 @@ from typing import Any
 
 from pacact_backend.experiments.form_fields import fields_by_path, groups, to_text
 from pacact_engine.planning.plan import Plan, Run, StageJob
-from pacact_engine.spec.resolve import preset_spec
+from pacact_engine.spec.experiment import preset_spec
 from pacact_engine.spec.settings import Condition
 from pacact_engine.spec.tasks import TASKS
 
@@ -135,7 +135,11 @@ def spec_view(spec: dict[str, Any], plan: Plan) -> SpecView:
         for path, value in read.items():
             values_by_path.setdefault(path, []).append(value)
 
-    usual = _by_path(preset_spec(spec["task"], spec["preset"]).dump()) if spec["task"] in TASKS else {}
+    usual = (
+        _by_path(preset_spec(spec["task"], spec["preset"]).model_dump(mode="json"))
+        if spec["task"] in TASKS
+        else {}
+    )
     titles = {group.name: group.title for group in groups()}
     settings: dict[str, list[SettingView]] = {title: [] for title in titles.values()}
     for path, values in values_by_path.items():

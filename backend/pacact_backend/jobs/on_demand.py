@@ -8,16 +8,14 @@ from fastapi import HTTPException
 from pacact_backend.db.models import Job, State, Worker
 from pacact_backend.jobs import files, lifecycle, manifests, workers
 from pacact_backend.web.dependencies import Parts
-from pacact_engine.planning.fingerprint import fingerprint
+from pacact_engine.planning.fingerprint import stamped
 from pacact_engine.planning.plan import StageJob
 
 
 def order(source: StageJob, stage: str, settings: dict[str, Any], **arguments: Any) -> StageJob:
     """An on-demand job that reads the output of `source`."""
     changes = {"stage": stage, "input": source.id, "settings": settings, "arguments": arguments}
-    return StageJob.model_validate(
-        source.model_dump() | changes | {"made_with": fingerprint(stage, source.task)}
-    )
+    return stamped(StageJob.model_validate(source.model_dump() | changes))
 
 
 def _why_it_waits(job: Job | None, alive: list[Worker], work: str) -> str:

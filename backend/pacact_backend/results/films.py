@@ -13,7 +13,6 @@ from pacact_backend.web.downloads import attachment
 from pacact_engine.core.files import read_json, read_table
 from pacact_engine.core.layout import CAMERA_SHEET, MOVIE, RESULT, VALIDATION, table_name
 from pacact_engine.planning.plan import StageJob
-from pacact_engine.spec.tasks import TASKS
 
 router = APIRouter(prefix="/jobs/{job_id}/recordings/{recording}/{episode}", tags=["results"])
 
@@ -29,9 +28,7 @@ def _order(services: Services, job_id: str, recording: str, episode: int) -> Sta
     poses = files.attempt_folder(services.settings.home, job_id, job.attempt) / table_name(recording, "poses")
     if not poses.exists() or episode not in read_table(poses)["episode"].tolist():
         raise HTTPException(404, "This job has no poses of such an episode.")
-    if not TASKS[source.task].arm:
-        raise HTTPException(404, "Only the bundled tasks can be drawn again.")
-    settings = {"scene": source.settings["scene"]}
+    settings = {"scene": source.settings.get("scene", {})}
     if not recording.startswith(VALIDATION):
         condition = source.settings["evaluation"]["conditions"][int(recording.partition("-")[2])]
         settings["evaluation"] = {"conditions": [condition]}
@@ -54,7 +51,9 @@ def camera_layout(film: Film) -> Response:
 
 @router.get("/cameras.png")
 def camera_sheet(film: Film) -> Response:
-    """Both cameras at every step, in rows. 202 until a worker has drawn them."""
+    """The cameras at every step, in rows. 202 until a worker has drawn them."""
+    if not read_json(film / RESULT)["width"]:
+        raise HTTPException(404, "This task has no camera.")
     return FileResponse(film / CAMERA_SHEET)
 
 

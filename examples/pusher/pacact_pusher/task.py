@@ -40,6 +40,9 @@ class Pusher(GymTask):
     def position_m(self, env: Env) -> np.ndarray:
         return _place(env, "tips_arm")
 
+    def part_position_m(self, env: Env) -> np.ndarray:
+        return _place(env, "object")
+
     def demonstrate(self, env: Any, observation: Any) -> np.ndarray:
         """Bring the hand down behind the cylinder and push, by damped inverse kinematics."""
         model, data = env.unwrapped.model, env.unwrapped.data

@@ -1,9 +1,6 @@
 """Figures of the metrics that training logs."""
 
 from dataclasses import dataclass
-from functools import cache
-
-import numpy as np
 
 from pacact_engine.analysis.figures.description import (
     SUCCESS_AXIS,
@@ -14,26 +11,18 @@ from pacact_engine.analysis.figures.description import (
     Series,
     limit_guides,
 )
-from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.analysis.outputs import Curve, Outputs
 from pacact_engine.analysis.palette import variant_colours
+from pacact_engine.spec.catalog import ALGORITHMS, POLICIES, REWARDS
 
-_X_LABELS = {"pretrain": "Gradient steps", "teach": "Control steps", "posttrain": "Control steps"}
-_REWARD_TERMS = (
-    "environment",
-    "progress",
-    "touch",
-    "success",
-    "time",
-    "off_path",
-    "lost_contact",
-    "force",
-    "jerk",
-    "beta2",
-)
+_STAGES = {"pretrain": "Pretraining", "teach": "Teaching", "posttrain": "Post-training"}
+_OF_EVERY_TRAINER = ("training/", "validation/", "reward/", "imitation/l1")
 
 
 @dataclass(frozen=True)
 class _Plot:
+    """One panel: some metrics of the jobs of one stage."""
+
     stage: str
     title: str
     y: Axis
@@ -41,81 +30,126 @@ class _Plot:
     guides: tuple[Guide, ...] = ()
 
 
-def _pair(name: str) -> tuple[str, str]:
-    return f"training/{name}", f"validation/{name}"
+@dataclass(frozen=True)
+class _Logged:
+    """The curves of one training job, under the first run that has it."""
+
+    stage: str
+    variant: str
+    seed: int
+    curves: dict[str, Curve]
 
 
-def _series(
-    variant: str, colour: str, metric: str, part: str, steps: np.ndarray, values: np.ndarray
-) -> Series:
+def _logged(outputs: Outputs) -> list[_Logged]:
+    jobs: dict[str, _Logged] = {}
+    for run in outputs.plan.runs:
+        for stage in _STAGES:
+            job_id = run.jobs.get(stage)
+            # A stored checkpoint stands in the place of pretraining, whatever made it.
+            if job_id and job_id not in jobs and outputs.plan.jobs[job_id].stage == stage:
+                jobs[job_id] = _Logged(stage, run.variant, run.seed, outputs.curves(job_id))
+    return list(jobs.values())
+
+
+def _series(job: _Logged, colour: str, metric: str) -> Series:
+    steps, values = job.curves[metric]
+    part = f"seed {job.seed}"
     if metric.startswith("validation/"):
-        return Series(f"{variant}, validation", colour, steps, values, "points", part)
+        return Series(f"{job.variant}, validation", colour, steps, values, "points", part)
     if metric.startswith("training/"):
         # Training episodes carry exploration noise, so they are never drawn like validation.
-        return Series(f"{variant}, training (with noise)", colour, steps, values, "dotted", part)
-    return Series(variant, colour, steps, values, "line", part)
+        return Series(f"{job.variant}, training (with noise)", colour, steps, values, "dotted", part)
+    return Series(job.variant, colour, steps, values, "line", part)
 
 
-def _figure(outputs: Outputs, title: str, plots: list[_Plot]) -> Figure:
-    colours, curves = variant_colours(outputs.plan), cache(outputs.curves)
+def _figure(outputs: Outputs, jobs: list[_Logged], title: str, plots: list[_Plot]) -> Figure:
+    colours = variant_colours(outputs.plan)
     panels = []
     for plot in plots:
-        # A job that variants share is drawn once, under the first of them.
-        runs = {run.jobs[plot.stage]: run for run in reversed(outputs.plan.runs) if plot.stage in run.jobs}
         series = [
-            _series(run.variant, colours[run.variant], metric, f"seed {run.seed}", *curves(job)[metric])
-            for job, run in sorted(runs.items(), key=lambda item: outputs.plan.runs.index(item[1]))
+            _series(job, colours[job.variant], metric)
+            for job in jobs
             for metric in plot.metrics
-            if outputs.plan.jobs[job].stage == plot.stage and metric in curves(job)
+            if job.stage == plot.stage and metric in job.curves
         ]
         if series:
-            panels.append(Panel(plot.title, Axis(_X_LABELS[plot.stage]), plot.y, series, list(plot.guides)))
+            x = Axis("Gradient steps" if plot.stage == "pretrain" else "Control steps")
+            panels.append(Panel(plot.title, x, plot.y, series, list(plot.guides)))
     return Figure(title, panels, columns=3)
 
 
+def _declared(stage: str, figure: str) -> list[_Plot]:
+    """Return the panels that the installed policies or algorithms declare for a stage."""
+    if stage == "pretrain":
+        curves = [curve for policy in POLICIES.values() for curve in policy.curves]
+    else:
+        curves = [
+            curve
+            for algorithm in ALGORITHMS.values()
+            if algorithm.stage == stage
+            for curve in algorithm.curves
+        ]
+    return [
+        _Plot(stage, curve.title, Axis(curve.y_label), (curve.metric,))
+        for curve in dict.fromkeys(curves)
+        if curve.figure == figure
+    ]
+
+
+def _metrics(jobs: list[_Logged], stage: str) -> list[str]:
+    return list(dict.fromkeys(metric for job in jobs if job.stage == stage for metric in job.curves))
+
+
 def learning_curve(outputs: Outputs) -> Figure:
+    """Draw each stage's loss, and its success, steps and force in training and on validation."""
     limit = tuple(limit_guides(job.task for job in outputs.plan.jobs.values()))
+
+    def outcome(stage: str, name: str) -> _Plot:
+        metric, y = {
+            "success": ("success", SUCCESS_AXIS),
+            "steps": ("steps", Axis("Mean steps")),
+            "force": ("peak_force_n", Axis("Largest peak (N)")),
+        }[name]
+        metrics = f"training/{metric}", f"validation/{metric}"
+        return _Plot(stage, f"{_STAGES[stage]}: {name}", y, metrics, limit if name == "force" else ())
+
     plots = [
         _Plot(
             "pretrain", "Pretraining: loss", Axis("L1 error (normalised)"), ("imitation/l1", "validation/l1")
-        ),
-        _Plot("pretrain", "FACT: progress", Axis("Mean squared error"), ("fact/progress",)),
-        _Plot("pretrain", "FACT: next frame", Axis("Mean squared error (normalised)"), ("fact/frame",)),
-        _Plot("pretrain", "Pretraining: success", SUCCESS_AXIS, _pair("success")),
-        _Plot("pretrain", "Pretraining: steps", Axis("Mean steps"), _pair("steps")),
-        _Plot("teach", "Teaching: loss", Axis("L1 error (normalised)"), ("teaching/l1",)),
-        _Plot("teach", "Teaching: success", SUCCESS_AXIS, _pair("success")),
-        _Plot("teach", "Teaching: force", Axis("Largest peak (N)"), _pair("peak_force_n"), limit),
-        _Plot("posttrain", "Post-training: success", SUCCESS_AXIS, _pair("success")),
-        _Plot("posttrain", "Post-training: steps", Axis("Mean steps"), _pair("steps")),
-        _Plot("posttrain", "Post-training: force", Axis("Largest peak (N)"), _pair("peak_force_n"), limit),
+        )
     ]
-    return _figure(outputs, "Learning curves", plots)
+    shown = {
+        "pretrain": ("success", "steps"),
+        "teach": ("success", "force"),
+        "posttrain": ("success", "steps", "force"),
+    }
+    for stage, names in shown.items():
+        plots += _declared(stage, "learning-curve")
+        plots += [outcome(stage, name) for name in names]
+    return _figure(outputs, _logged(outputs), "Learning curves", plots)
 
 
 def reward_terms(outputs: Outputs) -> Figure:
-    titles = {
-        term: term if term == "beta2" else term.replace("_", " ").capitalize() for term in _REWARD_TERMS
-    }
-    plots = [
-        _Plot("posttrain", title, Axis("Reward per chunk"), (f"reward/{term}",))
-        for term, title in titles.items()
-    ]
-    return _figure(outputs, "Reward terms", plots)
+    """Draw every term of the reward that post-training logged, a task's own included."""
+    jobs, plots = _logged(outputs), []
+    for metric in _metrics(jobs, "posttrain"):
+        kind, _, term = metric.partition("/")
+        if kind == "reward":
+            title = REWARDS[term].title if term in REWARDS else term
+            plots.append(_Plot("posttrain", title, Axis("Reward per chunk"), (metric,)))
+    return _figure(outputs, jobs, "Reward terms", plots)
 
 
 def diagnostics(outputs: Outputs) -> Figure:
-    plots = [
-        _Plot("posttrain", "KL to the previous policy", Axis("KL per chunk (nats)"), ("ppo/kl",)),
-        _Plot("posttrain", "Clip fraction", Axis("Share of chunks"), ("ppo/clip_fraction",)),
-        _Plot(
-            "posttrain", "Explained variance", Axis("Share of return variance"), ("ppo/explained_variance",)
-        ),
-        _Plot("posttrain", "Value loss", Axis("Mean squared error"), ("ppo/value_loss",)),
-        _Plot(
-            "posttrain", "First ratio of each update", Axis("Largest |log ratio|"), ("ppo/first_log_ratio",)
-        ),
-        _Plot("posttrain", "Pace", Axis("Playback speed"), ("ppo/pace",)),
-        _Plot("pretrain", "CVAE latent", Axis("KL (nats)"), ("imitation/kl",)),
-    ]
-    return _figure(outputs, "Diagnostics", plots)
+    """Draw the declared diagnostics, and then any metric that no other panel shows."""
+    jobs, plots = _logged(outputs), list[_Plot]()
+    for stage in reversed(_STAGES):
+        declared = _declared(stage, "diagnostics")
+        drawn = {
+            metric for plot in (*declared, *_declared(stage, "learning-curve")) for metric in plot.metrics
+        }
+        plots += declared
+        for metric in _metrics(jobs, stage):
+            if metric not in drawn and not metric.startswith(_OF_EVERY_TRAINER):
+                plots.append(_Plot(stage, f"{_STAGES[stage]}: {metric}", Axis("Value"), (metric,)))
+    return _figure(outputs, jobs, "Diagnostics", plots)

@@ -40,7 +40,7 @@ def trajectories(outputs: Outputs, seed: int | None, condition: str | None) -> F
         drawn.append(row)
         series = []
         for index, success in enumerate(episodes["success"][:_MAX_PATHS]):
-            path = episode_path(episodes, steps, index)
+            path = episode_path(row["task"], episodes, steps, index)
             label, colour = (
                 (row["variant"], colours[row["variant"]]) if success else ("failed", FAILURE_COLOUR)
             )
@@ -76,7 +76,7 @@ def arc_length(outputs: Outputs, seed: int | None, condition: str | None) -> Fig
         drawn.append(row)
         sampled = np.array(
             [
-                by_arc_length(episode_path(episodes, steps, i), row["contact_limit_n"])
+                by_arc_length(episode_path(row["task"], episodes, steps, i), row["contact_limit_n"])
                 for i in np.flatnonzero(episodes["success"]).tolist()
             ]
         )

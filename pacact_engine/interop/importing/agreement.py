@@ -12,7 +12,7 @@ from pacact_engine.core.layout import PLAN, SPEC
 from pacact_engine.planning.plan import Plan, Run
 from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.experiment import Method, Spec
-from pacact_engine.spec.resolve import variants
+from pacact_engine.spec.variants import variants
 
 _START = " (start)"
 

@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.features import ACTION, STATE, TIP_HISTORY
+from pacact_engine.core.features import ACTION, STATE
 from pacact_engine.core.files import MissingFileError, named_from, visible_files
 from pacact_engine.data.bounded import read_checked_json
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.metadata import INFO, read_info
 from pacact_engine.data.renaming import Renaming, stored_renaming, with_openpi_names
 from pacact_engine.interop.importing.marks import Kind, locate_in
-from pacact_engine.planning.fingerprint import fingerprint
+from pacact_engine.planning.fingerprint import stamped
+from pacact_engine.planning.fitting import checkpoint_facts
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.lerobot_config import CONFIG, read_config
 from pacact_engine.spec.task_info import OFFLINE
@@ -55,12 +56,10 @@ def find(folder: Path, renaming: Renaming | None = None) -> Found:
 def _checkpoint_facts(root: Path) -> dict[str, Any]:
     read_checked_json(root / CONFIG)
     config, _ = read_config(root)
-    return {
-        "inputs": {key: shape for key, shape in config.inputs.items() if key != TIP_HISTORY},
-        "fps": config.trained_on.get("control_hz"),
-        "family": config.type.removeprefix("pacact-"),
+    return checkpoint_facts(config) | {
+        "family": config.policy,
         "chunk_size": config.network.chunk_size,
-        **config.model_dump(include={"action_size", "executed_steps"}),
+        "executed_steps": config.executed_steps,
     }
 
 
@@ -102,16 +101,18 @@ def import_job(found: Found, name: str, renaming: Renaming | None = None) -> Sta
         facts = _dataset_facts(root, renaming or {}) if found.kind == "dataset" else _checkpoint_facts(root)
     facts["inputs"] = {key: list(shape) for key, shape in facts["inputs"].items()}
     name = "".join(filter(str.isprintable, " ".join(name.split())))
-    return StageJob(
+    job = StageJob(
         stage=found.kind,
         task=OFFLINE,
         task_version=1,
+        policy=facts.get("family"),
         seed=None,
         settings={},
         input=None,
-        made_with=fingerprint(found.kind),
+        made_with={},
         salt="",
         chunk_size=facts.get("chunk_size"),
         episode_seeds=(),
         arguments={"name": name[:100] or found.kind, "digest": found.digest, **facts},
     )
+    return stamped(job)

@@ -13,7 +13,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import connect
 from websockets.uri import parse_uri
 
-from pacact_engine.core.features import TIP_HISTORY, Array, Observation
+from pacact_engine.core.features import TIP_HISTORY, Array, Observation, split_key
 from pacact_engine.interop.openpi.wire import MAX_MESSAGE_BYTES, pack, unpack
 from pacact_engine.spec.servers import Server
 
@@ -21,6 +21,7 @@ FAULTS = (OSError, WebSocketException, ValueError, TypeError)
 """All that can go wrong with a server. A time-out is an OSError."""
 
 _MAX_TIP_HISTORY = 32
+_MAX_OBSERVATION_STEPS = 8
 _MAX_CAUSE_CHARACTERS = 500
 _WAIT_SLICE_S = 0.5
 
@@ -83,6 +84,12 @@ class Connection:
         length = self.metadata.get("tip_history")
         return length if isinstance(length, int) and 0 <= length <= _MAX_TIP_HISTORY else 0
 
+    @property
+    def observation_steps(self) -> int:
+        """The number of control steps whose observations one of our own servers asks for."""
+        steps = self.metadata.get("observation_steps")
+        return steps if isinstance(steps, int) and 1 <= steps <= _MAX_OBSERVATION_STEPS else 1
+
     def _receive(self, timeout_s: float) -> dict[str, Any]:
         deadline = time.monotonic() + timeout_s
         while (left_s := deadline - time.monotonic()) > 0:
@@ -94,8 +101,10 @@ class Connection:
     def _request(self, observation: Observation) -> dict[str, Any]:
         keys = self._server.keys or {key: key for key in observation}
         request: dict[str, Any] = {theirs: observation[ours] for ours, theirs in keys.items()}
-        if TIP_HISTORY in observation:
-            request[TIP_HISTORY] = observation[TIP_HISTORY]
+        # Only our own servers ask for the past, and they know it by our names.
+        request |= {
+            key: value for key, value in observation.items() if key == TIP_HISTORY or split_key(key)[1]
+        }
         if self._server.prompt:
             request["prompt"] = self._server.prompt
         return request
@@ -167,6 +176,10 @@ class RemoteDriver:
                 self._queues[index].extend(self._ask(index, observation))
                 self._tick()
         return np.reshape([self._queues[index].popleft() for index in ids], (len(ids), self._action_size))
+
+    def tables(self) -> dict[str, Any]:
+        """A server gives nothing to store beside the episodes."""
+        return {}
 
     def close(self) -> None:
         """Close every episode's connection."""

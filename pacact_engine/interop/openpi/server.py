@@ -26,7 +26,11 @@ def open_server(policy: Policy, host: str, port: int, renamed: dict[str, str]) -
 
     def talk(connection: ServerConnection) -> None:
         episode = LoadedPolicy(policy)
-        connection.send(pack(metadata | {"tip_history": config.tip_history}))
+        connection.send(
+            pack(
+                metadata | {"tip_history": config.tip_history, "observation_steps": config.observation_steps}
+            )
+        )
         for frame in connection:
             try:
                 seen = {

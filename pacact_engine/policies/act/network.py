@@ -3,69 +3,17 @@
 import torch
 from torch import Tensor, nn
 
-from pacact_engine.core.features import ENVIRONMENT_STATE, STATE
+from pacact_engine.core.features import STATE
 from pacact_engine.policies.config import PolicyConfig
-from pacact_engine.policies.layers.backbones import make_backbone
-from pacact_engine.policies.layers.transformer import Decoder, Encoder, grid_positions, sequence_positions
-from pacact_engine.policies.pace import PaceHead
-
-Inputs = dict[str, Tensor]
-"""Normalised observations. Images are (batch, 3, height, width)."""
+from pacact_engine.policies.layers.encoder import ObservationEncoder
+from pacact_engine.policies.layers.transformer import Decoder, Encoder, sequence_positions
+from pacact_engine.policies.network import ChunkNetwork, Inputs
+from pacact_engine.policies.playback import SpeedHead
 
 
-class ObservationEncoder(nn.Module):
-    """What the critic and the other policies share. Tokens: latent, state, environment state, then each camera."""
+class ACT(ObservationEncoder, ChunkNetwork):
+    """A decoder reads K actions from the encoded observation. In training, a CVAE encoder gives it a latent."""
 
-    def __init__(self, config: PolicyConfig) -> None:
-        super().__init__()
-        self.config = config
-        network, width = config.network, config.network.dim_model
-        if config.cameras:
-            self.backbone = make_backbone(network)
-            self.encoder_img_feat_input_proj = nn.Conv2d(self.backbone.channels, width, 1)
-        self.encoder = Encoder(network, network.n_encoder_layers)
-        self.encoder_latent_input_proj = nn.Linear(network.latent_dim, width)
-        if config.state_size:
-            self.encoder_robot_state_input_proj = nn.Linear(config.state_size, width)
-        if config.environment_size:
-            self.encoder_env_state_input_proj = nn.Linear(config.environment_size, width)
-        vectors = 1 + bool(config.state_size) + bool(config.environment_size)
-        self.encoder_1d_feature_pos_embed = nn.Embedding(vectors, width)
-        self._grids: dict[tuple[torch.Size, torch.device], Tensor] = {}
-
-    def _grid(self, features: Tensor) -> Tensor:
-        key = features.shape[1:], features.device
-        if key not in self._grids:
-            width, rows, columns = key[0]
-            self._grids[key] = grid_positions(rows, columns, width).to(features.device)
-        return self._grids[key]
-
-    def _feature_maps(self, images: list[Tensor]) -> list[Tensor]:
-        if len(images) > 1 and len({image.shape for image in images}) == 1:
-            return list(self._feature_maps([torch.cat(images)])[0].chunk(len(images)))
-        return [self.encoder_img_feat_input_proj(self.backbone(image)) for image in images]
-
-    def tokens(self, inputs: Inputs, latent: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """(batch, tokens, width) encoder inputs and their (tokens, width) positions. No latent means zero."""
-        project = self.encoder_latent_input_proj
-        batch = next(iter(inputs.values())).shape[0]
-        vectors = [project.bias.expand(batch, -1) if latent is None else project(latent)]
-        if self.config.state_size:
-            vectors.append(self.encoder_robot_state_input_proj(inputs[STATE]))
-        if self.config.environment_size:
-            vectors.append(self.encoder_env_state_input_proj(inputs[ENVIRONMENT_STATE]))
-        maps = self._feature_maps([inputs[camera] for camera in self.config.cameras])
-        tokens = torch.cat(
-            [torch.stack(vectors, dim=1), *(one.flatten(2).transpose(1, 2) for one in maps)], dim=1
-        )
-        return tokens, torch.cat([self.encoder_1d_feature_pos_embed.weight, *map(self._grid, maps)])
-
-    def encode(self, inputs: Inputs, latent: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        tokens, positions = self.tokens(inputs, latent)
-        return self.encoder(tokens, positions), positions
-
-
-class ACT(ObservationEncoder):
     vae_encoder_pos_enc: Tensor
 
     def __init__(self, config: PolicyConfig) -> None:
@@ -84,10 +32,10 @@ class ACT(ObservationEncoder):
         self.decoder_pos_embed = nn.Embedding(network.chunk_size, width)
         self.action_head = nn.Linear(width, config.action_size)
         if config.paced:
-            self.pace_head = PaceHead(width)
+            self.pace_head = SpeedHead(width)
 
     def posterior(self, inputs: Inputs, actions: Tensor, padding: Tensor) -> tuple[Tensor, Tensor]:
-        """The latent's mean and log variance, (batch, latent), from (batch, K, d) actions."""
+        """Return the latent's mean and log variance, (batch, latent), from (batch, K, d) actions."""
         tokens = [self.vae_encoder_cls_embed.weight.expand(len(actions), -1, -1)]
         if self.config.state_size:
             tokens.append(self.vae_encoder_robot_state_input_proj(inputs[STATE])[:, None])
@@ -100,14 +48,18 @@ class ACT(ObservationEncoder):
         return mean, log_variance
 
     def forward(self, inputs: Inputs, latent: Tensor | None = None, steps: int | None = None) -> Tensor:
-        """The first `steps` of the K actions, (batch, steps, d)."""
+        """Return the first `steps` of the K actions, (batch, steps, d)."""
         return self._decode(*self.encode(inputs, latent), steps)
 
     def _decode(self, memory: Tensor, positions: Tensor, steps: int | None) -> Tensor:
         return self.action_head(self.decoder(self.decoder_pos_embed.weight, memory, positions, steps))
 
-    def with_pace(self, inputs: Inputs, latent: Tensor | None, steps: int) -> tuple[Tensor, Tensor | None]:
-        """All K actions and the log of their speed, (batch, 1); or without a pace head, the first `steps`."""
+    def predict(self, inputs: Inputs, steps: int, noise: Tensor | None) -> Tensor:
+        return self(inputs, None, steps)
+
+    def with_speed(
+        self, inputs: Inputs, steps: int, latent: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
         if not self.config.paced:
             return self(inputs, latent, steps), None
         memory, positions = self.encode(inputs, latent)

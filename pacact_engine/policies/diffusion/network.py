@@ -3,16 +3,16 @@
 import torch
 from torch import Tensor, nn
 
-from pacact_engine.policies.act.network import Inputs, ObservationEncoder
 from pacact_engine.policies.config import PolicyConfig
-from pacact_engine.policies.layers.denoising import Schedule
-
-_GROUPS = 8
+from pacact_engine.policies.diffusion.settings import NORM_GROUPS, Diffusion
+from pacact_engine.policies.layers.denoising import NoiseSchedule
+from pacact_engine.policies.layers.encoder import ObservationEncoder
+from pacact_engine.policies.network import ChunkNetwork, Inputs
 
 
 def _convolution(before: int, after: int, kernel: int) -> nn.Sequential:
     return nn.Sequential(
-        nn.Conv1d(before, after, kernel, padding=kernel // 2), nn.GroupNorm(_GROUPS, after), nn.SiLU()
+        nn.Conv1d(before, after, kernel, padding=kernel // 2), nn.GroupNorm(NORM_GROUPS, after), nn.SiLU()
     )
 
 
@@ -59,13 +59,15 @@ class UNet(nn.Module):
         return self.head(x).transpose(1, 2)
 
 
-class DiffusionPolicy(ObservationEncoder):
+class DiffusionPolicy(ObservationEncoder, ChunkNetwork):
+    """A U-Net that denoises the chunk, conditioned on a summary of the encoded observation."""
+
     def __init__(self, config: PolicyConfig) -> None:
         super().__init__(config)
-        assert config.diffusion
-        self.settings, width = config.diffusion, config.network.dim_model
+        self.settings: Diffusion = config.own_settings()
+        width = config.network.dim_model
         self.encoder_latent_input_proj.weight.requires_grad_(False)
-        self.schedule = Schedule(self.settings.noise_levels, width)
+        self.schedule = NoiseSchedule(self.settings.noise_levels, width)
         self.unet = UNet(config.action_size, self.settings.channels, self.settings.kernel, 4 * width)
 
     def summary(self, inputs: Inputs) -> Tensor:
@@ -73,16 +75,17 @@ class DiffusionPolicy(ObservationEncoder):
         memory, _ = self.encode(inputs)
         return torch.cat([memory[:, :2].flatten(1), memory.mean(dim=1)], dim=1)
 
-    def forward(self, summary: Tensor, noisy: Tensor, level: Tensor) -> Tensor:
+    def forward(self, summary: Tensor, noisy: Tensor, timestep: Tensor) -> Tensor:
         """The clean actions or the noise, as the settings say."""
-        return self.unet(noisy, torch.cat([summary, self.schedule(level).expand(len(summary), -1)], dim=1))
+        return self.unet(noisy, torch.cat([summary, self.schedule(timestep).expand(len(summary), -1)], dim=1))
 
-    def sample(self, inputs: Inputs, noise: Tensor) -> Tensor:
-        """(n, K, d) actions from the first of the (n, candidates, K, d) noise."""
-        summary, settings = self.summary(inputs), self.settings
-        return self.schedule.sample(
-            lambda x, level: self(summary, x, level),
+    def predict(self, inputs: Inputs, steps: int, noise: Tensor | None) -> Tensor:
+        assert noise is not None
+        summary = self.summary(inputs)
+        actions = self.schedule.sample(
+            lambda noisy, timestep: self(summary, noisy, timestep),
             noise[:, 0],
-            settings.sampling_steps,
-            settings.predicts == "noise",
+            self.settings.sampling_steps,
+            self.settings.predicts == "noise",
         )
+        return actions[:, :steps]

@@ -34,11 +34,11 @@ def _jpeg(frames: list[Array]) -> bytes:
 
 
 class Forecaster(Controller):
-    """A frame is foreseen for the next replan, so that call shows the real one."""
+    """A frame is predicted for the next replan, so that call shows the real one."""
 
     def __init__(self, policy: Policy, seeds: Array) -> None:
-        super().__init__(policy, len(seeds))
-        self._seeds, self._rows = seeds, list[dict[str, Any]]()
+        super().__init__(policy, seeds)
+        self._rows: list[dict[str, Any]] = []
         self._open: dict[int, tuple[dict[str, Any], Array, Array]] = {}
 
     def _pixels(self, frames: torch.Tensor) -> Array:
@@ -50,24 +50,24 @@ class Forecaster(Controller):
         policy, camera = self._policy, self._policy.model.camera
         chunks = policy.predict(observation, policy.config.network.chunk_size, self._turns(ids))
         inputs = policy.inputs(observation)
-        outcome = policy.model.foresee(inputs, policy.normalised(chunks, observation))
+        outcome = policy.model.predict_outcome(inputs, policy.normalised(chunks, observation))
         rows = [
-            {"episode": self._seeds[index], "step": self._step[index], "progress": progress}
+            {"episode": self.seeds[index], "step": self._step[index], "progress": progress}
             for index, progress in zip(ids, outcome.progress[:, 0].tolist(), strict=True)
         ]
         self._rows += rows
         if camera:
             present = frame_of(inputs[camera])
             shown = zip(ids, rows, self._pixels(present), self._pixels(present + outcome.change), strict=True)
-            for index, row, real, next_foreseen in shown:
+            for index, row, real, next_predicted in shown:
                 if index in self._open:
-                    earlier, still, foreseen = self._open[index]
+                    earlier, still, predicted = self._open[index]
                     earlier["frame_mse"], earlier["still_mse"] = (
-                        np.mean((one - real) ** 2) for one in (foreseen, still)
+                        np.mean((frame - real) ** 2) for frame in (predicted, still)
                     )
-                    earlier["frames"] = _jpeg([foreseen, real])
-                self._open[index] = row, real, next_foreseen
+                    earlier["frames"] = _jpeg([predicted, real])
+                self._open[index] = row, real, next_predicted
         return chunks[:, : self._ahead]
 
-    def table(self) -> pa.Table:
-        return pa.Table.from_pylist(self._rows, _SCHEMA)
+    def tables(self) -> dict[str, Any]:
+        return {"forecasts": pa.Table.from_pylist(self._rows, _SCHEMA)}

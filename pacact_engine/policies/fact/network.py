@@ -9,9 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pacact_engine.policies.act.network import Inputs, ObservationEncoder
 from pacact_engine.policies.config import PolicyConfig
-from pacact_engine.policies.layers.denoising import Schedule
+from pacact_engine.policies.fact.settings import Fact
+from pacact_engine.policies.layers.denoising import NoiseSchedule
+from pacact_engine.policies.layers.encoder import ObservationEncoder
+from pacact_engine.policies.network import ChunkNetwork, Inputs
 
 FRAME_PX = 48
 """The side of the predicted frame, whatever the camera's."""
@@ -48,14 +50,16 @@ def _grouped(actions: Tensor) -> Tensor:
     return padded.reshape(len(actions), -1, _ACTIONS_PER_TOKEN * actions.shape[2])
 
 
-class FACT(ObservationEncoder):
+class FACT(ObservationEncoder, ChunkNetwork):
+    """The observation encoder's Transformer, with the other four kinds of token added to its own."""
+
     def __init__(self, config: PolicyConfig) -> None:
         super().__init__(config)
-        assert config.fact
-        self.settings, width = config.fact, config.network.dim_model
+        self.settings: Fact = config.own_settings()
+        width = config.network.dim_model
         self.camera = config.cameras[-1] if self.settings.future and config.cameras else None
         self.encoder_latent_input_proj.weight.requires_grad_(False)
-        self.schedule = Schedule(self.settings.noise_levels, width)
+        self.schedule = NoiseSchedule(self.settings.noise_levels, width)
         grouped, patch = _ACTIONS_PER_TOKEN * config.action_size, 3 * _PATCH_PX**2
         kinds = {"A": (-(-self.settings.chunk_size // _ACTIONS_PER_TOKEN), grouped), "V": (1, 1)}
         if self.settings.executed_action:
@@ -71,10 +75,10 @@ class FACT(ObservationEncoder):
             {kind: nn.Linear(width, size) for kind, (_, size) in kinds.items() if kind != "G"}
         )
 
-    def _mix(self, seen: tuple[Tensor, Tensor], parts: dict[str, Tensor]) -> dict[str, Tensor]:
+    def _mix(self, tokens: tuple[Tensor, Tensor], parts: dict[str, Tensor]) -> dict[str, Tensor]:
         """The outputs for the embedded `parts`, each of which attends only to the kinds that it may see."""
-        parts = {"P": seen[0], **parts}
-        positions = torch.cat([seen[1], *(self.places[kind] for kind in parts if kind != "P")])
+        parts = {"P": tokens[0], **parts}
+        positions = torch.cat([tokens[1], *(self.places[kind] for kind in parts if kind != "P")])
         sees = _SEES if self.settings.executed_action else _SEES_WITHOUT_G
         sizes = [part.shape[1] for part in parts.values()]
         allowed = torch.tensor([[other in sees[kind] for other in parts] for kind in parts])
@@ -84,10 +88,10 @@ class FACT(ObservationEncoder):
             torch.cat(list(parts.values()), dim=1) + positions, positions, None, visible[None]
         )
         outputs = zip(parts, mixed.split(sizes, dim=1), strict=True)
-        return {kind: self.out[kind](one) for kind, one in outputs if kind in self.out}
+        return {kind: self.out[kind](output) for kind, output in outputs if kind in self.out}
 
-    def _noisy(self, kind: str, values: Tensor, level: Tensor) -> Tensor:
-        return self.into[kind](values) + self.schedule(level)[:, None]
+    def _noisy(self, kind: str, values: Tensor, timestep: Tensor) -> Tensor:
+        return self.into[kind](values) + self.schedule(timestep)[:, None]
 
     def _actions(self, outputs: dict[str, Tensor]) -> Tensor:
         return outputs["A"].reshape(len(outputs["A"]), -1, self.config.action_size)[
@@ -98,44 +102,47 @@ class FACT(ObservationEncoder):
         self,
         inputs: Inputs,
         noisy: Tensor,
-        level: Tensor,
+        timestep: Tensor,
         executed: Tensor,
         outcome: Outcome,
-        outcome_level: Tensor,
-        seen: tuple[Tensor, Tensor] | None = None,
+        outcome_timestep: Tensor,
+        tokens: tuple[Tensor, Tensor] | None = None,
     ) -> tuple[Tensor, Outcome]:
         """The clean actions and outcome, from noisy ones. `noisy` and `executed` are (n, K, d)."""
-        parts = {"A": self._noisy("A", _grouped(noisy), level)}
-        parts["V"] = self._noisy("V", outcome.progress[:, None], outcome_level)
+        parts = {"A": self._noisy("A", _grouped(noisy), timestep)}
+        parts["V"] = self._noisy("V", outcome.progress[:, None], outcome_timestep)
         if self.settings.executed_action:
             parts["G"] = self.into["G"](_grouped(executed[:, : self.settings.replan_steps]))
         if self.camera:
             present = self.present(_patches(frame_of(inputs[self.camera])))
-            parts["I"] = self._noisy("I", _patches(outcome.change), outcome_level) + present
-        outputs, change = self._mix(seen or self.tokens(inputs), parts), outcome.change
+            parts["I"] = self._noisy("I", _patches(outcome.change), outcome_timestep) + present
+        outputs, change = self._mix(tokens or self.tokens(inputs), parts), outcome.change
         if self.camera:
             grid = outputs["I"].transpose(1, 2).unflatten(2, (FRAME_PX // _PATCH_PX, -1))
             change = functional.pixel_shuffle(grid, _PATCH_PX)
         return self._actions(outputs), Outcome(outputs["V"][:, 0], change)
 
-    def foresee(self, inputs: Inputs, actions: Tensor, seen: tuple[Tensor, Tensor] | None = None) -> Outcome:
+    def predict_outcome(
+        self, inputs: Inputs, actions: Tensor, tokens: tuple[Tensor, Tensor] | None = None
+    ) -> Outcome:
         """The expected outcome of (n, K, d) actions: one step of denoising, from the middle of the noise."""
         side, clean = FRAME_PX if self.camera else 0, actions.new_zeros(1, dtype=torch.int64)
         blank = Outcome(actions.new_zeros(len(actions), 1), actions.new_zeros(len(actions), 3, side, side))
-        return self(inputs, actions, clean, actions, blank, clean + self.schedule.levels - 1, seen)[1]
+        return self(inputs, actions, clean, actions, blank, clean + self.schedule.timesteps - 1, tokens)[1]
 
-    def sample(self, inputs: Inputs, noise: Tensor) -> Tensor:
-        """From (n, candidates, K, d) noise, the (n, K, d) candidates of most predicted progress."""
+    def predict(self, inputs: Inputs, steps: int, noise: Tensor | None) -> Tensor:
+        """Denoise every candidate, and return the one of most predicted progress."""
+        assert noise is not None
         count, candidates = noise.shape[:2]
-        tokens, positions = self.tokens(inputs)
-        seen = tokens.repeat_interleave(candidates, dim=0), positions
+        observed, positions = self.tokens(inputs)
+        tokens = observed.repeat_interleave(candidates, dim=0), positions
 
-        def denoise(x: Tensor, level: Tensor) -> Tensor:
-            return self._actions(self._mix(seen, {"A": self._noisy("A", _grouped(x), level)}))
+        def denoise(x: Tensor, timestep: Tensor) -> Tensor:
+            return self._actions(self._mix(tokens, {"A": self._noisy("A", _grouped(x), timestep)}))
 
         actions = self.schedule.sample(denoise, noise.flatten(0, 1), self.settings.sampling_steps)
         if candidates == 1:
-            return actions
-        repeated = {key: one.repeat_interleave(candidates, dim=0) for key, one in inputs.items()}
-        best = self.foresee(repeated, actions, seen).progress.view(count, candidates).argmax(dim=1)
-        return actions.unflatten(0, (count, candidates))[torch.arange(count), best]
+            return actions[:, :steps]
+        repeated = {key: values.repeat_interleave(candidates, dim=0) for key, values in inputs.items()}
+        best = self.predict_outcome(repeated, actions, tokens).progress.view(count, candidates).argmax(dim=1)
+        return actions.unflatten(0, (count, candidates))[torch.arange(count), best, :steps]

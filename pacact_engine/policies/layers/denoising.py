@@ -10,37 +10,37 @@ from torch import Tensor, nn
 from pacact_engine.policies.layers.transformer import sequence_positions
 
 _LIMIT = 10.0
-"""On each estimate of the normalised actions. At the highest levels, one made from predicted noise is wild."""
+"""On each estimate of the normalised actions. At the last timesteps, one made from predicted noise is wild."""
 
 
-class Schedule(nn.Module):
-    """Nichol and Dhariwal's. Level 0 is almost clean, and the last level almost pure noise."""
+class NoiseSchedule(nn.Module):
+    """Nichol and Dhariwal's cosine schedule. Timestep 0 is almost clean, and the last almost pure noise."""
 
-    signal: Tensor
+    alphas_cumprod: Tensor
     codes: Tensor
 
-    def __init__(self, levels: int, width: int) -> None:
+    def __init__(self, timesteps: int, width: int) -> None:
         super().__init__()
-        kept = (
-            torch.cos((torch.arange(levels + 1, dtype=torch.float64) / levels + 0.008) / 1.008 * math.pi / 2)
-            ** 2
-        )
-        signal = (kept[1:] / kept[:-1]).clamp(min=0.001).cumprod(dim=0)
-        self.levels = levels
-        self.register_buffer("signal", signal.float(), persistent=False)
-        self.register_buffer("codes", sequence_positions(levels, width), persistent=False)
+        self.timesteps = timesteps
+        shares = torch.arange(timesteps + 1, dtype=torch.float64) / timesteps
+        alpha_bars = torch.cos((shares + 0.008) / 1.008 * math.pi / 2) ** 2
+        alphas = (alpha_bars[1:] / alpha_bars[:-1]).clamp(min=0.001)
+        self.register_buffer("alphas_cumprod", alphas.cumprod(dim=0).float(), persistent=False)
+        self.register_buffer("codes", sequence_positions(timesteps, width), persistent=False)
         self.embedding = nn.Sequential(nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
 
-    def forward(self, level: Tensor) -> Tensor:
-        """(n,) levels to their (n, width) embedding."""
-        return self.embedding(self.codes[level])
+    def forward(self, timestep: Tensor) -> Tensor:
+        """Embed (n,) timesteps as (n, width)."""
+        return self.embedding(self.codes[timestep])
 
     def draw(self, count: int) -> Tensor:
-        return torch.randint(self.levels, (count,), device=self.signal.device)
+        """Draw timesteps uniformly."""
+        return torch.randint(self.timesteps, (count,), device=self.alphas_cumprod.device)
 
-    def noised(self, clean: Tensor, noise: Tensor, level: Tensor) -> Tensor:
-        signal = self.signal[level].view(-1, *[1] * (clean.dim() - 1))
-        return signal.sqrt() * clean + (1 - signal).sqrt() * noise
+    def noised(self, clean: Tensor, noise: Tensor, timestep: Tensor) -> Tensor:
+        """Return sqrt(a) × clean + sqrt(1 − a) × noise, where a is the timestep's `alphas_cumprod`."""
+        alpha_bar = self.alphas_cumprod[timestep].view(-1, *[1] * (clean.dim() - 1))
+        return alpha_bar.sqrt() * clean + (1 - alpha_bar).sqrt() * noise
 
     def sample(
         self,
@@ -49,15 +49,15 @@ class Schedule(nn.Module):
         steps: int,
         predicts_noise: bool = False,
     ) -> Tensor:
-        """`predict` takes the noisy values and their level, (1,)."""
-        x = clean = noise
-        levels = [math.ceil(self.levels * left / steps) - 1 for left in range(steps, 0, -1)]
-        for level, lower in pairwise([*levels, 0]):
-            signal, now = self.signal[level], torch.full((1,), level, device=x.device)
-            clean = predict(x, now)
+        """Denoise in `steps` DDIM steps. `predict` takes the noisy values and their timestep, (1,)."""
+        noisy = clean = noise
+        timesteps = [math.ceil(self.timesteps * left / steps) - 1 for left in range(steps, 0, -1)]
+        for timestep, following in pairwise([*timesteps, 0]):
+            alpha_bar = self.alphas_cumprod[timestep]
+            now = torch.full((1,), timestep, device=noisy.device)
+            clean = predict(noisy, now)
             if predicts_noise:
-                clean = ((x - (1 - signal).sqrt() * clean) / signal.sqrt()).clamp(-_LIMIT, _LIMIT)
-            x = self.noised(
-                clean, (x - signal.sqrt() * clean) / (1 - signal).sqrt(), now.new_full((1,), lower)
-            )
+                clean = ((noisy - (1 - alpha_bar).sqrt() * clean) / alpha_bar.sqrt()).clamp(-_LIMIT, _LIMIT)
+            implied_noise = (noisy - alpha_bar.sqrt() * clean) / (1 - alpha_bar).sqrt()
+            noisy = self.noised(clean, implied_noise, now.new_full((1,), following))
         return clean

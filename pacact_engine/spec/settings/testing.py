@@ -1,9 +1,11 @@
 """Settings of validation and test episodes."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from pacact_engine.core.errors import Problem
 from pacact_engine.spec.fields import (
     MAX_SEED,
     AnyCase,
@@ -11,22 +13,31 @@ from pacact_engine.spec.fields import (
     Distinct,
     Label,
     Listed,
-    Settings,
+    first_repeat,
     setting,
 )
+from pacact_engine.spec.groups import Changes, Reasons, SettingsGroup, Situation, because
 from pacact_engine.spec.settings.world import Disturbances
+
+if TYPE_CHECKING:
+    from pacact_engine.spec.task_info import TaskInfo
+
 
 Protocol = Literal["completion", "force"]
 
 
-class Validation(Settings):
+class Validation(SettingsGroup):
     """Episodes on which checkpoints are chosen."""
+
+    group = "validation"
+    title = "Validation"
+    presets: ClassVar[Changes] = {"smoke": {"episodes": 2, "horizon": 80}}
 
     episodes: Count = setting(50, "Episodes", "Run at each validation.", ge=1, le=1000)
     horizon: Count = setting(
         600,
         "Horizon",
-        "An episode times out here, or at the task's horizon.",
+        "An episode times out here. By default, at the task's horizon.",
         "control steps",
         ge=1,
         le=10_000,
@@ -35,15 +46,36 @@ class Validation(Settings):
         500_000, "First episode seed", "Must not overlap demonstrations or tests.", ge=0, le=MAX_SEED
     )
 
+    @classmethod
+    def defaults_for(cls, task: "TaskInfo") -> dict[str, Any]:
+        return {"horizon": task.horizon} if task.implementation else {}
+
+    def unread(self, situation: Situation) -> Reasons:
+        if self.horizon <= situation.task.horizon:
+            return {}
+        return because(f"above the task's own horizon of {situation.task.horizon}", "horizon")
+
 
 class Condition(Disturbances):
     """The world in which test episodes run, at exactly these strengths. The defaults are the task itself."""
 
     name: Label = "nominal"
 
+    def ignored(self, situation: Situation) -> Reasons:
+        """Return the disturbances that the condition asks for, and that would have no effect."""
+        return {
+            name: reason
+            for name, reason in self.unread(situation).items()
+            if getattr(self, name) != Disturbances.model_fields[name].default
+        }
 
-class Evaluation(Settings):
+
+class Evaluation(SettingsGroup):
     """Test episodes: run once, on the chosen checkpoint, the same ones for every method."""
+
+    group = "evaluation"
+    title = "Evaluation"
+    presets: ClassVar[Changes] = {"smoke": {"episodes": 3}}
 
     episodes: Count = setting(50, "Episodes", "For each protocol and condition.", ge=1, le=2000)
     first_seed: Count = setting(
@@ -56,3 +88,16 @@ class Evaluation(Settings):
         min_length=1,
     )
     conditions: tuple[Condition, ...] = Field((Condition(),), min_length=1, max_length=50)
+
+    @classmethod
+    def defaults_for(cls, task: "TaskInfo") -> dict[str, Any]:
+        return {} if task.has_force else {"protocols": ["completion"]}
+
+    def problems(self, situation: Situation) -> Iterator[Problem]:
+        if repeat := first_repeat(condition.name for condition in self.conditions):
+            yield Problem("evaluation.conditions", f"the name {repeat!r} is given twice")
+        if "force" in self.protocols and not situation.task.has_force:
+            yield Problem("evaluation.protocols", "cannot hold force: this task measures none")
+        for condition in self.conditions:
+            for name, reason in condition.ignored(situation).items():
+                yield Problem("evaluation.conditions", f"{name} in {condition.name!r} has no effect {reason}")

@@ -1,19 +1,24 @@
 """Settings of the scene, its demonstrations and its disturbances."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pacact_engine.spec.fields import (
-    MAX_SEED,
-    AnyCase,
-    Count,
-    Number,
-    Settings,
-    setting,
-)
+from pacact_engine.spec.fields import MAX_SEED, AnyCase, Count, Number, setting
+from pacact_engine.spec.groups import Changes, Reasons, SettingsGroup, Situation, because
+
+IMAGE_DISTURBANCES = ("lighting_scale", "image_noise")
+DELAYS = ("observation_delay_steps", "action_delay_steps")
+"""Wrappers apply these two kinds to any task. The other disturbances are a task's own to apply."""
 
 
-class Scene(Settings):
+class Scene(SettingsGroup):
     """What the policy observes, beside the joint angles, and the probe that it holds."""
+
+    group = "scene"
+    title = "Scene"
+    presets: ClassVar[Changes] = {
+        "smoke": {"image_size_px": 32},
+        "paper": {"image_size_px": 512, "renderer": "opengl"},
+    }
 
     observe: Annotated[Literal["images", "true-state"], AnyCase] = setting(
         "images", "Observe", "Both cameras, or in their place the simulator's true state of the task."
@@ -27,9 +32,21 @@ class Scene(Settings):
     )
     probe_radius_mm: Number = setting(1.5, "Probe radius", "Of the probe and its tip.", "mm", ge=0.5, le=3.5)
 
+    def unread(self, situation: Situation) -> Reasons:
+        reasons = situation.task.not_implemented("scene", "observe", "renderer", "probe_radius_mm")
+        if situation.task.implementation:
+            reasons |= situation.task.not_implemented("scene", "force")
+        if not situation.has_images:
+            reasons |= because("without cameras", "image_size_px", "renderer")
+        return reasons
 
-class Demos(Settings):
+
+class Demos(SettingsGroup):
     """Scripted demonstrations. Only successful ones are kept."""
+
+    group = "demos"
+    title = "Demonstrations"
+    presets: ClassVar[Changes] = {"smoke": {"episodes": 4}, "paper": {"episodes": 800}}
 
     episodes: Count = setting(200, "Demonstrations", "Successful episodes to keep.", "", ge=1, le=5000)
     first_seed: Count = setting(
@@ -55,11 +72,18 @@ class Demos(Settings):
 
     @property
     def max_attempts(self) -> int:
+        """The number of episodes after which a demonstrator that seldom succeeds is given up."""
         return 4 * self.episodes + 20
 
+    def unread(self, situation: Situation) -> Reasons:
+        return situation.task.not_implemented("demos", "noise_xy_mm", "noise_z_mm", "noise_approach_mm")
 
-class Disturbances(Settings):
+
+class Disturbances(SettingsGroup):
     """For demonstrations and post-training: each episode draws between the default and the value given."""
+
+    group = "randomise"
+    title = "Randomisation"
 
     position_range_mm: Number = setting(
         20.0, "Position range", "Largest shift of the part in x and y. Used as it is.", "mm", ge=0, le=40
@@ -85,3 +109,10 @@ class Disturbances(Settings):
     action_delay_steps: Count = setting(
         0, "Action delay", "Before an action reaches the servos.", "control steps", ge=0, le=20
     )
+
+    def unread(self, situation: Situation) -> Reasons:
+        own = [name for name in Disturbances.model_fields if name not in (*IMAGE_DISTURBANCES, *DELAYS)]
+        reasons = situation.task.not_implemented(Disturbances.group, *own)
+        if not situation.has_images:
+            reasons |= because("without cameras", "camera_shift_mm", "camera_turn_deg", *IMAGE_DISTURBANCES)
+        return reasons

@@ -1,1 +1,49 @@
-"""The Metal Touch tasks."""
+"""The Metal Touch tasks: a probe touches or traces a metal disc in a rubber rim."""
+
+from typing import Any
+
+from pacact_engine.core.features import ENVIRONMENT_STATE, STATE
+from pacact_engine.robots.kinematics import Arm
+from pacact_engine.spec.task_info import TaskInfo
+from pacact_engine.tasks.arm_facts import ARM_SETTINGS, ARM_SIGNALS, LONGER_TRAINING, ON_OUR_ARM
+from pacact_engine.tasks.metal_touch.geometry import FORCE_LIMITS, drawing
+
+
+def _metal_touch(name: str, summary: str, true_state_size: int, **more: Any) -> TaskInfo:
+    return TaskInfo(
+        title=name.title(),
+        summary=summary,
+        implementation=f"{__name__}.{name}:{name.title()}",
+        gym_id=f"PacAct/{name.title()}-v0",
+        control_hz=10,
+        horizon=600,
+        drawing=drawing(name),
+        arm=Arm(),
+        inputs={STATE: (6,), ENVIRONMENT_STATE: (true_state_size,)},
+        action_size=3,
+        state="six joint angles in radians, from the base",
+        action="tip position (x, y, z) in metres",
+        signals=ARM_SIGNALS | {"off_path_mm": "mm", "lost_contact": "share of the step"},
+        force_limits=FORCE_LIMITS,
+        implements=(*ARM_SETTINGS, "scene.probe_radius_mm"),
+        **ON_OUR_ARM,
+        **more,
+    )
+
+
+CONTOUR = _metal_touch("contour", "Slide the probe along a circle on the disc, through four regions.", 15)
+DIAMOND = _metal_touch(
+    "diamond", "Touch four regions in turn, lifting the probe between them.", 16, settings=LONGER_TRAINING
+)
+CROSS = _metal_touch(
+    "cross",
+    "Slide from the centre to each of the four regions and back.",
+    19,
+    settings=LONGER_TRAINING | {"act": {"tip_history": 6}, "posttrain": {"patience": 150}},
+    default_methods=(
+        "act",
+        "pac-act",
+        "pac-act-plus",
+        {"method": "act", "label": "act, no history", "overrides": {"act": {"tip_history": 0}}},
+    ),
+)

@@ -3,6 +3,7 @@
 import math
 
 from pacact_engine.spec.drawing import Drawing, Shape
+from pacact_engine.spec.task_info import ForceLimits
 
 DISC_RADIUS_MM = 24.0
 DISC_HEIGHT_MM = 6.0
@@ -14,9 +15,7 @@ REGIONS_MM = ((PATH_RADIUS_MM, 0.0), (0.0, PATH_RADIUS_MM), (-PATH_RADIUS_MM, 0.
 ARC_RAD = 1.5 * math.pi
 """The contour runs anticlockwise from the first region to the fourth."""
 
-MIN_FORCE_N = 0.5
-HIGH_FORCE_N = 30.0
-MAX_FORCE_N = 60.0
+FORCE_LIMITS = ForceLimits(contact_n=0.5, high_n=30.0, max_n=60.0)
 
 _RIGHT, _UP, _LEFT, _DOWN = REGIONS_MM
 _CENTRE = (0.0, 0.0)

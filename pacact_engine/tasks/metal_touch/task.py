@@ -1,4 +1,4 @@
-"""What the Metal Touch tasks share: resets, touches, the force sensor, the reward and the script's form."""
+"""What the Metal Touch tasks share: resets, touches, the force sensor, the signals and the script's form."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -97,16 +97,21 @@ class MetalTouch(ArmTask):
     def _regions(self, ids: Array) -> Array:
         return self.touched[ids] * len(geometry.REGIONS_MM) // len(self.waypoints_mm)
 
-    def _start(self, ids: Array, seeds: Array) -> Array:
+    def _start(self, ids: Array, seeds: Array) -> None:
         draws = np.array([np.random.default_rng(seed).uniform(-1, 1, 5) for seed in seeds])
         start_mm = START_SPREAD_MM * draws[:, 2:] + [0, 0, geometry.DISC_HEIGHT_MM + START_HEIGHT_MM]
         self.physics.reset(ids, self.arm.joints(start_mm * MM))
-        self.physics.batch.mocap_pos[ids, 0, :2] = self.world.limits.position_range_mm * MM * draws[:, :2]
-        self.physics.batch.mocap_pos[ids, 0, 2] = self.world.strengths["part_height_mm"][ids] * MM
-        self.touched[ids], self._stride_m[ids], self._coverage[ids], self._first_touch[ids] = 0, 0, 0, 0
+        self.physics.batch.mocap_pos[ids, 0, :2] = (
+            self.randomizer.limits.position_range_mm * MM * draws[:, :2]
+        )
+        self.physics.batch.mocap_pos[ids, 0, 2] = self.randomizer.strengths("part_height_mm", seeds) * MM
+        for values in (self.touched, self._stride_m, self._coverage, self._first_touch):
+            values[ids] = 0
         self.command_m[ids] = start_mm * MM
         self._restart(ids)
         self._reached_mm[ids] = self._position_mm(ids, start_mm - self.part_m(ids) / MM)
+
+    def hold(self, ids: Array) -> Array:
         return self.command_m[ids]
 
     def part_m(self, ids: Array) -> Array:
@@ -124,39 +129,41 @@ class MetalTouch(ArmTask):
         )
 
     def _advance(self, ids: Array, actions: Array) -> Step:
-        command = np.clip(actions, self.action_low, self.action_high)
+        command = actions
         sensors, fault = self.physics.step(ids, self.arm.joints(command))
         force_n, wrench = self.sensor.read(sensors)
-        peak_n = force_n.max(axis=1)
         tip = np.where(fault[:, None, None], self.command_m[ids, None], sensors[..., self._at["tip"]])
         tip_mm = (tip - self.part_m(ids)[:, None]) / MM
-        touching = (sensors[..., self._at["on_disc"].start] > 0) & (force_n >= geometry.MIN_FORCE_N)
+        touching = (sensors[..., self._at["on_disc"].start] > 0) & (
+            force_n >= geometry.FORCE_LIMITS.contact_n
+        )
 
         regions_before = self._regions(ids)
         verdict = self._judge(ids, tip_mm, touching)
         self._first_touch[ids] += self.touched[ids] == 0
-        position, stride = self._position_mm(ids, tip_mm[:, -1]), command - self.command_m[ids]
-        terms = self.reward_terms(
-            progress_mm=position - self._reached_mm[ids],
-            regions=self._regions(ids) - regions_before,
-            success=verdict.success,
-            peak_n=peak_n,
-            jerk_mm=np.linalg.norm(stride - self._stride_m[ids], axis=-1) / MM,
-            off_path=verdict.off_path_mm,
-            lost_contact=verdict.lost_contact,
-        )
-        self.command_m[ids], self._stride_m[ids] = command, stride
-        self._reached_mm[ids], self._coverage[ids] = position, verdict.coverage
+        position = self._position_mm(ids, tip_mm[:, -1])
+        stride = command - self.command_m[ids]
+        signals = {
+            "progress_mm": position - self._reached_mm[ids],
+            "new_milestones": self._regions(ids) - regions_before,
+            "jerk_mm": np.linalg.norm(stride - self._stride_m[ids], axis=-1) / MM,
+            "off_path_mm": verdict.off_path_mm,
+            "lost_contact": verdict.lost_contact,
+        }
+        self.command_m[ids] = command
+        self._stride_m[ids] = stride
+        self._reached_mm[ids] = position
+        self._coverage[ids] = verdict.coverage
         return Step(
             tip_m=tip[:, -1],
             wrench=wrench,
             force_n=force_n[:, -1],
-            peak_force_n=peak_n,
+            peak_force_n=force_n.max(axis=1),
             regions=self._regions(ids),
             coverage=verdict.coverage,
             success=verdict.success,
             fault=fault,
-            reward_terms=terms,
+            signals=signals,
         )
 
     def demonstrator(self, seeds: Array, demos: Demos) -> Demonstrator:
@@ -170,11 +177,10 @@ class MetalTouch(ArmTask):
             offset = (noise_mm + high * demos.noise_approach_mm) * smooth_noise(rng, len(plan))
             scripts.append(part + MM * np.stack([plan, plan + offset], axis=1))
         lengths = np.array([len(script) for script in scripts])
-        delays = self.world.strengths["action_delay_steps"]
 
         def act(active: Array, step: int) -> tuple[Array, Array, Array]:
             actions = np.array([scripts[index][min(step, lengths[index] - 1)] for index in active])
-            return actions[:, 0], actions[:, 1], lengths[active] + delays[active] == step + 1
+            return actions[:, 0], actions[:, 1], lengths[active] <= step + 1
 
         return act
 

@@ -33,7 +33,6 @@ class Square(ArmTask):
     arm = geometry.ARM
     joint_names = (*JOINTS, *FINGERS)
     action_names = ("dx", "dy", "dz", "droll", "dpitch", "dyaw", "grip")
-    has_loose_part = True
     action_high = np.array([0.05, 0.05, 0.05, 0.5, 0.5, 0.5, 1.0])
     action_low = -action_high
 
@@ -53,23 +52,29 @@ class Square(ArmTask):
         finger = FINGER_TRAVEL_M * (command[:, 6:] <= 0)
         return np.hstack([self.arm.joints_for_pose(command[:, :6], near), finger, finger])
 
-    def _start(self, ids: Array, seeds: Array) -> Array:
+    def _start(self, ids: Array, seeds: Array) -> None:
         draws = np.array([np.random.default_rng(seed).uniform(-1, 1, 6) for seed in seeds])
         self._command[ids] = [0, 0, 0, 0, 0, 0, _OPEN]
         self._command[ids, :3] = _START_M + _START_SPREAD_M * draws[:, 3:]
         self.physics.reset(ids, self._servo_targets(self._command[ids], np.zeros((len(ids), 6))))
         zone_mm = np.array([geometry.NUT_X_MM, geometry.NUT_Y_MM])
-        wider_mm = self.world.limits.position_range_mm - Disturbances().position_range_mm
+        wider_mm = self.randomizer.limits.position_range_mm - Disturbances().position_range_mm
         half_mm = np.maximum(np.diff(zone_mm)[:, 0] / 2 + wider_mm, 0)
         self._nut_start_m[ids, :2] = 1e-3 * (zone_mm.mean(axis=1) + half_mm * draws[:, :2])
         self._nut_start_m[ids, 2] = 1e-3 * geometry.NUT_THICKNESS_MM / 2
         half_yaw, zero = np.pi * draws[:, 2] / 2, np.zeros(len(ids))
         nut = np.column_stack([self._nut_start_m[ids], np.cos(half_yaw), zero, zero, np.sin(half_yaw)])
         self.physics.batch.qpos[ids, len(self.joint_names) :] = nut
-        self.physics.batch.mocap_pos[ids, 0, 2] = 1e-3 * self.world.strengths["part_height_mm"][ids]
+        self.physics.batch.mocap_pos[ids, 0, 2] = 1e-3 * self.randomizer.strengths("part_height_mm", seeds)
         self._stride_m[ids], self._milestones[ids] = 0, 0
         self._remaining_mm[ids] = self.situation(ids).remaining_mm
+
+    def hold(self, ids: Array) -> Array:
         return np.tile([0, 0, 0, 0, 0, 0, _OPEN], (len(ids), 1))
+
+    def _is_clipped(self, actions: Array, limited: Array) -> Array:
+        """Only the grip's sign counts, so limiting it changes nothing."""
+        return super()._is_clipped(actions[:, :6], limited[:, :6])
 
     def _move_command(self, ids: Array, actions: Array) -> None:
         tip, pose = self.arm.tip(self.physics.batch.qpos[ids]), self._command[ids, :6]
@@ -78,7 +83,6 @@ class Square(ArmTask):
         self._command[ids, 6] = actions[:, 6]
 
     def _advance(self, ids: Array, actions: Array) -> Step:
-        actions = np.clip(actions, self.action_low, self.action_high)
         self._move_command(ids, actions)
         before = self.physics.batch.qpos[ids]
         targets = self._servo_targets(self._command[ids], self.physics.batch.ctrl[ids, :6])
@@ -94,14 +98,13 @@ class Square(ArmTask):
             success,
         ]
         milestones = np.maximum(self._milestones[ids], (np.array(passed).T * [1, 2, 3, 4]).max(axis=1))
-        terms = self.reward_terms(
-            progress_mm=self._remaining_mm[ids] - now.remaining_mm,
-            regions=milestones - self._milestones[ids],
-            success=success,
-            peak_n=force_n.max(axis=1),
-            jerk_mm=1e3 * np.linalg.norm(actions[:, :3] - self._stride_m[ids], axis=-1),
-        )
-        self._stride_m[ids], self._milestones[ids] = actions[:, :3], milestones
+        signals = {
+            "progress_mm": self._remaining_mm[ids] - now.remaining_mm,
+            "new_milestones": milestones - self._milestones[ids],
+            "jerk_mm": 1e3 * np.linalg.norm(actions[:, :3] - self._stride_m[ids], axis=-1),
+        }
+        self._stride_m[ids] = actions[:, :3]
+        self._milestones[ids] = milestones
         self._remaining_mm[ids] = now.remaining_mm
         return Step(
             tip_m=1e-3 * now.tip_mm,
@@ -112,7 +115,7 @@ class Square(ArmTask):
             coverage=milestones / _MILESTONES,
             success=success,
             fault=fault,
-            reward_terms=terms,
+            signals=signals,
             loose_part=np.column_stack([now.nut_mm, now.nut_yaw]),
         )
 
@@ -154,21 +157,17 @@ class Square(ArmTask):
             executed[:, :6] += (
                 _PUSH_FACTOR * draws * np.hstack([1e-3 * size_mm, size_mm[:, :1] * _PUSH_RAD_PER_MM])
             )
-            return plan, executed, np.full(len(active), step + 1 == _LONGEST_SCRIPT)
+            return plan, executed, np.full(len(active), step + 1 >= _LONGEST_SCRIPT)
 
         return act
 
     def retreat(self, ids: Array) -> Array:
-        actions = np.tile([0, 0, 0, 0, 0, 0, _OPEN], (len(ids), 1))
+        actions = self.hold(ids)
         actions[:, 2] = np.clip(_START_M[2] - self._command[ids, 2], 0, 0.004)
         return actions
 
     def part_m(self, ids: Array) -> Array:
         return self._nut_start_m[ids]
-
-    def path_error_mm(self, index: int, tip_m: Array) -> float | None:
-        """Square prescribes no path."""
-        return None
 
     def arrays(self) -> dict[str, Array]:
         return super().arrays() | {

@@ -22,6 +22,7 @@ export function drawCameras(place, track, episode) {
   async function load() {
     const found = await whenReady(`${path}/cameras.json`, (detail) => current() && Boolean((note.textContent = detail)));
     if (!found) return;
+    if (!found.width) return void (current() && (note.textContent = "This task has no camera."));
     await new Promise((onload, onerror) => Object.assign(sheet, { onload, onerror, src: `${path}/cameras.png` }));
     if (!current()) return;
     Object.assign(canvas, { width: found.width, height: found.height, hidden: false });

@@ -1,0 +1,1 @@
+"""Imitation: pretraining any kind of policy on demonstrations."""

@@ -1,0 +1,218 @@
+"""The settings of PPO on whole chunks."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Literal
+
+from pacact_engine.core.errors import Problem
+from pacact_engine.spec.fields import (
+    AnyCase,
+    Count,
+    Number,
+    NumberOrNone,
+    setting,
+)
+from pacact_engine.spec.groups import Changes, Reasons, SettingsGroup, Situation, because
+from pacact_engine.spec.task_info import TaskInfo
+
+
+class Posttrain(SettingsGroup):
+    """PAC-ACT: PPO on whole chunks, starting from the pretrained policy."""
+
+    group = "posttrain"
+    title = "Post-training"
+    presets: ClassVar[Changes] = {
+        "smoke": {
+            "steps": 768,
+            "environments": 4,
+            "horizon": 96,
+            "minibatch": 16,
+            "critic_warmup": 1,
+            "validations": 2,
+        },
+        "paper": {
+            "steps": 320_000,
+            "environments": 16,
+            "rollout_chunks": 32,
+            "patience": 512,
+            "epochs": 8,
+            "minibatch": 32,
+            "actor_learning_rate": 1e-6,
+            "head_rate_factor": 1,
+            "critic_learning_rate": 1e-5,
+            "schedule": "constant",
+            "critic_warmup": 0,
+            "gae_lambda": 0.95,
+            "beta1": 3,
+            "beta2": 2,
+            "beta2_reduction": "sum",
+            "log_sigma": -5.5,
+            "validations": 20,
+        },
+    }
+
+    steps: Count = setting(
+        120_000, "Budget", "Training ends with the iteration that passes it.", "control steps", ge=1, le=10**9
+    )
+    chunk_steps: Count = setting(
+        8, "Executed chunk c", "Actions in one decision. At most K.", "control steps", ge=1, le=400
+    )
+    environments: Count = setting(64, "Environments", "Simulated side by side.", ge=1, le=1024)
+    rollout_chunks: Count = setting(
+        8, "Rollout length", "Decisions of each environment in an iteration.", "chunks", ge=1, le=1024
+    )
+    horizon: Count = setting(
+        512, "Horizon", "A training episode times out here.", "control steps", ge=1, le=10_000
+    )
+    patience: Count = setting(
+        100,
+        "Patience",
+        "A training episode also times out after this long without reaching a new milestone.",
+        "control steps",
+        ge=1,
+        le=10_000,
+    )
+    epochs: Count = setting(2, "Epochs", "Passes over each rollout.", ge=1, le=64)
+    minibatch: Count = setting(128, "Minibatch", "Samples in each gradient step.", "chunks", ge=1, le=65_536)
+    actor_learning_rate: Number = setting(5e-5, "Actor learning rate", "Adam's rate.", gt=0, le=1e6)
+    head_rate_factor: Number = setting(
+        20.0,
+        "Head rate factor",
+        "The actor's output layer learns this many times faster. It sets how far each action reaches.",
+        gt=0,
+        le=1000,
+    )
+    critic_learning_rate: Number = setting(3e-4, "Critic learning rate", "Adam's rate.", gt=0, le=1e6)
+    schedule: Annotated[Literal["linear", "constant"], AnyCase] = setting(
+        "linear", "Schedule", "Linear lowers the actor's rate to zero over the budget."
+    )
+    critic_warmup: Count = setting(
+        2, "Critic warm-up", "At the start only the critic learns.", "iterations", ge=0, le=1000
+    )
+    gamma: Number = setting(
+        0.99, "Discount gamma", "Per control step; decisions are gamma^c apart.", ge=0, le=1
+    )
+    gae_lambda: Number = setting(0.65, "GAE lambda", "Per decision.", ge=0, le=1)
+    clip: Number = setting(0.2, "PPO clip", "Limit on a whole chunk's probability ratio.", gt=0, le=1)
+    beta1: Number = setting(
+        0.3, "beta1", "Weight of the KL to the previous policy, in the loss.", ge=0, le=1000
+    )
+    beta2: Number = setting(
+        0.1,
+        "beta2",
+        "Weight of the squared distance from the pretrained policy's mean, taken from the reward.",
+        ge=0,
+        le=1000,
+    )
+    beta2_reduction: Annotated[Literal["mean", "sum"], AnyCase] = setting(
+        "mean", "beta2 reduction", "Average or sum the c × d squared differences. The paper sums."
+    )
+    entropy_weight: Number = setting(0.001, "Entropy weight", "Bonus for a wider Gaussian.", ge=0, le=1)
+    sigma_xy_mm: Number = setting(
+        0.8, "Exploration in the plane", "Starting SD of each action.", "mm", ge=0.001, le=20
+    )
+    sigma_z_mm: Number = setting(0.2, "Exploration in height", "The same, for height.", "mm", ge=0.001, le=20)
+    log_sigma: NumberOrNone = setting(
+        None,
+        "Log sigma",
+        "If given, the starting SD in normalised units, in place of the two above.",
+        ge=-10,
+        le=1,
+    )
+    critic_keeps_decoder: bool = setting(
+        False, "Critic keeps the decoder", "An ablation: the value is read from the flattened decoder output."
+    )
+    actor_samples_latent: bool = setting(
+        False, "Actor samples the latent", "An ablation: in training the latent is drawn anew on every pass."
+    )
+    max_grad_norm: Number = setting(1.0, "Gradient clip", "For the actor and the critic apart.", gt=0, le=1e6)
+    validations: Count = setting(
+        6, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
+    )
+
+    @property
+    def warmup_steps(self) -> int:
+        """The control steps during which only the critic learns."""
+        return self.critic_warmup * self.environments * self.rollout_chunks * self.chunk_steps
+
+    @classmethod
+    def defaults_for(cls, task: TaskInfo) -> dict[str, Any]:
+        defaults: dict[str, Any] = {} if task.position_axes else {"log_sigma": -2}
+        if task.implementation and task.milestone_count < 2:
+            defaults |= {"horizon": task.horizon, "patience": task.horizon}
+        return defaults
+
+    def unread(self, situation: Situation) -> Reasons:
+        if self.log_sigma is None:
+            return {}
+        return because("while posttrain.log_sigma is given", "sigma_xy_mm", "sigma_z_mm")
+
+    def problems(self, situation: Situation) -> Iterator[Problem]:
+        rollout = self.environments * self.rollout_chunks
+        if self.minibatch > rollout:
+            yield Problem(
+                "posttrain.minibatch", f"must not be above environments × rollout_chunks ({rollout})"
+            )
+        if self.steps <= self.warmup_steps:
+            yield Problem(
+                "posttrain.steps",
+                f"must be above the {self.warmup_steps} steps of posttrain.critic_warmup, or the actor never learns",
+            )
+        if self.log_sigma is None and not situation.task.position_axes:
+            yield Problem(
+                "posttrain.log_sigma", "is needed on a task that names no position among its actions"
+            )
+
+
+class Plus(SettingsGroup):
+    """What PAC-ACT+ does differently. It takes the rest from the post-training settings."""
+
+    group = "plus"
+    title = "PAC-ACT+"
+
+    budget_share: Number = setting(
+        0.25, "Budget share", "Of the post-training budget. Teaching has spent steps already.", gt=0, le=1
+    )
+    noise_factor: Number = setting(
+        0.6,
+        "Exploration factor",
+        "On each action's SD. At speed, the same noise strikes harder.",
+        gt=0,
+        le=10,
+    )
+    actor_rate_factor: Number = setting(
+        0.6, "Actor rate factor", "On the actor's learning rate.", gt=0, le=100
+    )
+    state_critic: bool = setting(
+        True, "State critic", "A small critic on the simulator's true state, used in training only."
+    )
+    critic_learning_rate: Number = setting(1e-3, "State critic's learning rate", "Adam's rate.", gt=0, le=1e6)
+    learned_pace: bool = setting(
+        True, "Learned pace", "A small head sets each chunk's speed. Otherwise the best fixed speed stays."
+    )
+    pace_sigma: Number = setting(0.05, "Pace exploration", "Starting SD of the log of the speed.", gt=0, le=2)
+    pace_learning_rate: Number = setting(3e-4, "Pace learning rate", "Adam's rate.", gt=0, le=1e6)
+
+    def shortened(self, whole: Posttrain) -> Posttrain:
+        """Return the share of the budget and its validations, but never so little that only the critic would learn."""
+        steps = min(whole.steps, max(round(self.budget_share * whole.steps), 2 * whole.warmup_steps))
+        validations = math.ceil(whole.validations * steps / whole.steps)
+        return whole.model_copy(update={"steps": max(steps, 1), "validations": max(validations, 1)})
+
+    @classmethod
+    def defaults_for(cls, task: TaskInfo) -> dict[str, Any]:
+        return {} if task.has_true_state else {"state_critic": False}
+
+    def unread(self, situation: Situation) -> Reasons:
+        reasons: Reasons = {}
+        if not self.state_critic:
+            reasons |= because("while plus.state_critic is off", "critic_learning_rate")
+        if not self.learned_pace:
+            reasons |= because("while plus.learned_pace is off", "pace_sigma", "pace_learning_rate")
+        return reasons
+
+    def problems(self, situation: Situation) -> Iterator[Problem]:
+        if self.state_critic and not situation.task.has_true_state:
+            yield Problem(
+                "plus.state_critic", "needs the simulator's true state, which this task does not offer"
+            )

@@ -1,0 +1,75 @@
+"""The policy that a job runs: its input's checkpoint, or whatever a policy server runs."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pkgutil import resolve_name
+
+import numpy as np
+
+from pacact_engine.core.features import Array, Observation
+from pacact_engine.core.files import read_json
+from pacact_engine.core.layout import JOB, POLICY, SERVER
+from pacact_engine.evaluation.latency import time_calls
+from pacact_engine.interop.openpi.client import FAULTS, Connection, RemoteDriver, explain
+from pacact_engine.planning.plan import RUN_SETTINGS, StageJob
+from pacact_engine.policies.checkpoint import read_input_policy
+from pacact_engine.policies.controller import Controller
+from pacact_engine.runtime.context import Context
+from pacact_engine.spec.servers import Server
+from pacact_engine.spec.tasks import TASKS
+
+
+class LocalPolicy:
+    """A checkpoint, run in this process."""
+
+    def __init__(self, job: StageJob, context: Context) -> None:
+        self.policy = read_input_policy(context.input / POLICY, job.arguments.get(RUN_SETTINGS)).freeze()
+        self.policy.sampling = job.recipe.sampling
+        self.memory = self.policy.config.memory
+
+    @contextmanager
+    def driver(self, seeds: Array) -> Iterator[Controller]:
+        """Give the driver of one batch of episodes."""
+        yield resolve_name(self.policy.info.test_driver)(self.policy, seeds)
+
+    def latency_ms(self, observation: Observation) -> Array:
+        """Time calls on a batch of one."""
+        return time_calls(partial(self.policy.predict, observation, self.policy.config.predicted_steps))
+
+
+class RemotePolicy:
+    """A policy server."""
+
+    policy = None
+
+    def __init__(self, job: StageJob, context: Context) -> None:
+        connected = read_json(context.input / SERVER)
+        self._server = Server.model_validate(connected["server"]).with_api_key(context.api_key)
+        self._context = context
+        self._action_size = TASKS[job.task].action_size
+        self.memory = connected["tip_history"], connected["observation_steps"]
+
+    @contextmanager
+    def driver(self, seeds: Array) -> Iterator[RemoteDriver]:
+        """Give the driver of one batch of episodes."""
+        driver = RemoteDriver(self._server, seeds, self._action_size, self._context.log, self._context.tick)
+        with closing(driver):
+            yield driver
+
+    def latency_ms(self, observation: Observation) -> Array:
+        """Time whole round trips. If the server fails, there are none."""
+        single = {key: values[0] for key, values in observation.items()}
+        try:
+            with closing(Connection(self._server)) as connection:
+                return time_calls(partial(connection.infer, single, self._action_size))
+        except FAULTS as error:
+            self._context.log(f"Latency was not measured: {explain(error, self._server)}")
+            return np.zeros(0)
+
+
+def open_evaluated(job: StageJob, context: Context) -> LocalPolicy | RemotePolicy:
+    """Open the policy that an evaluation tests."""
+    # By the input's stage, and not by its files: an uploaded run must not be able to name a server.
+    is_remote = read_json(context.input / JOB)["stage"] == "connect"
+    return RemotePolicy(job, context) if is_remote else LocalPolicy(job, context)

@@ -1,0 +1,119 @@
+"""The settings of ACT, some of which shape every policy's inputs and encoder."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Literal
+
+from pacact_engine.core.errors import Problem
+from pacact_engine.spec.descriptors import PolicySettings
+from pacact_engine.spec.fields import (
+    AnyCase,
+    Count,
+    Number,
+    NumberOrNone,
+    setting,
+)
+from pacact_engine.spec.groups import Changes, Reasons, Situation, because
+from pacact_engine.spec.task_info import TaskInfo
+
+INPUT_SETTINGS = ("act.actions", "act.tip_history", "act.observation_steps")
+"""What every policy's pretraining reads, since they say what it sees and predicts."""
+ENCODER_SETTINGS = tuple(
+    f"act.{name}"
+    for name in ("backbone", "width", "heads", "feedforward", "encoder_layers", "pre_norm", "dropout")
+)
+"""What a policy reads if its network is built on `ObservationEncoder`."""
+
+
+class Act(PolicySettings):
+    """ACT's network, and how it is run. The other policies take their inputs and their encoder from here too."""
+
+    group = "act"
+    title = "ACT policy"
+    presets: ClassVar[Changes] = {
+        "smoke": {"chunk_size": 16, "width": 32, "feedforward": 64, "encoder_layers": 1},
+        # What the paper leaves out has LeRobot's default.
+        "paper": {
+            "chunk_size": 100,
+            "replan_steps": 10,
+            "ensemble_decay": 0.01,
+            "actions": "absolute",
+            "backbone": "resnet18",
+            "width": 256,
+            "heads": 8,
+            "feedforward": 3200,
+            "encoder_layers": 4,
+            "cvae_layers": 4,
+            "latent_size": 32,
+            "pre_norm": False,
+            "dropout": 0.1,
+        },
+    }
+
+    chunk_size: Count = setting(
+        32, "Chunk size K", "Actions predicted at once.", "control steps", ge=1, le=400
+    )
+    replan_steps: Count = setting(
+        8, "Replan every", "Actions that ACT executes before it looks again.", "control steps", ge=1, le=400
+    )
+    ensemble_decay: NumberOrNone = setting(
+        None,
+        "Ensemble decay",
+        "Average overlapping predictions with weights exp(-decay × i), oldest first. Or none.",
+        ge=0,
+        le=10,
+    )
+    actions: Annotated[Literal["relative", "absolute"], AnyCase] = setting(
+        "relative", "Actions", "Predict tip positions relative to the current tip, or absolute ones."
+    )
+    tip_history: Count = setting(
+        0, "Tip history", "Past tip positions to observe, 1.5 mm apart along the path.", ge=0, le=32
+    )
+    observation_steps: Count = setting(
+        1,
+        "Observed steps",
+        "The policy sees the present observation and those just before it.",
+        "control steps",
+        ge=1,
+        le=8,
+    )
+    backbone: Annotated[Literal["small", "resnet18"], AnyCase] = setting(
+        "small", "Backbone", "Three convolutions from scratch, or ResNet-18 with ImageNet weights."
+    )
+    width: Count = setting(64, "Width", "Size of each token. A multiple of 4.", ge=8, le=1024, multiple_of=4)
+    heads: Count = setting(2, "Attention heads", "Must divide the width.", ge=1, le=32)
+    feedforward: Count = setting(128, "Feed-forward width", "Hidden size of each layer's MLP.", ge=8, le=8192)
+    encoder_layers: Count = setting(2, "Encoder layers", "Layers over the observation.", ge=1, le=12)
+    decoder_layers: Count = setting(1, "Decoder layers", "Layers over the K queries.", ge=1, le=12)
+    cvae_layers: Count = setting(1, "CVAE layers", "Layers of the CVAE encoder. 0: no CVAE.", ge=0, le=12)
+    latent_size: Count = setting(8, "Latent size", "Dimensions of the CVAE's latent.", ge=1, le=256)
+    pre_norm: bool = setting(True, "Pre-norm", "Normalise before each block instead of after it.")
+    dropout: Number = setting(0.0, "Dropout", "Used in pretraining only.", ge=0, le=0.9)
+
+    @classmethod
+    def defaults_for(cls, task: TaskInfo) -> dict[str, Any]:
+        return {} if task.commands_tip else {"actions": "absolute"}
+
+    @property
+    def layer_parameters(self) -> int:
+        """The weights of one Transformer layer."""
+        return self.width * (4 * self.width + 2 * self.feedforward)
+
+    def encoder_changes(self) -> dict[str, Any]:
+        return {"use_vae": self.cvae_layers > 0, "n_vae_encoder_layers": self.cvae_layers}
+
+    def unread(self, situation: Situation) -> Reasons:
+        reasons: Reasons = {}
+        if not situation.task.commands_tip:
+            reasons |= because("unless the task's actions are positions of its arm's tip", "actions")
+        if not situation.task.arm:
+            reasons |= because("on a task without an arm's kinematics", "tip_history")
+        if not situation.has_images:
+            reasons |= because("without cameras", "backbone")
+        if not self.cvae_layers:
+            reasons |= because("while act.cvae_layers is 0", "latent_size", "pretrain.kl_weight")
+        return reasons
+
+    def problems(self, situation: Situation) -> Iterator[Problem]:
+        yield from super().problems(situation)
+        if self.width % self.heads:
+            yield Problem("act.heads", f"must divide act.width ({self.width})")

@@ -1,0 +1,1 @@
+"""What can be put around any task: its reward, delays, lighting and noise, and memory of the past."""
