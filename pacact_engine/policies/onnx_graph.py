@@ -1,8 +1,10 @@
 """A network as an ONNX graph: tracing it, and running it on a CPU with ONNX Runtime."""
 
 import hashlib
+import inspect
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,8 +24,6 @@ from pacact_engine.core.files import atomic
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
-
-_POLICIES = Path(__file__).parent
 
 
 def trace(module: nn.Module, example: Sequence[Tensor], **options: Any) -> "torch.onnx.ONNXProgram":
@@ -63,16 +63,29 @@ def _without_weights(module: nn.Module, example: Sequence[Tensor]) -> bytes:
     return program.model_proto.SerializeToString()
 
 
-def _cache_file(architecture: str) -> Path:
+def _source_files(module: nn.Module) -> list[Path]:
+    """Return the code of each package, ours or a plugin's, that defines a part of `module`."""
+    names = {type(part).__module__.partition(".")[0] for part in module.modules()} - {"torch"}
+    files: list[Path] = []
+    for name in sorted(names):
+        package = sys.modules[name]
+        if hasattr(package, "__path__"):
+            files += sorted(file for folder in package.__path__ for file in Path(folder).rglob("*.py"))
+        else:
+            files.append(Path(inspect.getfile(package)))
+    return files
+
+
+def _cache_file(module: nn.Module, architecture: str) -> Path:
     """The name follows from all that shapes a graph: the architecture, its code and the tracer."""
     digest = hashlib.sha256(f"{architecture} {torch.__version__} {version('onnxscript')}".encode())
-    for source in sorted(_POLICIES.rglob("*.py")):
+    for source in _source_files(module):
         digest.update(source.read_bytes())
     return user_cache_path("pacact") / "graphs" / f"{digest.hexdigest()[:32]}.onnx"
 
 
 def _cached_graph(module: nn.Module, example: Sequence[Tensor], architecture: str) -> bytes:
-    path = _cache_file(architecture)
+    path = _cache_file(module, architecture)
     with suppress(OSError):
         return path.read_bytes()
     graph = _without_weights(module, example)

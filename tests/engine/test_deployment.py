@@ -1,5 +1,6 @@
 """What `load_policy` computes, in torch and in ONNX Runtime, and the device that it does so on."""
 
+import importlib
 import json
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from pacact_engine.inference import load_policy
 from pacact_engine.policies import acceleration, devices, onnx_graph
 from pacact_engine.policies.act.network import ACT
 from tests.data.record_actions import chunks, write_checkpoint
-from tests.samples import DATA
+from tests.samples import DATA, run_locally, toy
 
 RELEASE = json.loads((DATA / "actions_0.1.0.json").read_text())
 
@@ -57,12 +58,44 @@ def test_a_large_network_runs_in_onnx_runtime_and_is_traced_once_for_all_weights
     [graph] = (tmp_path / "cache/graphs").iterdir()
     assert graph.stat().st_size < 1e6
 
-    # Other settings, or other code, need another graph.
+    # Other settings need another graph.
     with pytest.raises(NotImplementedError):
         load_policy(drawn("resnet18", tmp_path / "third", executed_steps=3), "cpu")
-    monkeypatch.setattr(onnx_graph, "_POLICIES", DATA)
-    with pytest.raises(NotImplementedError):
-        load_policy(other_weights, "cpu")
+
+
+PLUGIN = """
+import torch
+
+class Layer(torch.nn.Linear):
+    def forward(self, x):
+        return ({} * super().forward(x),)
+"""
+
+
+def test_an_edited_plugin_is_traced_again_and_an_unwritable_cache_does_no_harm(tmp_path, monkeypatch):
+    source = tmp_path / "edited_plugin.py"
+    monkeypatch.syspath_prepend(tmp_path)
+    x = torch.ones(1, 3)
+    # A file stands where the last cache's folder would be.
+    for gain, cache in ((2, tmp_path), (30, tmp_path), (400, source)):
+        monkeypatch.setattr(onnx_graph, "user_cache_path", lambda name, cache=cache: cache)
+        source.write_text(PLUGIN.format(gain))
+        monkeypatch.delitem(sys.modules, source.stem, raising=False)
+        layer = importlib.import_module(source.stem).Layer(3, 2).eval().requires_grad_(False)
+        [output] = onnx_graph.OnnxSession(layer, [x], "the same")(x)
+        torch.testing.assert_close(output, gain * (x @ layer.weight.T + layer.bias))
+
+
+def test_an_evaluation_times_the_path_that_is_deployed(tmp_path, monkeypatch):
+    calls = []
+
+    def accelerate(model, example, steps):
+        return lambda inputs: calls.append(steps) or model.with_speed(inputs, steps)
+
+    monkeypatch.setattr("pacact_engine.policies.policy.accelerate", accelerate)
+    monkeypatch.setattr("pacact_engine.evaluation.latency._CALLS", 300)
+    row = run_locally(toy(methods=["act"], evaluation={"episodes": 2}), tmp_path).outputs().rows[0]
+    assert len(calls) >= row["latency_calls"] == 300
 
 
 def test_a_small_network_loads_without_onnx():

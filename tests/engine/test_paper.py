@@ -86,6 +86,8 @@ def test_a_few_updates_of_every_stage_at_full_size(tmp_path, monkeypatch):
     monkeypatch.setattr(latency, "_PATIENCE_S", 0)
     monkeypatch.setattr(latency, "_MIN_CALLS", 2)
     monkeypatch.setattr(latency, "_WARM_UP_CALLS", 0)
+    # Tracing for ONNX Runtime takes seconds for each network, and has its own test.
+    monkeypatch.setattr("pacact_engine.policies.acceleration.is_large", lambda model: False)
     raw = {
         "task": "contour",
         "preset": "paper",
