@@ -6,7 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from pacact_engine.core.features import STATE, TIP_HISTORY, Array, Observation, split_key
+from pacact_engine.core.features import (
+    STATE,
+    TIP_HISTORY,
+    Array,
+    Observation,
+    image_dtype,
+    is_depth,
+    split_key,
+)
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.controller import Controller
 from pacact_engine.policies.devices import choose_device
@@ -35,8 +43,11 @@ class LoadedPolicy:
         values = np.array(observation[key], order="C")
         if values.shape != shape:
             raise ValueError(f"{key!r} has the shape {values.shape}; the policy was trained on {shape}")
-        if key in self.config.cameras and values.dtype != np.uint8:
-            raise ValueError(f"{key!r} is {values.dtype}; images must be uint8, from 0 to 255")
+        if key in self.config.cameras and values.dtype != image_dtype(shape):
+            wanted = (
+                "depth must be uint16, in mm" if is_depth(shape) else "images must be uint8, from 0 to 255"
+            )
+            raise ValueError(f"{key!r} is {values.dtype}; {wanted}")
         if not np.isfinite(values).all():
             raise ValueError(f"{key!r} holds NaN or infinity")
         return values[None]

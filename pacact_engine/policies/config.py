@@ -45,7 +45,10 @@ class PolicyConfig(Settings):
     settings: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
     """The values of the policy's own group of settings, as it was pretrained."""
     inputs: Shapes
-    """Cameras are in token order, each (height, width, 3). Past steps' inputs come before the present ones."""
+    """Cameras are in token order, each (height, width, 3), or with 1 channel for depth.
+
+    Past steps' inputs come before the present ones.
+    """
     shrink: dict[str, int] = {}  # noqa: RUF012 (pydantic copies defaults)
     """By camera: the side of the squares of pixels that are averaged into one."""
     action_size: int

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from pacact_engine.core.errors import PacactError, SpecError
-from pacact_engine.core.features import ACTION, ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY
+from pacact_engine.core.features import ACTION, ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY, is_depth
 from pacact_engine.core.files import read_json, reading
 from pacact_engine.policies.config import Network, PolicyConfig
 from pacact_engine.spec.catalog import POLICIES
@@ -57,6 +57,7 @@ def obstacles(config: PolicyConfig) -> list[str]:
         "it observes the tip's position, as all policies of this task do": config.increments,
         "it changes the pace of its chunks": config.paced,
         "it observes past steps": config.observation_steps > 1,
+        "it observes depth": any(is_depth(config.inputs[camera]) for camera in config.cameras),
         "it observes force": FORCE in config.inputs,
         "it observes the tip's history": TIP_HISTORY in config.inputs,
         "it shrinks its images (raise scene.image_size_px to the cameras' height)": config.shrink,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacact_engine.core.features import Array
+from pacact_engine.core.features import Array, is_depth
 
 
 class Scale(NamedTuple):
@@ -25,3 +25,8 @@ def fit_scale(values: Array, constant_below: float) -> Scale:
     return make_scale(
         values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64), constant_below
     )
+
+
+def pixel_unit(shape: tuple[int, ...]) -> int:
+    """Return the pixel value that is 1 in a camera's scale: white for colour, and a metre for depth."""
+    return 1000 if is_depth(shape) else 255

@@ -8,11 +8,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pacact_engine.core.features import ACTION, ENVIRONMENT_STATE, STATE, Array, Observation, split_key
+from pacact_engine.core.features import (
+    ACTION,
+    ENVIRONMENT_STATE,
+    STATE,
+    Array,
+    Observation,
+    is_depth,
+    split_key,
+)
 from pacact_engine.policies.acceleration import Accelerated, accelerate
 from pacact_engine.policies.config import PolicyConfig
 from pacact_engine.policies.network import Inputs
-from pacact_engine.policies.normalisation import Scale
+from pacact_engine.policies.normalisation import Scale, pixel_unit
 from pacact_engine.policies.playback import play_back
 from pacact_engine.spec.catalog import POLICIES
 from pacact_engine.spec.settings import Sampling
@@ -65,16 +73,20 @@ class Policy:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
 
     def image(self, camera: str, values: Array | Tensor) -> Tensor:
-        """Turn (n, height, width, 3) bytes into normalised (n, 3, height, width) values."""
+        """Turn (n, height, width, channels) pixels into normalised (n, 3, height, width) values.
+
+        Depth is repeated in all three channels, so that it goes through the same backbone as colour.
+        """
         mean, std = self.scales[camera]
+        shape = self.config.inputs[camera]
         # Whole rows at a time: broadcasting over a last axis of 3 is several times slower.
-        gain = self.tensor(np.tile(1 / (255 * std), values.shape[2]))
+        gain = self.tensor(np.tile(1 / (pixel_unit(shape) * std), values.shape[2]))
         shift = self.tensor(np.tile(mean / std, values.shape[2]))
         rows = torch.as_tensor(values, device=self.device).flatten(2).float().mul_(gain).sub_(shift)
         image = rows.view(values.shape).permute(0, 3, 1, 2)
         if camera in self.config.shrink:
-            return functional.avg_pool2d(image, self.config.shrink[camera])
-        return image
+            image = functional.avg_pool2d(image, self.config.shrink[camera])
+        return image.expand(-1, 3, -1, -1) if is_depth(shape) else image
 
     def _vector(self, key: str, values: Array) -> Tensor:
         if split_key(key)[0] == STATE:

@@ -21,18 +21,19 @@ def paced(policy):
     return policy
 
 
-def with_increments_force_and_history():
+def with_increments_force_history_and_depth():
     plain = make_policy(relative=False)
     more = {"observation.force": (6,), "observation.tip_history": (6,)}
     changes = {
         "increments": (True, True, False),
-        "inputs": plain.config.inputs | more,
+        "inputs": plain.config.inputs | more | {"observation.images.wrist": (16, 16, 1)},
         "shrink": {"observation.images.wrist": 2},
     }
     scales = {
         key: Scale(*np.ones((2, size), np.float32))
         for key, size in {**dict.fromkeys(more, 6), "observation.state": 9}.items()
     }
+    scales["observation.images.wrist"] = Scale(*np.full((2, 1), 0.1, np.float32))
     return paced(Policy(plain.config.model_copy(update=changes), plain.scales | scales, plain.device))
 
 
@@ -40,7 +41,7 @@ def with_increments_force_and_history():
     "make",
     [
         lambda: paced(make_policy(48, vision_backbone="resnet18", pre_norm=False)),
-        with_increments_force_and_history,
+        with_increments_force_history_and_depth,
     ],
 )
 def test_onnx_runtime_gives_torchs_actions_from_raw_observations(tmp_path, make):
@@ -51,7 +52,10 @@ def test_onnx_runtime_gives_torchs_actions_from_raw_observations(tmp_path, make)
     assert b"site-packages" not in file.read_bytes()
     session = onnxruntime.InferenceSession(file)
     for seed in range(3):
-        seen = random_observation(policy, 1, seed)
+        seen = {
+            key: values.astype(np.uint16) * 3 if values.shape[3:] == (1,) else values
+            for key, values in random_observation(policy, 1, seed).items()
+        }
         np.testing.assert_allclose(
             session.run(["actions"], seen)[0], policy.predict(seen, 2), atol=1e-6, rtol=0
         )
@@ -112,3 +116,11 @@ def test_a_card_counts_only_the_training_that_is_in_the_weights(tiny_run, chosen
     ]
     assert words in line
     assert ("748" in line) == bool(chosen_step)
+
+
+def test_a_card_says_where_a_test_ran_the_policy_otherwise(tiny_run):
+    history = history_in_run(tiny_run.folder / tiny_run.outputs().rows[0]["checkpoint"])
+    history.tests[0].job.arguments["run_settings"] = {"replan_steps": 1}
+    assert "nominal, replan_steps = 1" in card(make_policy().config, "pacact", history).decode().replace(
+        "\\", ""
+    )

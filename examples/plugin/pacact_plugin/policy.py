@@ -17,7 +17,7 @@ class MlpNetwork(ChunkNetwork):
     def __init__(self, config: PolicyConfig) -> None:
         super().__init__()
         settings = config.own_settings()
-        pixels = sum(config.inputs[camera][2] * IMAGE_SIDE**2 for camera in config.cameras)
+        pixels = 3 * IMAGE_SIDE**2 * len(config.cameras)
         self.layers = nn.Sequential(
             nn.Linear(config.state_size + config.environment_size + pixels, settings.width),
             nn.SiLU(),

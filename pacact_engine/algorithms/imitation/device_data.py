@@ -11,15 +11,22 @@ _FRAMES_PER_COPY = 256
 
 
 class DeviceFrames:
+    """One camera's frames on a device. torch cannot index uint16 there, so depth is kept as the same bits signed."""
+
     def __init__(self, frames: Array, device: torch.device) -> None:
-        self._frames = torch.empty(frames.shape, dtype=torch.uint8, device=device)
+        self._is_depth = frames.dtype == np.uint16
+        if self._is_depth:
+            frames = frames.view(np.int16)
+        self._frames = torch.empty(
+            frames.shape, dtype=torch.int16 if self._is_depth else torch.uint8, device=device
+        )
         for first in range(0, len(frames), _FRAMES_PER_COPY):
-            self._frames[first : first + _FRAMES_PER_COPY] = torch.tensor(
-                frames[first : first + _FRAMES_PER_COPY]
-            )
+            part = slice(first, first + _FRAMES_PER_COPY)
+            self._frames[part] = torch.tensor(frames[part])
 
     def __getitem__(self, indices: Array) -> torch.Tensor:
-        return self._frames[torch.as_tensor(indices, device=self._frames.device)]
+        frames = self._frames[torch.as_tensor(indices, device=self._frames.device)]
+        return frames.int() & 0xFFFF if self._is_depth else frames
 
 
 def move_images(chunks: Chunks, device: torch.device, free_bytes: int) -> bool:

@@ -3,7 +3,17 @@
 import numpy as np
 
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.features import ACTION, FORCE, STATE, TIP_HISTORY, Array, Shapes, past_key, split_key
+from pacact_engine.core.features import (
+    ACTION,
+    FORCE,
+    STATE,
+    TIP_HISTORY,
+    Array,
+    Shapes,
+    is_depth,
+    past_key,
+    split_key,
+)
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import Frames
@@ -12,7 +22,7 @@ from pacact_engine.policies.act.settings import Act
 from pacact_engine.policies.config import Network, PolicyConfig
 from pacact_engine.policies.devices import choose_device
 from pacact_engine.policies.layers.imagenet import IMAGENET_SCALE, load_imagenet
-from pacact_engine.policies.normalisation import Scale, fit_scale, make_scale
+from pacact_engine.policies.normalisation import Scale, fit_scale, make_scale, pixel_unit
 from pacact_engine.policies.policy import Policy, action_origin, state_input
 from pacact_engine.robots.tip_history import history_of_episodes
 from pacact_engine.spec.catalog import POLICIES
@@ -58,6 +68,13 @@ def _network(act: Act, own: PolicySettings) -> Network:
     return Network.model_validate(shape | own.encoder_changes())
 
 
+def _meaning(job: StageJob, dataset: Dataset, key: str, words: str) -> str:
+    """Without a task, only the dataset says what a vector's components are, so the checkpoint keeps their order."""
+    if job.task == OFFLINE and key in dataset.signals and dataset.has_names(key):
+        return f"{', '.join(dataset.names(key))}, {words}"
+    return words
+
+
 def _config(job: StageJob, dataset: Dataset) -> PolicyConfig:
     assert job.policy
     recipe, task, info = job.recipe, TASKS[job.task], POLICIES[job.policy]
@@ -71,7 +88,6 @@ def _config(job: StageJob, dataset: Dataset) -> PolicyConfig:
     factors = {
         key: min(shape[:2]) // recipe.scene.image_size_px for key, shape in inputs.items() if len(shape) == 3
     }
-    action = f"{', '.join(dataset.names(ACTION))}, {task.action}" if job.task == OFFLINE else task.action
     settings = own.model_dump(mode="json")
     config = PolicyConfig(
         type=PolicyConfig.type_of(job.policy),
@@ -88,8 +104,8 @@ def _config(job: StageJob, dataset: Dataset) -> PolicyConfig:
             "task": job.task,
             "task_version": job.task_version,
             "control_hz": dataset.fps,
-            "action": action,
-            "state": task.state,
+            "action": _meaning(job, dataset, ACTION, task.action),
+            "state": _meaning(job, dataset, STATE, task.state),
             "mujoco": job.made_with["mujoco"],
             "renderer": recipe.scene.renderer,
         },
@@ -115,13 +131,14 @@ def samples(
 
 
 def _image_scale(config: PolicyConfig, dataset: Dataset, chunks: Chunks, camera: str) -> Scale:
-    if config.network.vision_backbone != "small":
+    shape = config.inputs[camera]
+    if config.network.vision_backbone != "small" and not is_depth(shape):
         return IMAGENET_SCALE
     if dataset.is_ours:
         stats = dataset.stats()[camera]
         return make_scale(stats["mean"], stats["std"], constant_below=1e-3)
     images = chunks.inputs[camera][chunks.training[:: 1 + len(chunks) // _SCALE_IMAGES]]
-    return fit_scale(images[:, ::4, ::4].reshape(-1, 3) / 255, constant_below=1e-3)
+    return fit_scale(images[:, ::4, ::4].reshape(-1, shape[2]) / pixel_unit(shape), constant_below=1e-3)
 
 
 def _scales(config: PolicyConfig, dataset: Dataset, chunks: Chunks) -> dict[str, Scale]:

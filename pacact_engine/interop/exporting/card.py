@@ -9,12 +9,22 @@ from pacact_engine.analysis.statistics import rate
 from pacact_engine.analysis.tables.description import Cell, Column, Table
 from pacact_engine.analysis.tables.export import export
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.features import ACTION, ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY, is_depth
+from pacact_engine.core.features import (
+    ACTION,
+    ENVIRONMENT_STATE,
+    FORCE,
+    STATE,
+    TIP_HISTORY,
+    is_depth,
+    split_key,
+)
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.interop.exporting.history import Finished, History
+from pacact_engine.planning.plan import RUN_SETTINGS
 from pacact_engine.policies.config import PolicyConfig
 from pacact_engine.robots.tip_history import SPACING_M
 from pacact_engine.spec.catalog import STAGES
+from pacact_engine.spec.fields import shown
 
 CARD = "README.md"
 
@@ -39,13 +49,16 @@ def _table(columns: Sequence[str | Column], rows: list[list[Cell]], note: str = 
     return export(Table("", titled, rows, note), "md").decode().strip()
 
 
-def _units(config: PolicyConfig, key: str) -> str:
+def _units(config: PolicyConfig, key: str, order: str | None) -> str:
+    name, age = split_key(key)
+    if age:
+        return f"{name}, as it was {age} control {'step' if age == 1 else 'steps'} before"
     if key in config.cameras:
         return "depth in mm, uint16" if is_depth(config.inputs[key]) else "RGB, uint8"
-    if key == ACTION:
-        return str(config.trained_on.get("action", _UNKNOWN_UNITS))
-    if key == STATE:
-        return str(config.trained_on.get("state") or _UNKNOWN_UNITS)
+    if key in (ACTION, STATE):
+        words = str(config.trained_on.get("action" if key == ACTION else "state") or _UNKNOWN_UNITS)
+        # A checkpoint without a task starts these words with the order, which has its own column.
+        return words.removeprefix(f"{order}, ")
     return _UNITS.get(key, _UNKNOWN_UNITS) if config.arm else _UNKNOWN_UNITS
 
 
@@ -63,7 +76,7 @@ def _component_names(folder: Path | None) -> dict[str, str]:
 def _interface(config: PolicyConfig, dataset: Path | None) -> Iterator[str]:
     names = _component_names(dataset)
     rows: list[list[Cell]] = [
-        [key, " × ".join(map(str, shape)), names.get(key), _units(config, key)]
+        [key, " × ".join(map(str, shape)), names.get(key), _units(config, key, names.get(key))]
         for key, shape in (config.inputs | {ACTION: (config.action_size,)}).items()
     ]
     yield _table(("Name", "Shape", "Order", "Units"), rows)
@@ -113,12 +126,13 @@ def _test_rows(test: Finished) -> Iterator[list[Cell]]:
     job, result = test
     protocols = {row["protocol"] for row in result["rows"]}
     protocol = "completion" if "completion" in protocols else protocols.pop()
+    changes = [f"{key} = {shown(value)}" for key, value in job.arguments.get(RUN_SETTINGS, {}).items()]
     for row in (row for row in result["rows"] if row["protocol"] == protocol):
         measures = stored_measures(row, job.task)
         yield [
             f"{job.task} v{job.task_version}",
             protocol,
-            row["condition"],
+            ", ".join([row["condition"], *changes]),
             job.recipe.evaluation.first_seed,
             measures["episodes"],
             rate(measures["successes"], measures["episodes"]),

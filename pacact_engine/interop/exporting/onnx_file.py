@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pacact_engine.core.features import image_dtype
 from pacact_engine.core.files import atomic
 from pacact_engine.policies.onnx_graph import trace
 from pacact_engine.policies.policy import Policy
@@ -29,7 +31,9 @@ def write_onnx(policy: Policy, path: Path) -> None:
     """Write the policy to `path`. Inputs have their observations' names and a batch of one; the output is `actions`."""
     config = policy.config
     example = {
-        key: torch.zeros(1, *shape, dtype=torch.uint8 if key in config.cameras else torch.float32)
+        key: torch.from_numpy(
+            np.zeros((1, *shape), image_dtype(shape) if key in config.cameras else np.float32)
+        )
         for key, shape in config.inputs.items()
     }
     # A first call fills the network's caches, which tracing must find full.
