@@ -121,7 +121,8 @@ def test_a_lost_export_is_made_again_when_it_is_asked_for(lab):
     policy = lab.jobs(1)[1]
     path = f"/jobs/{policy}/exports/onnx.zip"
     for _ in range(2):
-        assert (lab.client.get(API + path).status_code, lab.work()) == (202, ["export"])
+        waiting = lab.client.get(API + path)
+        assert (waiting.status_code, lab.work()) == (202, ["export"]), waiting.text
         assert lab.download(path)[f"onnx-{policy}/policy.onnx"] == b"graph"
         next(lab.home.glob("jobs/*/[0-9]/exported/policy.onnx")).unlink()
 

@@ -15,7 +15,8 @@ from pacact_engine.planning.plan import StageJob
 def order(source: StageJob, stage: str, settings: dict[str, Any], **arguments: Any) -> StageJob:
     """An on-demand job that reads the output of `source`."""
     changes = {"stage": stage, "input": source.id, "settings": settings, "arguments": arguments}
-    return stamped(StageJob.model_validate(source.model_dump() | changes))
+    # It trains nothing, so it needs no algorithm's code.
+    return stamped(StageJob.model_validate(source.model_dump() | changes | {"algorithm": None}))
 
 
 def _why_it_waits(job: Job | None, alive: list[Worker], work: str) -> str:
