@@ -13,11 +13,13 @@ from pacact_engine.core.files import read_json, write_json
 from pacact_engine.interop.importing.agreement import check_agreement
 from pacact_engine.interop.importing.finding import find
 from pacact_engine.planning.planner import make_plan
+from pacact_engine.runtime.local import import_into
 from pacact_engine.runtime.uploaded import read_whole_run
+from pacact_engine.spec.catalog import METHODS
 from pacact_engine.spec.reading import read_file
 from pacact_engine.spec.resolve import resolve
 from tests import lerobot_files as files
-from tests.samples import DATA, tiny
+from tests.samples import DATA, run_locally, tiny, toy
 
 
 class Upload:
@@ -112,3 +114,19 @@ def test_every_examples_own_plan_agrees_with_it(path):
     check_agreement(resolve(written), written, plan := make_plan(spec))
     with pytest.raises(PacactError, match="at the seeds"):
         check_agreement(spec, written, plan.model_copy(update={"runs": ()}))
+
+
+@pytest.mark.slow
+def test_runs_of_every_kind_are_accepted_with_the_figures_that_they_had(tmp_path):
+    def accepted(name, raw, *reuse):
+        run = run_locally(raw, tmp_path / name, reuse)
+        uploaded = read_whole_run(find(run.folder))
+        assert list(uploaded.results.values()) == [run.outputs().results[job_id] for job_id in run.plan.jobs]
+        return run
+
+    first = accepted("methods", toy(methods=[name for name in METHODS if METHODS[name].policy]))
+    stored = {"method": "pac-act", "checkpoint": first.plan.runs[0].jobs["pretrain"]}
+    accepted("stored", toy(methods=[stored], seeds=[1, 2]), first.folder)
+    dataset = import_into(tmp_path / "store", files.small_dataset(tmp_path / "set"))
+    offline = {"task": "offline", "dataset": dataset.id, "methods": ["act"], "preset": "smoke"}
+    accepted("offline", offline | {"pretrain": {"updates": 2}}, tmp_path / "store")

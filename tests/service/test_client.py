@@ -5,11 +5,14 @@ import os
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
 
 from pacact_backend.client import Client, ServerError
 from pacact_engine.core.errors import PacactError
+from pacact_engine.interop.openpi.wire import pack
 from tests import lerobot_files as files
+from tests.mock_policy import mock_server
 from tests.samples import DATA, TINY, pacact, tiny, without_timings
 from tests.servers import free_port, policy_server, serving
 
@@ -135,6 +138,25 @@ def test_a_registered_server_is_tested_anew_each_time(server, api, tiny_run):
     assert (row["variant"], row["readings"], row["policy_faults"]) == ("ours", 300, 0)
     assert server.api.get(f"{server.url}/experiments/{ended.id}").status_code == 200
     assert "The policy server ours at" in api.wait(api.submit(spec)).error
+
+
+def test_a_server_that_fails_after_connect_fails_the_experiment_and_its_api_key_shows_nowhere(server, api):
+    def answer(socket, observation, number):
+        socket.send(pack({"actions": np.zeros((8, 32))}) if number == 0 else "s3cret is over its quota")
+
+    with mock_server(answer, "s3cret") as address:
+        given = {"name": "keyed", "address": address, "api_key": "s3cret", "padded_actions": True}
+        server.api.post("/servers", json=given).raise_for_status()
+        spec = tiny(methods=[{"method": "remote", "server": "keyed"}])
+        ended = api.wait(api.submit(spec))
+    assert [job.state for job in ended.jobs] == ["succeeded", "failed"]
+    page = server.api.get(f"{server.url}/experiments/{ended.id}").text
+    assert "played none of 2 test episodes to its end: [API key] is over its quota" in page
+    answers = [server.api.get(f"/experiments/{ended.id}{view}") for view in ("", "/spec", "/lineage")]
+    shown = [page.encode(), *(answer.raise_for_status().content for answer in answers)]
+    stored = [path for job in ended.jobs for path in (server.home / "jobs" / job.id).rglob("*.*")]
+    assert {"job.json", "server.json", "log.txt"} <= {path.name for path in stored}
+    assert b"s3cret" not in b"".join([*shown, *(path.read_bytes() for path in stored)])
 
 
 def test_cancelling_and_the_errors_of_the_commands(command, api):
