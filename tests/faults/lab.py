@@ -3,6 +3,7 @@
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -22,13 +23,28 @@ from tests.servers import (
 
 LEASE_S = 9
 SPEC = {
+    "task": "toy-camera",
+    "methods": ["act"],
+    "demos": {"episodes": 4},
+    "pretrain": {"updates": 200, "validations": 1},
+    "evaluation": {"episodes": 1},
+}
+CONTOUR = {
     "task": "contour",
     "preset": "smoke",
     "methods": ["act"],
     "pretrain": {"updates": 400, "validations": 1},
-    "posttrain": {"steps": 6000, "validations": 1},
     "evaluation": {"episodes": 1, "protocols": ["force"]},
 }
+"""For the faults that involve the simulator or large batches."""
+POST_TRAINED = CONTOUR | {"methods": ["pac-act"], "posttrain": {"steps": 6000, "validations": 1}}
+
+
+class Reference(NamedTuple):
+    """An unbroken run of a spec."""
+
+    dataset: str
+    outcome: dict
 
 
 class Lab(Server):
@@ -37,7 +53,7 @@ class Lab(Server):
         settings = {
             "home": self.home,
             "lease_s": LEASE_S,
-            "checkpoint_interval_s": 0.5,
+            "checkpoint_interval_s": 0.1,
             "visibility_timeout_s": 2,
         }
         if with_servers:
@@ -52,17 +68,17 @@ class Lab(Server):
         serve = [PACACT, "serve", "--no-worker", "--port", str(port)]
         self.worker = stack.enter_context(Process([PACACT, "worker"], **options))
         self.web = stack.enter_context(Process(serve, lambda: self.api.get("/me"), **options))
-        self.dataset = None
         self.references = {}
 
-    def start(self, method="act", **changes):
-        """A new run of the one spec: its stages are done again, and must come out the same."""
-        if not self.dataset:
-            self.dataset = self.ended(self.submit(SPEC))["jobs"][0]["id"]
-            self.references["act"] = self.outcome(self.api.get("/experiments").json()["items"][0]["id"])
-        if method not in self.references:
-            self.references[method] = self.outcome(self.submit(SPEC | {"methods": [method]}))
-        return self.submit(SPEC | {"methods": [method], "dataset": self.dataset, "reuse": False} | changes)
+    def start(self, spec=SPEC, **changes):
+        """A new run of a spec: its stages are done again, and must come out the same."""
+        if repr(spec) not in self.references:
+            unbroken = self.submit(spec)
+            self.references[repr(spec)] = Reference(
+                self.job(unbroken, "collect")["id"], self.outcome(unbroken)
+            )
+        rest = {group: value for group, value in spec.items() if group != "demos"}
+        return self.submit(rest | {"dataset": self.references[repr(spec)].dataset, "reuse": False} | changes)
 
     def job(self, experiment, stage="pretrain"):
         return next(job for job in self.show(experiment)["jobs"] if job["stage"] == stage)
@@ -88,7 +104,7 @@ class Lab(Server):
             return next((one for one in mine if one.info["cmdline"][1] == "-P"), None)
 
         process = wait_for(own_process, f"attempt {attempt}")
-        wait_for(saved_twice, "two saved states", errors=FileNotFoundError)
+        wait_for(saved_twice, "two saved states", errors=FileNotFoundError, every_s=0.02)
         return process, folder
 
     def outcome(self, experiment):
@@ -109,9 +125,9 @@ class Lab(Server):
             ],
         }
 
-    def check(self, experiment, attempts, method="act"):
+    def check(self, experiment, attempts, spec=SPEC):
         """Every job finished exactly once, as if nothing had happened, and no process is left."""
-        assert self.outcome(experiment) == self.references[method]
+        assert self.outcome(experiment) == self.references[repr(spec)].outcome
         jobs = self.show(experiment)["jobs"]
         assert max(job["attempt"] for job in jobs) in attempts
         logs = [self.api.get(f"/jobs/{job['id']}/log").text for job in jobs]

@@ -13,7 +13,7 @@ import redis
 
 from pacact_backend.jobs.broker import CPU, Broker
 from pacact_backend.settings import Settings
-from tests.faults.lab import LEASE_S, SPEC, Lab
+from tests.faults.lab import CONTOUR, LEASE_S, POST_TRAINED, SPEC, Lab
 from tests.servers import alive, wait_for
 
 slow = pytest.mark.slow
@@ -63,13 +63,13 @@ def test_kill_of_the_job_and_then_of_the_worker(lab):
 @slow
 @on_both
 def test_kill_during_post_training_with_a_cut_off_checkpoint(lab):
-    experiment = lab.start("pac-act")
+    experiment = lab.start(POST_TRAINED)
     process, folder = lab.training(experiment, "posttrain")
     process.suspend()
     latest = folder / "resume.safetensors"
     latest.write_bytes((folder / "resume-previous.safetensors").read_bytes()[:-100])
     process.kill()
-    log = lab.check(experiment, attempts=[2], method="pac-act")
+    log = lab.check(experiment, attempts=[2], spec=POST_TRAINED)
     assert ("resume.safetensors is damaged" in log, log.count("Resuming")) == (True, 1)
 
 
@@ -209,7 +209,7 @@ def test_a_full_disk_pauses_the_work_until_there_is_room(stack, tmp_path):
 @slow
 @on_both
 def test_running_out_of_memory_fails_once_with_a_plain_reason_and_can_be_resumed(lab):
-    experiment = lab.start(scene={}, pretrain={"updates": 8, "batch_size": 4096, "validations": 1})
+    experiment = lab.start(CONTOUR, pretrain={"updates": 8, "batch_size": 4096, "validations": 1})
     process, _ = lab.training(experiment)
     process.rlimit(psutil.RLIMIT_AS, [process.memory_info().vms // 2] * 2)
     failed = lab.ended(experiment)
@@ -244,19 +244,19 @@ if sys.orig_argv[1:4] == ["-P", "-m", "pacact_worker.job_process"] and '"stage":
 @slow
 @on_both
 def test_an_unstable_simulator_fails_once_with_a_plain_reason(lab, tmp_path):
-    lab.check(lab.start(), attempts=[1])
+    assert lab.ended(lab.submit(CONTOUR))["state"] == "succeeded"
     lab.worker.stop()
     path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
     with subprocess.Popen(
         lab.worker.process.args, env=lab.environment | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
     ) as broken:
         try:
-            for stage, changes in (
-                ("collect", {"reuse": False}),
-                ("posttrain", {"methods": ["pac-act"], "reward": {"time": 1}}),
+            for stage, spec in (
+                ("collect", CONTOUR | {"reuse": False}),
+                ("posttrain", POST_TRAINED | {"reward": {"time": 1}}),
             ):
                 (tmp_path / "sitecustomize.py").write_text(UNSTABLE.format(stage))
-                experiment = lab.submit(SPEC | changes)
+                experiment = lab.submit(spec)
                 assert lab.ended(experiment)["error"].startswith("The simulator went unstable")
                 assert lab.job(experiment, stage)["attempt"] == 1
         finally:
@@ -272,9 +272,12 @@ def test_cancel_in_every_state_and_of_one_of_two_that_share_a_stage(lab):
 
     running = lab.start()
     process, _ = lab.training(running)
+    process.suspend()  # Or the short job would end before it is told to stop.
     sharing = [lab.submit(SPEC | {"name": name, "seeds": [7]}) for name in ("kept", "dropped")]
     queued = lab.start()
     assert [cancel(one) for one in (queued, queued, running)] == ["cancelled"] * 3
+    time.sleep(2)
+    process.resume()
     wait_for(lambda: not alive([process]), "the job to stop")
     lab.training(sharing[0])
     assert cancel(sharing[1]) == "cancelled"
@@ -289,23 +292,25 @@ def test_cancel_in_every_state_and_of_one_of_two_that_share_a_stage(lab):
 
 
 @quick_on_servers
-def test_two_hundred_submissions_at_once_each_sent_twice(lab):
+@pytest.mark.parametrize("crowd", [50, pytest.param(200, marks=slow)])
+def test_a_crowd_of_submissions_at_once_each_sent_twice(lab, crowd):
+    """Even the small crowd outnumbers the server's 40 threads and its 45 connections."""
     before = lab.api.get("/experiments").json()["total"]
 
     def submit(number):
         spec = SPEC | {
             "name": f"crowd {number // 2}",
-            "seeds": [8 + number // 200],
-            "pretrain": {"updates": 20},
+            "seeds": [crowd + number // crowd],
+            "pretrain": {"updates": 2},
         }
         return lab.api.post("/experiments", json=spec, headers={"Idempotency-Key": "click"})
 
-    with ThreadPoolExecutor(200) as pool:
-        answers = list(pool.map(submit, range(400)))
+    with ThreadPoolExecutor(crowd) as pool:
+        answers = list(pool.map(submit, range(2 * crowd)))
     assert {answer.status_code for answer in answers} == {201}
     ids = [answer.json()["id"] for answer in answers]
     assert ids[::2] == ids[1::2]
-    assert lab.api.get("/experiments").json()["total"] == before + 200
+    assert lab.api.get("/experiments").json()["total"] == before + crowd
     ended = [lab.ended(number) for number in set(ids)]
     assert {(one["state"], job["attempt"]) for one in ended for job in one["jobs"]} == {("succeeded", 1)}
     assert len({job["id"] for one in ended for job in one["jobs"]}) == 5

@@ -17,19 +17,18 @@ from pacact_backend.settings import Settings
 from pacact_engine.analysis.figures.export import MEDIA_TYPES
 from pacact_worker import guard
 from tests.lerobot_files import zipped
-from tests.samples import DATA, TINY, tiny, without_timings
+from tests.samples import DATA, TINY, pacact, tiny, without_timings
 from tests.servers import alive, serving, wait_for
 
 pytestmark = pytest.mark.xdist_group("stack")
 
 NOISY_PACKAGE = """
-import ctypes, dataclasses, os
-from pacact_engine.spec.tasks import BUNDLED
+import ctypes, os
+from pacact_toy import TOY as TASK
 
 print("Hello from Python")
 os.write(1, b"Hello from the descriptor\\n")
 ctypes.CDLL(None).puts(b"Hello from C")
-TASK = dataclasses.replace(BUNDLED["contour"], gym_id=None)
 """
 ENDLESS_IMPORTS = """
 import sys, time
@@ -88,7 +87,7 @@ def test_a_diverging_job_fails_once_with_its_reason_curve_and_checkpoint(server)
     ended = server.ended(server.submit(tiny(pretrain={"learning_rate": 1e6})))
     job = ended["jobs"][1]
     assert (ended["state"], job["attempt"]) == ("failed", 1)
-    assert ended["error"].startswith("Training diverged at update")
+    assert ended["error"].startswith("Training diverged at step")
     figure = server.api.get(f"/experiments/{ended['id']}/figures/learning-curve.json").json()
     series = figure["panels"][0]["series"][0]
     assert series["y"][0] > 0
@@ -109,6 +108,15 @@ def test_a_long_import_holds_up_no_preview_and_ends_when_it_is_cancelled(server)
     assert server.api.get(f"/imports/{imported}").json()["state"] == "running"
     assert server.api.post(f"/imports/{imported}/cancel").json()["state"] == "cancelled"
     wait_for(lambda: not alive(processes), "the import to end", 30)
+
+
+@pytest.mark.parametrize("unbuffered", ["1", ""])
+def test_a_package_that_prints_stays_out_of_a_commands_output(awkward, tmp_path, unbuffered):
+    (tmp_path / "spec.yaml").write_text("task: noisy")
+    done = pacact(
+        "validate", tmp_path / "spec.yaml", env=os.environ | awkward | {"PYTHONUNBUFFERED": unbuffered}
+    )
+    assert (json.loads(done.stdout)["task"], done.stderr.count("Hello from")) == ("noisy", 3)
 
 
 def test_the_demo_is_queued_only_if_there_is_no_experiment(tmp_path):
