@@ -5,6 +5,7 @@ Comments and docstrings do not count. Of an installed package it also counts dat
 """
 
 import hashlib
+import threading
 from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import EntryPoint, version
@@ -27,6 +28,8 @@ _SHAPES_NO_OUTPUT = (
     *(f"pacact_engine.spec.{name}" for name in ("registry", "catalog", "stages", "usage")),
 )
 """Modules that hold the release's number, messages, and the lists of what is installed."""
+_READING = threading.Lock()
+"""While the caches are cold, each of a server's request threads would parse the same files."""
 
 
 class _Part(NamedTuple):
@@ -131,7 +134,8 @@ class Fingerprinter:
 
     def made_with(self, job: StageJob) -> dict[str, str]:
         """Return what this installation would make a job with."""
-        source = self._code_digest(job.stage, job.task, job.policy, job.algorithm, _reward_terms(job))
+        with _READING:
+            source = self._code_digest(job.stage, job.task, job.policy, job.algorithm, _reward_terms(job))
         return {"source": source, "mujoco": _mujoco_version(), **_backbone(job)}
 
     def stamped(self, job: StageJob) -> StageJob:
