@@ -70,7 +70,7 @@ def test_each_kind_of_fault_ends_its_own_episode_and_is_counted(tmp_path):
     def answer(socket, observation, number):
         heard.append(observation)
         faults = {
-            1: lambda: time.sleep(1.2),
+            1: lambda: time.sleep(2.5),
             2: socket.close,
             3: lambda: socket.send(pack({"actions": STILL[:, :2]})),
             4: lambda: socket.send(pack({"actions": STILL * np.nan})),
@@ -82,7 +82,7 @@ def test_each_kind_of_fault_ends_its_own_episode_and_is_counted(tmp_path):
 
     with mock_server(answer) as address:
         keys = "observation.state: state\nobservation.images.wrist: cam"
-        server = Server(address=address, prompt="Trace it", keys=keys, timeout_s=1, replan_steps=300)
+        server = Server(address=address, prompt="Trace it", keys=keys, timeout_s=2, replan_steps=300)
         raw = tiny(methods=REMOTE, evaluation={"episodes": 7, "protocols": "completion"})
         outputs = run_locally(raw, tmp_path, servers={"mine": server}).outputs()
     [row] = outputs.rows
@@ -147,11 +147,11 @@ def test_connect_outwaits_the_time_out_for_a_first_compile_and_can_be_cancelled_
 
     def compile_first(socket, observation, number):
         heard.append(observation)
-        time.sleep(1)
+        time.sleep(1.5)
         socket.send(pack({"actions": STILL}))
 
     with mock_server(compile_first) as address:
-        server = Server(address=address, timeout_s=0.5)
+        server = Server(address=address, timeout_s=1)
         with pytest.raises(StoppedError):
             connect_only(tmp_path, server, stop_requested=lambda: True)
         connect_only(tmp_path, server)

@@ -110,6 +110,8 @@ def test_a_refused_upload_leaves_no_files(server, api, tmp_path):
     files.with_nan(files.copy("dataset_v3", tmp_path / "broken"))
     with pytest.raises(PacactError, match=f"^{files.ROWS}: action is NaN"):
         api.upload(tmp_path / "broken")
+    with pytest.raises(ServerError, match=r"^joints cannot be renamed"):
+        api.upload(DATA / "dataset_v3", rename={"action": "action", "joints": "observation.state"})
     for content, status, words in [
         (files.zipped(DATA / "dataset_v3")[:5000], 409, "cut off"),
         (files.zipped(DATA / "dataset_v3", extra={"zeros": bytes(21_000_000)}), 409, "past the limit"),
