@@ -4,6 +4,8 @@ import importlib
 import json
 import subprocess
 import sys
+from contextlib import contextmanager
+from unittest.mock import DEFAULT, MagicMock
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from pacact_engine.core.errors import PacactError
 from pacact_engine.inference import load_policy
 from pacact_engine.policies import acceleration, devices, onnx_graph
 from pacact_engine.policies.act.network import ACT
+from pacact_engine.policies.cuda_graph import CudaGraph
 from tests.data.record_actions import chunks, write_checkpoint
 from tests.samples import DATA, run_locally, toy
 
@@ -116,6 +119,27 @@ def test_choosing_any_gpu_turns_tf32_off(name, monkeypatch):
     assert devices.choose_device(name) == torch.device(name or "cuda")
     assert not torch.backends.cudnn.allow_tf32
     assert not torch.backends.cuda.matmul.allow_tf32
+
+
+def test_a_cuda_graph_is_recorded_and_replayed_on_its_inputs_device(monkeypatch):
+    """With a stand-in for torch.cuda. `benchmarks/gpu_check.py` checks a real GPU."""
+    current, used = ["another"], []
+
+    @contextmanager
+    def on_device(device):
+        current.append(device)
+        yield
+        current.pop()
+
+    cuda = MagicMock(device=on_device)
+    for function in (cuda.Stream, cuda.graph, cuda.CUDAGraph().replay):
+        function.side_effect = lambda *_, **__: used.append(current[-1]) or DEFAULT
+    monkeypatch.setattr(torch, "cuda", cuda)
+    x = torch.ones(1, device="meta")
+    CudaGraph(torch.nn.Identity(), [x])(x)
+    assert used == [x.device] * 3
+    # Without one, torch records a stream that it made once, on whichever device was current then.
+    assert cuda.graph.call_args.kwargs["stream"] is cuda.Stream.return_value
 
 
 def test_a_gpu_that_is_not_there_is_refused_by_name():
