@@ -16,7 +16,7 @@ test-faults: install
 	$(BIN)/pytest tests/faults tests/service/test_limits.py tests/service/test_backup.py tests/service/test_stored_homes.py tests/engine/test_uploaded_runs.py -m 'slow or not slow' -n 2 --dist loadgroup
 
 test-peers: install peers
-	$(BIN)/pytest tests/peers -m peers -n 2 -rP
+	$(BIN)/pytest tests/peers -m peers -n 2 -rP --show-capture=stdout
 
 # Outside CI: each dependency at its lower bound. The test tools may not raise any of them. TESTS picks some tests.
 lowest := $(PEERS)/lowest
