@@ -162,7 +162,9 @@ def extended(spec: dict[str, Any], plan: Plan, steps: int, find_stored: FindStor
         for changes in (algorithms[-1].extension(steps), _how_it_runs(checkpoint)):
             overrides = merge(overrides, changes)
         overrides = _changes(merge(overrides, _without_teacher(variant.entry.method, checkpoint)), shared)
-        label = _named(variant.label)
+        label = variant.label
+        if len(label) > _NAME_CHARACTERS:  # Labels of a sweep differ only at their ends.
+            label = _named(label, f" #{len(methods) + 1}")
         methods.append(
             {"method": variant.entry.method, "label": label, "overrides": overrides, "checkpoint": starts}
         )

@@ -36,6 +36,7 @@ from pacact_engine.spec.tasks import TASKS
 
 FORMAT = 2
 EVERY_SEED = "all"
+MAX_METHODS = 32
 
 
 def _one_of(choices: dict[str, Any]) -> AfterValidator:
@@ -91,7 +92,7 @@ class Heading(Settings):
     task: Annotated[str, _one_of(TASKS), AnyCase]
     preset: Annotated[str, _one_of(PRESETS), AnyCase] = "quick"
     methods: Annotated[tuple[Annotated[Method, BeforeValidator(_method)], ...], Listed] = Field(
-        (), min_length=1, max_length=32
+        (), min_length=1, max_length=MAX_METHODS
     )
     seeds: Annotated[tuple[Seed, ...], Listed, Distinct] = Field((22,), min_length=1, max_length=32)
     dataset: StoredId | None = None

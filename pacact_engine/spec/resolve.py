@@ -68,10 +68,15 @@ def typed(raw: dict[str, Any]) -> Spec:
     return spec.with_given(f"{name}.{key}" for name in GROUPS for key in raw.get(name) or ())
 
 
+def methods_able(task: str) -> tuple[str, ...]:
+    """Return the names of the methods that can run on a task."""
+    if task == OFFLINE:
+        return tuple(POLICIES)
+    return TASKS[task].methods or tuple(METHODS)
+
+
 def _misplaced(spec: Spec) -> Iterator[Problem]:
-    able = TASKS[spec.task].methods or tuple(METHODS)
-    if spec.task == OFFLINE:
-        able = tuple(POLICIES)
+    able = methods_able(spec.task)
     for index, entry in enumerate(spec.methods):
         field = f"methods.{index}"
         needs_server = METHODS[entry.method].policy is None

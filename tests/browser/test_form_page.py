@@ -69,6 +69,40 @@ def test_the_boxes_and_the_rows_of_a_template_decide_what_runs(lab, browser_of):
     ]
 
 
+def test_only_settings_that_are_read_are_listed_but_one_with_a_value_stays_and_is_refused(browser_of):
+    page = browser_of(OWNER)
+    page.goto("/experiments/new?template=data-scaling")
+    group = page.locator(".group", has=page.get_by_text("Post-training", exact=True))
+    beta1, beta2 = page.get_by_label("beta1", exact=True), page.get_by_label("beta2", exact=True)
+    expect(group).to_be_hidden()
+    page.get_by_label("Search the settings").fill("beta1")
+    expect(beta1).to_be_disabled()
+    expect(beta1).to_have_accessible_description(re.compile("This has no effect on act."))
+    expect(beta2).to_be_hidden()
+
+    post_trained = page.get_by_role("checkbox", name=re.compile("^PAC-ACT Post"))
+    post_trained.check()
+    beta1.fill("2")
+    page.get_by_label("Search the settings").fill("nothing like this")
+    expect(beta1).to_be_visible()
+    page.get_by_label("Search the settings").clear()
+    expect(beta2).to_be_visible()
+    post_trained.uncheck()
+    expect(beta1).to_have_accessible_description(re.compile("Has no effect on act; leave it out"))
+    expect(group.locator(".setting:visible")).to_have_count(1)
+
+    beta1.clear()
+    page.get_by_text("More", exact=True).click()
+    page.get_by_label("More of the spec").fill("task: diamond\npretrain: {updates: 77}")
+    expect(page.get_by_label("More of the spec")).to_have_accessible_description(
+        re.compile("task: is set both")
+    )
+    page.get_by_role("button", name="Move into the fields").click()
+    expect(page.get_by_role("radio", name="Diamond")).to_be_checked()
+    expect(page.locator("[name='pretrain.updates']")).to_have_value("77")
+    expect(page.locator("#preview")).to_contain_text("on two cores")
+
+
 def test_a_clone_that_moves_to_another_task_takes_that_tasks_name_and_baseline(lab, browser_of):
     source = lab.api.post(
         "/experiments", json={"task": "contour", "name": "contour-smoke", "preset": "smoke"}

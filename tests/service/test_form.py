@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pacact_backend.experiments import form
@@ -32,7 +32,7 @@ def through_the_form(raw):
         "form_inputs.html",
         entries=form.filled(raw),
         problems={},
-        hints=Hints(defaults={}, unread={}, unavailable={}),
+        hints=Hints(),
         groups=groups(),
         servers={},
         input_names=form.INPUT_NAMES,
@@ -107,6 +107,7 @@ edits = st.fixed_dictionaries(
     st.sampled_from(list(STUDIES)), edits, st.lists(variants, max_size=3, unique_by=lambda row: row["label"])
 )
 def test_an_edited_study_passes_through_the_form_unchanged(name, changes, more_variants):
+    assume("sweep" not in changes or "protocols" not in STUDIES[name].get("evaluation", {}))
     raw = merge(STUDIES[name], changes)
     if more_variants:
         raw["methods"] = [*resolve(STUDIES[name]).dump()["methods"], *more_variants]
@@ -176,6 +177,19 @@ REFUSALS = [
     (rows("sweep", ("posttrain.chunk_steps", "4, 33")), {"sweep.0"}, "K = 32"),
     ({"act.chunk_size": "8", "posttrain.chunk_steps": "9"}, {"posttrain.chunk_steps"}, "K = 8"),
     ({"act.chunk_size": "4", "act.replan_steps": "4"}, {"posttrain.chunk_steps"}, "K = 4"),
+    ({"diffusion.chunk_size": "32"}, {"diffusion.chunk_size"}, "no effect"),
+    (rows("methods.0.overrides", ("posttrain.beta1", "1")), {"methods.0.overrides.0"}, "no effect on act"),
+    ({"methods": ["diffusion"]} | rows("sweep", ("act.chunk_size", "8, 16")), {"sweep.0"}, "no effect"),
+    (
+        {"methods": ["act", "pac-act"], "posttrain.steps": "8000"}
+        | rows(SECOND, ("posttrain.steps", "9000")),
+        {"posttrain.steps"},
+        "pac-act overrides it",
+    ),
+    ({"methods.1.checkpoint": JOB}, {"methods.1.checkpoint"}, "No finished"),
+    ({"methods": ["act", "act"]}, {"methods.1.label"}, "twice"),
+    ({"methods": ["remote"]}, {"methods.0.server"}, "needs a server"),
+    ({"methods": ["remote"], "methods.0.server": "gone"}, {"methods.0.server"}, "is registered as gone"),
     ({"more": "posttrain: {beta1: -1}"}, {"more"}, "posttrain.beta1: must be at least 0"),
     ({"more": "posttrain: ["}, {"more"}, "not valid YAML"),
     ({"more": "posttrain: 3"}, {"more"}, "mapping"),
@@ -207,3 +221,17 @@ def test_a_pasted_spec_moves_into_the_fields_in_place_of_what_they_held(client, 
     assert list(yaml.safe_load(moved.data["more"])) == ["evaluation"]
     expected = resolve(merge(pasted, {"pretrain": {"batch_size": 5}}))
     assert started(client, moved.send(client))["spec"] == expected.dump()
+
+
+def test_the_hints_follow_the_task_and_methods_while_other_input_is_wrong(client, blank):
+    def hints(changes):
+        return blank.send(client, changes, f"{NEW}/preview").json()["hints"]
+
+    only_act = hints({"methods": ["act"]})
+    assert only_act["unread"]["posttrain.beta1"] == "This has no effect on act."
+    assert "act.width" not in only_act["unread"]
+    assert hints({"methods": ["act"], "seeds": "x", "more": "["})["unread"] == only_act["unread"]
+    assert "act.width" in hints({"methods": ["act"], "methods.0.checkpoint": "half typed"})["unread"]
+    assert "teaching.environments" in hints({"teaching.steps": "0"})["unread"]
+    assert ["posttrain.beta1" in read for read in hints({})["read_by_variant"]] == [False, True, True]
+    assert {"pac-act", "remote"} <= set(hints({"task": "offline"})["unavailable"])

@@ -2,17 +2,21 @@
 
 import html
 import re
+import shutil
 
 import pytest
 from sqlalchemy import update
 
 from pacact_backend.db.models import Job
+from pacact_backend.settings import Settings
 from pacact_engine.spec import reading
 from pacact_engine.spec.resolve import resolve
+from tests.finishing import finish_queued
 from tests.forms import Page
-from tests.service.test_review import API, TEXT, sqlite_only, submit, work  # noqa: F401 (work is a fixture)
-
-# ruff: noqa: F811
+from tests.running import run_queued
+from tests.samples import DATA
+from tests.service.test_review import API, TEXT, sqlite_only, submit
+from tests.service.test_upkeep import opened
 
 
 def words(markup):
@@ -36,9 +40,9 @@ def sources_of(client, number):
     return [(source["kind"], source["experiment"], source["deleted"]) for source in sources]
 
 
-def test_a_clone_an_extension_and_a_start_from_a_checkpoint_name_their_source(client, work):
-    submit(client, name=TEXT)
-    work()
+def test_a_clone_an_extension_and_a_start_from_a_checkpoint_name_their_source(client, database):
+    submit(client, task="toy", name=TEXT)
+    run_queued(database)
     clone = start_from(client, "/experiments/new?clone=1", {"seeds": "5"})
     extension = client.post(f"{API}/experiments/1/extend", json={"steps": 9000}).json()["id"]
     retest = start_from(client, f"/experiments/new?checkpoint={job_of(client, 1, 'posttrain')}")
@@ -107,18 +111,74 @@ def test_the_spec_tab_shows_the_settings_that_were_read_and_each_variants_differ
 
 
 @sqlite_only
-def test_the_spec_tab_of_a_retest_names_the_checkpoint_and_claims_no_training(client, work):
-    submit(client)
-    work()
-    checkpoint = job_of(client, 1, "posttrain")
-    variants, settings = spec_tab(client, start_from(client, f"/experiments/new?checkpoint={checkpoint}"))
-    assert f"Stored checkpoint {checkpoint}" in variants[0]
-    assert {path.partition(".")[0] for path in settings} == {"scene", "evaluation"}
+def test_a_retest_runs_as_the_form_shows_also_at_the_presets_value_and_so_does_its_clone(client, database):
+    usual = str(resolve({"task": "toy"}).value("act.replan_steps"))
+    assert usual != "1"
+    submit(client, task="toy", methods=["act"], act={"replan_steps": 1})
+    run_queued(database)
+    checkpoint = job_of(client, 1, "pretrain")
+    address = f"/experiments/new?checkpoint={checkpoint}"
+    assert Page(client.get(address).text).data["act.replan_steps"] == "1"
+    as_stored = start_from(client, address)
+    changed = start_from(client, address, {"act.replan_steps": usual})
+    clone = start_from(client, f"/experiments/new?clone={changed}")
+    tests = [job_of(client, number, "evaluate") for number in (1, as_stored, changed, clone)]
+    assert tests[0] == tests[1] != tests[2] == tests[3]
+
+    for number, replan_steps in ((as_stored, "1"), (clone, usual)):
+        variants, settings = spec_tab(client, number)
+        assert f"Stored checkpoint {checkpoint}" in variants[0]
+        assert settings["act.replan_steps"].split()[0] == replan_steps
+        assert not {"act.width", "pretrain.updates", "demos.episodes"} & set(settings)
 
 
-def test_the_estimate_learns_each_stages_speed_from_earlier_runs_of_the_task_and_preset(
-    client, database, work
-):
+def offers(client, number):
+    """Returns whether the page offers Extend, and its links that start from a checkpoint, by their words."""
+    page = client.get(f"/experiments/{number}").text
+    links = re.findall(r'href="(/experiments/new\?checkpoint=[^"]+)">([^<]+)', page)
+    return 'popovertarget="extending"' in page, [(text, html.unescape(address)) for address, text in links]
+
+
+def extends(client, number):
+    return client.post(f"{API}/experiments/{number}/extend", json={"steps": 9000}).status_code == 201
+
+
+@sqlite_only
+def test_extend_and_post_training_are_offered_exactly_where_they_work(client, database):
+    long = "x" * 95
+    methods = ["diffusion", {"method": "pac-act", "label": long}]
+    submit(client, task="toy", methods=methods, sweep={"posttrain.beta1": [0, 1]})
+    assert offers(client, 1) == (False, [])
+    run_queued(database)
+    can_extend, links = offers(client, 1)
+    again, further = "Test it again", "Post-train from it"
+    assert [text for text, _ in links] == [again, *[again, further] * 3]
+    assert (can_extend, extends(client, 1)) == (True, True)
+    numbers = [start_from(client, address) for _, address in links]
+    of_diffusion = f"{links[0][1]}&method=pac-act"
+    assert client.get(of_diffusion).status_code == 422
+
+    # The retest of a post-trained checkpoint has a post-training job among its stages, but nothing to extend.
+    retest = numbers[-2]
+    assert client.get(f"{API}/experiments/{retest}").json()["state"] == "succeeded"
+    assert job_of(client, retest, "posttrain")
+    assert (offers(client, retest)[0], extends(client, retest)) == (False, False)
+
+
+def test_an_experiment_of_the_first_release_has_a_spec_tab_and_can_be_cloned_and_followed_up(tmp_path):
+    home = shutil.copytree(DATA / "homes/0.1.0/home", tmp_path / "home")
+    with opened(Settings(home=home)) as (client, _):
+        client.follow_redirects = False
+        variants, settings = spec_tab(client, 1)
+        assert [row.split()[0] for row in variants] == ["act", "pac-act-plus"]
+        assert (settings["act.width"], sources_of(client, 1)) == ("8 preset: 32", [])
+        can_extend, links = offers(client, 1)
+        assert (can_extend, extends(client, 1), len(links)) == (True, True, 6)
+        for address in ("/experiments/new?clone=1", *(address for _, address in links)):
+            start_from(client, address)
+
+
+def test_the_estimate_learns_each_stages_speed_from_earlier_runs_of_the_task_and_preset(client, database):
     def preview(**changes):
         spec = {"task": "contour", "methods": ["act"], "reuse": False, **changes}
         return client.post(f"{API}/experiments/preview", json=spec).json()
@@ -126,7 +186,7 @@ def test_the_estimate_learns_each_stages_speed_from_earlier_runs_of_the_task_and
     before = preview()
     assert before["estimate"] == {"seconds": pytest.approx(before["nominal_s"]), "measured": False}
     submit(client, methods=["act"])
-    work()
+    finish_queued(database)
     with database.write() as session:
         session.execute(update(Job).values(spent_s=3 * Job.nominal_s))
     assert preview()["estimate"] == {"seconds": pytest.approx(3 * before["nominal_s"]), "measured": True}

@@ -70,7 +70,7 @@ def new_experiment(
     template: str | None = None,
     clone: Id | None = None,
     checkpoint: Annotated[str | None, Query(pattern=JOB_ID)] = None,
-    method: routes.MethodName = "act",  # type: ignore[valid-type]
+    method: routes.MethodName = routes.RETEST,  # type: ignore[valid-type]
 ) -> Response:
     """Show the form: empty, or filled in from a template, an experiment or a stored job."""
     raw: dict[str, Any] = {}

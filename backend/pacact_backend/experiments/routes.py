@@ -21,7 +21,7 @@ from pacact_backend.web.dependencies import JobId, Services, found
 from pacact_backend.web.downloads import attachment
 from pacact_backend.web.schemas import Created, Id
 from pacact_engine.spec import reading
-from pacact_engine.spec.catalog import METHODS
+from pacact_engine.spec.catalog import METHODS, POLICIES
 from pacact_engine.spec.experiment import Spec, preset_spec
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.templates import TEMPLATES
@@ -33,6 +33,8 @@ OnceKey = Annotated[
 ]
 CloneOf = Annotated[Id | None, Query(description="The experiment that this one names as its source.")]
 MethodName = Literal[tuple(METHODS)]  # type: ignore[valid-type]
+RETEST = next(iter(POLICIES))
+"""Given a checkpoint, any method that only pretrains tests it again."""
 
 _SPEC_BODY: dict[str, Any] = {
     "requestBody": {
@@ -164,7 +166,7 @@ def origins(services: Services, experiment_id: Id) -> list[lineage.Lineage]:
 
 
 @router.get("/jobs/{job_id}/spec")
-def from_checkpoint(services: Services, job_id: JobId, method: MethodName = "act") -> dict[str, Any]:  # type: ignore[valid-type]
+def from_checkpoint(services: Services, job_id: JobId, method: MethodName = RETEST) -> dict[str, Any]:  # type: ignore[valid-type]
     """A spec that starts from this job's checkpoint: `act` tests it again, and any other method improves it.
 
     For an import, a spec that uses it on the first task that it fits.

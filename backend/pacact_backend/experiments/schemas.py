@@ -118,6 +118,10 @@ class JobItem(BaseModel):
     error: str | None
     has_checkpoint: bool
     has_dataset: bool
+    can_retest: bool
+    """Whether a new experiment can start from its checkpoint."""
+    posttrain_method: str | None
+    """A method that can post-train that checkpoint."""
 
 
 class Source(BaseModel):
@@ -132,6 +136,7 @@ class Source(BaseModel):
 
 class ExperimentDetail(ExperimentItem):
     sources: list[Source]
+    can_extend: bool
     spec: dict[str, Any]
     jobs: list[JobItem]
     damage: list[DamagedJob]

@@ -41,7 +41,7 @@ from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.resolve import resolve
 
 
-def _finder(database: Database) -> FindStored:
+def stored_finder(database: Database) -> FindStored:
     """Return a look-up of finished jobs, which asks the database once for each."""
 
     @cache
@@ -59,7 +59,7 @@ def _finder(database: Database) -> FindStored:
 def _plan(database: Database, spec: Spec, salt: str) -> Plan:
     with database.read() as session:
         largest, servers = workers.most_memory(session), registered(session)
-    plan = make_plan(spec, _finder(database), salt, Servers(servers, secrets.token_hex(8)))
+    plan = make_plan(spec, stored_finder(database), salt, Servers(servers, secrets.token_hex(8)))
     if limit_gb := database.settings.memory_limit_gb:
         check_memory(plan, 1e9 * limit_gb, "PACACT_MEMORY_LIMIT_GB")
     else:
@@ -125,7 +125,7 @@ def submit(
     database: Database, spec: Spec, user_id: int, once_key: str | None = None, source: Source | None = None
 ) -> int:
     """The same spec with the same `once_key` gives the experiment that it gave before."""
-    spec = settle(spec, _finder(database))
+    spec = settle(spec, stored_finder(database))
     salt = _salt(spec)
     plan = _plan(database, spec, salt)
     manifests.check(database, plan.jobs)
@@ -192,7 +192,7 @@ def cloned_spec(database: Database, session: Session, experiment_id: int) -> dic
     spec = resolve(found(session, Experiment, experiment_id).spec)
     # A clone is how a user mends a spec whose stored input no longer suits it.
     with suppress(PacactError):
-        spec = settle(spec, _finder(database))
+        spec = settle(spec, stored_finder(database))
     return derive.shortest(spec.dump())
 
 
@@ -200,12 +200,14 @@ def extension(database: Database, session: Session, experiment_id: int, steps: i
     experiment = found(session, Experiment, experiment_id)
     if experiment.state != State.SUCCEEDED:
         raise HTTPException(409, "Only an experiment that has succeeded can be extended.")
-    return derive.extended(experiment.spec, Plan.model_validate(experiment.plan), steps, _finder(database))
+    return derive.extended(
+        experiment.spec, Plan.model_validate(experiment.plan), steps, stored_finder(database)
+    )
 
 
 def checkpoint_spec(database: Database, session: Session, job_id: str, method: str) -> dict[str, Any]:
     job = found(session, Job, job_id)
-    find_stored = _finder(database)
+    find_stored = stored_finder(database)
     if job.state == State.SUCCEEDED and job.stage in IMPORTS and (stored := find_stored(job_id)):
         return derive.from_import(stored)
     if job.state != State.SUCCEEDED or not STAGES[job.stage].trains:

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from pacact_backend.db.models import Experiment
-from pacact_backend.experiments import routes, sources
+from pacact_backend.experiments import routes, service, sources
 from pacact_backend.experiments.plans import plan_of
 from pacact_backend.experiments.spec_view import spec_view
 from pacact_backend.web.dependencies import Services, found
@@ -25,5 +25,7 @@ def spec_tab(request: Request, services: Services, experiment_id: Id) -> Respons
             sources=sources.shown(session, experiment),
             spec=experiment.spec,
             spec_yaml=routes.as_yaml(experiment.spec),
-            view=spec_view(experiment.spec, plan_of(session, experiment)),
+            view=spec_view(
+                experiment.spec, plan_of(session, experiment), service.stored_finder(services.database)
+            ),
         )

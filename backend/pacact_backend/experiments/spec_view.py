@@ -1,10 +1,14 @@
 """What an experiment ran. It is read from the jobs of its plan, which hold the settings that they were given."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from pacact_backend.experiments.form_fields import fields_by_path, groups, to_text
-from pacact_engine.planning.plan import Plan, Run, StageJob
+from pacact_engine.core.errors import PacactError
+from pacact_engine.planning.plan import RUN_SETTINGS, Plan, Run, StageJob
+from pacact_engine.planning.stored import FindStored
+from pacact_engine.spec.catalog import POLICIES
 from pacact_engine.spec.experiment import preset_spec
 from pacact_engine.spec.settings import Condition
 from pacact_engine.spec.tasks import TASKS
@@ -84,8 +88,21 @@ def _own_jobs(plan: Plan, run: Run) -> list[StageJob]:
     return [plan.jobs[job_id] for job_id in own]
 
 
-def _settings_read(plan: Plan, run: Run) -> dict[str, Any]:
-    read: dict[str, Any] = {}
+def _run_settings(plan: Plan, run: Run, find_stored: FindStored) -> dict[str, Any]:
+    """Return how a stored checkpoint was run in its test: as it was stored, but for what the test's job changed."""
+    start = _stored_start(plan, run)
+    if start is None or run.starts_from or plan.jobs[start].policy not in POLICIES:
+        return {}
+    values: dict[str, Any] = {}
+    with suppress(PacactError):  # The tab also opens when the checkpoint is damaged.
+        if checkpoint := find_stored(start):
+            values = checkpoint.config.run_settings()
+    values |= plan.jobs[run.last_job].arguments.get(RUN_SETTINGS, {})
+    return _by_path({POLICIES[str(plan.jobs[start].policy)].settings.group: values})
+
+
+def _settings_read(plan: Plan, run: Run, find_stored: FindStored) -> dict[str, Any]:
+    read = _run_settings(plan, run, find_stored)
     for job in _own_jobs(plan, run):
         read |= _by_path(job.settings)
     return read
@@ -121,7 +138,7 @@ def _setting(path: str, values: list[Any], shared: dict[str, Any], usual: dict[s
     )
 
 
-def spec_view(spec: dict[str, Any], plan: Plan) -> SpecView:
+def spec_view(spec: dict[str, Any], plan: Plan, find_stored: FindStored) -> SpecView:
     """Describe a stored experiment. Its task, or a package that brought settings, may no longer be installed."""
     runs_by_variant: dict[str, list[Run]] = {}
     for run in plan.runs:
@@ -130,7 +147,7 @@ def spec_view(spec: dict[str, Any], plan: Plan) -> SpecView:
     variants = []
     values_by_path: dict[str, list[Any]] = {}
     for runs in runs_by_variant.values():
-        read = _settings_read(plan, runs[0])
+        read = _settings_read(plan, runs[0], find_stored)
         variants.append(_variant(plan, runs, read, shared))
         for path, value in read.items():
             values_by_path.setdefault(path, []).append(value)

@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session, defer
 
 from pacact_backend.db.models import PRIORITIES, Experiment, ExperimentJob, Job, State, Tag, User, Worker
-from pacact_backend.experiments import sources
+from pacact_backend.experiments import offers, sources
 from pacact_backend.experiments.plans import plan_of
 from pacact_backend.experiments.resuming import earlier_releases
 from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentItem, JobItem
@@ -49,7 +49,6 @@ class StagePage:
     total: int
     finished: int
     stopping: bool
-    post_trains: bool
 
 
 def _progress_of(session: Session, experiment_ids: Collection[int]) -> dict[int, list[Any]]:
@@ -124,15 +123,20 @@ def _job_items(
         ExperimentJob.experiment_id < experiment.id, ExperimentJob.job_id.in_(job_ids)
     )
     shared = set(session.scalars(earlier.distinct()))
+    can_follow = offers.can_follow(experiment.task, plan)
     listed = []
     for job in (jobs[job_id] for job_id in job_ids):
         folder = files.attempt_folder(home, job.id, job.attempt)
+        planned = plan.jobs[job.id]
+        can_start = can_follow and job.state == State.SUCCEEDED
         listed.append(
             JobItem(
                 **{name: getattr(job, name) for name in _STORED_OF_JOB},
                 title=plan.describe(job.id),
                 stopping=job.stop_requested,
                 shared=job.id in shared,
+                can_retest=can_start and offers.can_retest(planned),
+                posttrain_method=offers.posttrain_method(experiment.task, planned) if can_start else None,
                 has_checkpoint=(folder / POLICY).is_dir(),
                 has_dataset=job.state == State.SUCCEEDED and (folder / DATASET).is_dir(),
             )
@@ -159,6 +163,7 @@ def _detail(
     return ExperimentDetail(
         **vars(item),
         sources=sources.shown(session, experiment),
+        can_extend=experiment.state == State.SUCCEEDED and offers.can_extend(experiment.task, plan),
         spec=experiment.spec,
         jobs=_job_items(session, experiment, home, plan, job_ids),
         damage=damage.in_experiment(session, experiment, plan),
@@ -196,7 +201,6 @@ def paged_detail(
         total=len(job_ids),
         finished=len(job_ids) - len(unfinished),
         stopping=any(job.stop_requested for job in unfinished),
-        post_trains=any(job.stage == "posttrain" for job in plan.jobs.values()),
     )
     shown = job_ids[(page - 1) * STAGES_PER_PAGE : page * STAGES_PER_PAGE]
     return _detail(session, experiment, home, plan, shown), stages

@@ -120,7 +120,7 @@ export function showRows(unavailable) {
 }
 
 /** Lets each row choose among the settings that are read, and shows what its value replaces. */
-export function offerSettings({ defaults, unread }) {
+export function offerSettings({ defaults, unread, read_by_variant: readByVariant }) {
   const groups = [...document.querySelectorAll(".group")].map((group) => ({
     title: group.querySelector("summary b").textContent,
     paths: [...group.querySelectorAll("[name]")].map((field) => field.name),
@@ -132,7 +132,9 @@ export function offerSettings({ defaults, unread }) {
     const replaced = usual ? `, in place of ${usual}` : "";
     value.placeholder = (row.closest("#sweep") ? "Values with commas between them" : "A value") + replaced;
 
-    const offered = groups.map(({ title, paths }) => [title, paths.filter((path) => !(path in unread) || path === chosen)]);
+    const read = readByVariant[variants().indexOf(row.closest(".variant"))];
+    const isOffered = (path) => path === chosen || (read ? read.includes(path) : !(path in unread));
+    const offered = groups.map(({ title, paths }) => [title, paths.filter(isOffered)]);
     const signature = JSON.stringify(offered);
     if (select.offered === signature) continue; // Rebuilding would shut a list that is open.
     select.offered = signature;

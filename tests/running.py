@@ -1,0 +1,26 @@
+"""Running a server's queued jobs for real, but in this process, which saves an import of torch for each."""
+
+from pacact_backend.db.models import Job
+from pacact_backend.jobs import files, lifecycle
+from pacact_engine.planning.plan import StageJob
+from pacact_engine.runtime.context import Context
+from pacact_engine.runtime.runner import run_job
+
+
+def _input_folders(session, home, job_id):
+    if job_id is None:
+        return []
+    job = session.get_one(Job, job_id)
+    return [*_input_folders(session, home, job.input_id), files.attempt_folder(home, job.id, job.attempt)]
+
+
+def run_queued(database):
+    home = database.settings.home
+    with database.write() as session:
+        while claim := lifecycle.claim(session, "worker", ["cpu"], 600):
+            job = StageJob.model_validate(claim.description)
+            folder = files.attempt_folder(home, claim.job_id, claim.attempt)
+            folder.mkdir(parents=True)
+            inputs = _input_folders(session, home, job.input)
+            result = run_job(job, Context(folder, inputs, home / "cache", lambda event: None, lambda: False))
+            lifecycle.finish(session, lifecycle.held(session, claim), lifecycle.Outcome("succeeded", result))
