@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from pacact_backend.settings import Settings
 from tests.forms import Page
 from tests.installing import installed
@@ -66,6 +68,7 @@ def study(client, database):
     assert "Reward-weighted regression" in client.get("/experiments/1/spec").text
 
 
+@pytest.mark.slow
 def test_a_packages_settings_are_swept_from_the_form_and_compared_with_the_stock_methods(tmp_path):
     command = [sys.executable, __file__, tmp_path / "home"]
     done = subprocess.run(command, env=installed(tmp_path / "site", "plugin"), capture_output=True, text=True)
