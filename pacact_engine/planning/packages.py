@@ -98,6 +98,12 @@ def _versions(names: frozenset[str]) -> list[str]:
     return sorted(f"{name} {version}" for name, version in versions.items())
 
 
+def forget_installed() -> None:
+    """Look at the installed distributions again. Otherwise that is done once, as each is imported once."""
+    for look_up in (_providers, _distribution, _versions):
+        look_up.cache_clear()
+
+
 def package_digest(
     modules: list[str], others: Iterable[str], distribution: Distribution | None
 ) -> tuple[bytes, set[str]]:

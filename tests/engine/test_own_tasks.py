@@ -1,8 +1,6 @@
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +8,9 @@ import pytest
 from pacact_engine.spec.recipe import Recipe
 from pacact_engine.spec.tasks import BUNDLED
 from pacact_engine.tasks.building import make_task
+from tests.installing import installed
 from tests.samples import pacact
 
-EXAMPLE = Path(__file__).parents[2] / "examples/pusher"
 IDS = np.arange(2)
 
 
@@ -29,22 +27,11 @@ def test_a_bundled_task_shows_what_its_description_says(name, scene):
 
 
 def test_the_example_installs_appears_in_the_form_and_trains(tmp_path):
-    install = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "-q",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-index",
-    ]
-    subprocess.run([*install, "--target", tmp_path / "site", EXAMPLE], check=True)
+    environment = installed(tmp_path / "site", "pusher")
     broken = tmp_path / "site/broken-1.dist-info"
     broken.mkdir()
     (broken / "METADATA").write_text("Name: broken\nVersion: 1\n")
     (broken / "entry_points.txt").write_text("[pacact.tasks]\nbroken = no_such_module:INFO\n")
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *sys.path])}
 
     (tmp_path / "spec.yaml").write_text(
         "task: pusher\npreset: smoke\nposttrain: {rollout_chunks: 4, steps: 200}"
