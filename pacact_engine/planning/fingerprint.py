@@ -7,7 +7,7 @@ Comments and docstrings do not count. Of an installed package it also counts dat
 import hashlib
 import threading
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import EntryPoint, version
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from pacact_engine.core.errors import PacactError, Problem, SpecError
 from pacact_engine.planning.packages import data_digest, file_digest, package_digest
 from pacact_engine.planning.plan import StageJob
-from pacact_engine.planning.source_code import imported_files, read_source
+from pacact_engine.planning.source_code import Package
 from pacact_engine.policies.layers.imagenet_source import IMAGENET_MODEL, own_backbone_file
 from pacact_engine.spec.catalog import ALGORITHMS, METHODS, POLICIES, REWARDS, STAGES
 from pacact_engine.spec.tasks import TASKS
@@ -40,8 +40,7 @@ class _Part(NamedTuple):
 
     @property
     def modules(self) -> list[str]:
-        names = (self.point.value, *self.implementations)
-        return [name.partition(":")[0] for name in names if name]
+        return [name.partition(":")[0] for name in self.implementations if name]
 
 
 def _algorithm_part(name: str) -> _Part:
@@ -64,7 +63,7 @@ def _parts(
     stage: str, task: str, policy: str | None, algorithm: str | None, terms: tuple[str, ...]
 ) -> Iterator[_Part]:
     implementation = TASKS[task].implementation
-    yield _Part(TASKS.points[task], (implementation,))
+    yield _Part(TASKS.points[task], (TASKS.points[task].value, implementation))
     if policy:
         info = POLICIES[policy]
         further = {"pretrain": (info.objective,), "evaluate": (info.test_driver,)}.get(stage, ())
@@ -90,7 +89,7 @@ def _every_implementation() -> set[str]:
 
 
 def _code_digest(
-    stage: str, task: str, policy: str | None, algorithm: str | None, terms: tuple[str, ...]
+    engine: Package, stage: str, task: str, policy: str | None, algorithm: str | None, terms: tuple[str, ...]
 ) -> str:
     digest = hashlib.sha256(repr((policy, algorithm)).encode())
     modules = {STAGES[stage].implementation}
@@ -102,8 +101,8 @@ def _code_digest(
             digest.update(of_package)
             modules |= imports
     digest.update(data_digest(map(Path, TASKS[task].files)))
-    for file in sorted(imported_files(modules, ENGINE, _SHAPES_NO_OUTPUT)):
-        digest.update(read_source(file, ENGINE).digest)
+    for module in sorted(engine.imported_by(modules, _SHAPES_NO_OUTPUT)):
+        digest.update(engine.source(module).digest)
     return digest.hexdigest()[:16]
 
 
@@ -130,7 +129,7 @@ class Fingerprinter:
     """Reads each kind of job's files once. A new one reads them anew, so a running server notices an edit."""
 
     def __init__(self) -> None:
-        self._code_digest = cache(_code_digest)
+        self._code_digest = cache(partial(_code_digest, Package(ENGINE)))
 
     def made_with(self, job: StageJob) -> dict[str, str]:
         """Return what this installation would make a job with."""

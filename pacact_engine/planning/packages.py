@@ -11,11 +11,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from pacact_engine.core.files import visible_files
-from pacact_engine.planning.source_code import imported_files, module_file, read_source
+from pacact_engine.planning.source_code import Package
 
 _NOT_COUNTED = {"pacact", "torch"}
 """Our own code is hashed by itself. A web server plans jobs without having torch."""
-_NO_DATA = (".pyc", ".md", ".rst", ".log")
+_NO_DATA = (".py", ".pyc", ".md", ".rst", ".log")
 _MODEL_FILES = (
     ".xml",
     ".urdf",
@@ -69,7 +69,7 @@ def _beside(module: Path) -> list[Path]:
         listed = (Path(str(file.locate())) for file in _distribution(name).files or ())
         inside = (file for file in listed if file.resolve().is_relative_to(module.parent.resolve()))
         files |= {file for file in inside if not file.parent.name.endswith("-info") and file.is_file()}
-    return sorted(files | {module})
+    return sorted(files)
 
 
 @cache
@@ -114,17 +114,14 @@ def package_digest(
     """
     digest, imports = hashlib.sha256(), set[str]()
     for root in _roots(modules[0].partition(".")[0]):
-        foreign = {module_file(module, root) for module in others} - imported_files(modules, root)
+        package = Package(root)
+        foreign = set(others) - package.imported_by(modules)
+        for module in sorted(package.files.keys() - foreign):
+            digest.update(module.encode() + package.source(module).digest)
+            imports |= package.source(module).imports
         for file in visible_files(root) if root.is_dir() else _beside(root):
-            if file in foreign or file.suffix.lower() in _NO_DATA:
-                continue
-            digest.update(bytes(file.relative_to(root.parent)))
-            if file.suffix == ".py":
-                source = read_source(file, root)
-                digest.update(source.digest)
-                imports |= source.imports
-            else:
-                digest.update(file_digest(file))
+            if file.suffix.lower() not in _NO_DATA:
+                digest.update(bytes(file.relative_to(root.parent)) + file_digest(file))
     tops = {name.partition(".")[0] for name in imports}
     needed = {name for top in tops for name in _providers().get(top, ())}
     if distribution:

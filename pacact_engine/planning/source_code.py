@@ -2,7 +2,7 @@
 
 import ast
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,30 +69,31 @@ def _parsed(text: bytes, package: str) -> Source:
     return Source(digest, frozenset(_imports(tree, package)))
 
 
-def read_source(file: Path, root: Path) -> Source:
-    """Read a file of the top-level package or module at `root`."""
-    package = ".".join(file.parent.relative_to(root.parent).parts)
-    return _parsed(file.read_bytes(), package)
+class Package:
+    """The source files of a top-level package, or of a single module, as they are at this moment."""
 
+    def __init__(self, root: Path) -> None:
+        self.files: dict[str, Path] = {}
+        """By module."""
+        for file in root.rglob("*.py") if root.is_dir() else [root]:
+            parts = (*file.parent.parts[len(root.parts) - 1 :], file.stem)
+            self.files[".".join(parts).removesuffix(".__init__")] = file
+        self._sources: dict[str, Source] = {}
 
-def module_file(module: str, root: Path) -> Path | None:
-    """Return the file of a module, if it lies in the top-level package at `root`."""
-    top, *inner = module.split(".")
-    if top != root.name.removesuffix(".py"):
-        return None
-    path = root.joinpath(*inner)
-    return next((file for file in (path / "__init__.py", path.with_suffix(".py")) if file.is_file()), None)
+    def source(self, module: str) -> Source:
+        """Read one of its modules."""
+        if module not in self._sources:
+            file = self.files[module]
+            package = module if file.stem == "__init__" else module.rpartition(".")[0]
+            self._sources[module] = _parsed(file.read_bytes(), package)
+        return self._sources[module]
 
-
-def imported_files(modules: Iterable[str], root: Path, skipped: Iterable[str] = ()) -> set[Path]:
-    """Return the files under `root` that importing `modules` may run, without going into the `skipped` ones."""
-    visited, pending, files = set(skipped), list(modules), set()
-    while pending:
-        module = pending.pop()
-        if module in visited:
-            continue
-        visited.add(module)
-        if file := module_file(module, root):
-            files.add(file)
-            pending += [module.rpartition(".")[0], *read_source(file, root).imports]
-    return files
+    def imported_by(self, modules: Iterable[str], skipped: Collection[str] = ()) -> set[str]:
+        """Return its modules that importing `modules` may run, without going into the `skipped` ones."""
+        reached, pending = set(), list(modules)
+        while pending:
+            module = pending.pop()
+            if module in self.files and module not in reached and module not in skipped:
+                reached.add(module)
+                pending += [module.rpartition(".")[0], *self.source(module).imports]
+        return reached

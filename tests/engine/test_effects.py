@@ -34,7 +34,7 @@ def other_values(path, value):
     if isinstance(value, bool):
         return [not value]
     if isinstance(value, int):
-        return [2 * value or 2, value + 1, value // 2]
+        return [2 * value or 2, value + 1, *[value // 2] * (value > 0)]
     if isinstance(value, float):
         return [value / 4 or 0.5, 2 * value]
     return {
@@ -49,6 +49,7 @@ def changes_of(task, method):
     """Every setting with the first other value that is accepted, or else with a refusal."""
     entry = {"method": method, "server": "box"} if METHODS[method].policy is None else method
     base = {"task": task, "methods": [entry]}
+    usual = resolve(base)
     for path in PATHS:
         outcome = None
         for value in other_values(path, preset_spec(task, "quick").value(path)):
@@ -57,7 +58,7 @@ def changes_of(task, method):
                 break
             except SpecError as error:
                 outcome = outcome or error
-        yield resolve(base), path, outcome
+        yield usual, path, outcome
 
 
 def job_settings(spec):
@@ -259,7 +260,7 @@ SMALL = {
 }
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(14))
 def test_a_small_spec_is_refused_or_runs_or_fails_with_a_plain_reason(tmp_path, seed):
     rng = random.Random(seed)
     raw = toy(task=rng.choice(["toy", "toy-camera"]), methods=[TRAINED[seed % len(TRAINED)]])

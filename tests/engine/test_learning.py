@@ -18,7 +18,11 @@ PPO = {
     "minibatch": 64,
     "epochs": 4,
     "log_sigma": -0.5,
-    "actor_learning_rate": 1e-3,
+    "actor_learning_rate": 5e-3,
+    "gae_lambda": 0,
+    "gamma": 0.5,
+    "clip": 0.4,
+    "beta1": 0,
     "head_rate_factor": 1,
     "critic_learning_rate": 3e-3,
     "beta2": 0,
@@ -90,7 +94,7 @@ def test_ppo_fails_it_with_its_advantages_negated(untrained, tmp_path, monkeypat
 
 
 def test_dagger_teaches_a_policy_that_cannot_and_its_steps_are_the_teachers(untrained, tmp_path):
-    teaching = {"steps": 1500, "environments": 16, "teacher_updates": 150, "learning_rate": 1e-2}
+    teaching = {"steps": 2000, "environments": 16, "teacher_updates": 400, "epochs": 4, "learning_rate": 1e-2}
     run = post_trained(untrained, tmp_path, "pac-act-plus", teaching=teaching)
     outputs = run.outputs()
     taught = outputs.results[run.plan.runs[1].jobs["teach"]]

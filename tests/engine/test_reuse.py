@@ -12,7 +12,7 @@ import pytest
 
 from pacact_engine.planning import fingerprint
 from pacact_engine.planning.planner import make_plan
-from pacact_engine.planning.source_code import imported_files
+from pacact_engine.planning.source_code import Package
 from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.resolve import resolve
 
@@ -71,15 +71,9 @@ def test_an_edit_redoes_exactly_the_stages_that_run_that_code(
 
 def test_the_imports_that_are_followed_are_those_that_grimp_finds():
     graph = grimp.build_graph("pacact_engine", cache_dir=None)
+    engine = Package(fingerprint.ENGINE)
     for stage in STAGES.values():
-        files = imported_files([stage.implementation], fingerprint.ENGINE)
-        modules = {
-            ".".join(file.relative_to(fingerprint.ENGINE.parent).with_suffix("").parts).removesuffix(
-                ".__init__"
-            )
-            for file in files
-        }
-        assert graph.find_upstream_modules(stage.implementation) <= modules
+        assert graph.find_upstream_modules(stage.implementation) <= engine.imported_by([stage.implementation])
 
 
 PACKAGE = {
