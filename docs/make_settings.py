@@ -2,8 +2,10 @@
 
 from pacact_backend.experiments.form import groups
 from pacact_engine.spec.fields import shown
-from pacact_engine.spec.presets import PRESETS
-from pacact_engine.spec.tasks import TASKS
+from pacact_engine.spec.presets import PRESETS, default_settings
+from pacact_engine.spec.recipe import GROUPS
+from pacact_engine.spec.task_info import OFFLINE
+from pacact_engine.spec.tasks import BUNDLED, TASKS
 
 print("# Settings\n")
 print(
@@ -33,13 +35,19 @@ for group in groups():
 print(
     "\n## By task\n\nThese take the place of `quick`'s values above. `smoke` and `paper` then make their own changes.\n"
 )
-print("| Task | Values | Only under `paper` | Not read |\n|---|---|---|---|")
-for name, task in TASKS.items():
+print("| Task | Values | Only under `paper` |\n|---|---|---|")
+for name in (*BUNDLED, OFFLINE):
+    task = TASKS[name]
+    own = {group: GROUPS[group].model_validate(values) for group, values in default_settings(task).items()}
+    changed = {
+        group: {key: value for key, value in values if value != getattr(GROUPS[group](), key)}
+        for group, values in own.items()
+    }
     cells = [
         ", ".join(
             f"`{group}.{key}` {shown(value)}" for group in changes for key, value in changes[group].items()
         )
-        for changes in (task.settings, task.paper_settings)
+        for changes in (task.settings if name == OFFLINE else changed, task.paper_settings)
     ]
-    if task.settings:
-        print(f"| `{name}` |", " | ".join([*cells, ", ".join(f"`{path}`" for path in task.unused)]), "|")
+    if cells[0]:
+        print(f"| `{name}` |", " | ".join(cells), "|")

@@ -34,9 +34,9 @@ def other_values(path, value):
     if isinstance(value, bool):
         return [not value]
     if isinstance(value, int):
-        return [2 * value or 2, value + 1, *[value // 2] * (value > 0)]
+        return [2 * value or 2, value + 1, value // 2 or 3]
     if isinstance(value, float):
-        return [value / 4 or 0.5, 2 * value]
+        return [value / 4 or 0.5, 2 * value or 0.1]
     return {
         "evaluation.conditions": [[{"name": "late", "action_delay_steps": 1}]],
         "evaluation.protocols": [["force"]],
