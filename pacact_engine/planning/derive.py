@@ -150,7 +150,7 @@ def extended(spec: dict[str, Any], plan: Plan, steps: int, find_stored: FindStor
     """Let each post-trained variant carry on for `steps` more, at each seed from its own chosen checkpoint."""
     resolved = resolve(spec)
     shared = resolved.model_dump(mode="json")
-    methods = []
+    methods: list[dict[str, Any]] = []
     for variant in variants(resolved):
         algorithms = METHODS[variant.entry.method].algorithms
         starts = {str(run.seed): run.checkpoint_job for run in plan.runs if run.variant == variant.label}

@@ -1,5 +1,6 @@
 """The new-experiment form: all that it sends is in sight, and each refusal stands beside its field."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from pacact_engine.spec.recipe import Recipe
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.templates import TEMPLATES
 from tests.forms import Page
+from tests.samples import DATA
 
 NEW = "/experiments/new"
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
@@ -235,3 +237,11 @@ def test_the_hints_follow_the_task_and_methods_while_other_input_is_wrong(client
     assert "teaching.environments" in hints({"teaching.steps": "0"})["unread"]
     assert ["posttrain.beta1" in read for read in hints({})["read_by_variant"]] == [False, True, True]
     assert {"pac-act", "remote"} <= set(hints({"task": "offline"})["unavailable"])
+
+
+def test_a_whole_spec_of_the_first_release_moves_into_the_fields_that_are_read(client, blank):
+    answers = json.loads((DATA / "homes/0.1.0/answers.json").read_text())
+    printed = answers["api"]["/experiments/1"]["spec"]
+    moved = Page(blank.send(client, {"more": yaml.safe_dump(printed)}, f"{NEW}/fields").text)
+    assert (moved.data["act.width"], moved.data["diffusion.chunk_size"]) == ("8", "")
+    assert started(client, moved.send(client))["spec"] == resolve(printed).dump()

@@ -8,13 +8,18 @@ import pytest
 from sqlalchemy import update
 
 from pacact_backend.db.models import Job
+from pacact_backend.experiments import sources
+from pacact_backend.experiments.schemas import Source
+from pacact_backend.jobs import lifecycle
 from pacact_backend.settings import Settings
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.spec import reading
 from pacact_engine.spec.resolve import resolve
 from tests.finishing import finish_queued
 from tests.forms import Page
 from tests.running import run_queued
 from tests.samples import DATA
+from tests.service.store_lab import StoreLab
 from tests.service.test_review import API, TEXT, sqlite_only, submit
 from tests.service.test_upkeep import opened
 
@@ -36,13 +41,13 @@ def start_from(client, address, changes=None):
 
 
 def sources_of(client, number):
-    sources = client.get(f"{API}/experiments/{number}").json()["sources"]
-    return [(source["kind"], source["experiment"], source["deleted"]) for source in sources]
+    listed = client.get(f"{API}/experiments/{number}").json()["sources"]
+    return [(source["kind"], source["experiment"], source["deleted"]) for source in listed]
 
 
 def test_a_clone_an_extension_and_a_start_from_a_checkpoint_name_their_source(client, database):
-    submit(client, task="toy", name=TEXT)
-    run_queued(database)
+    submit(client, name=TEXT)
+    StoreLab(client, database).work()
     clone = start_from(client, "/experiments/new?clone=1", {"seeds": "5"})
     extension = client.post(f"{API}/experiments/1/extend", json={"steps": 9000}).json()["id"]
     retest = start_from(client, f"/experiments/new?checkpoint={job_of(client, 1, 'posttrain')}")
@@ -62,6 +67,26 @@ def test_a_clone_an_extension_and_a_start_from_a_checkpoint_name_their_source(cl
     assert client.delete(f"{API}/experiments/1").status_code == 204
     assert sources_of(client, clone) == [("clone", 1, True)]
     assert f"#1 {TEXT}, since deleted" in words(client.get(f"/experiments/{clone}").text)
+
+
+def test_a_start_from_an_imported_checkpoint_names_the_import(database):
+    job = StageJob(
+        stage="checkpoint",
+        task="",
+        task_version=0,
+        seed=None,
+        settings={},
+        input=None,
+        made_with={},
+        salt="",
+        chunk_size=8,
+        episode_seeds=(),
+        arguments={"name": TEXT},
+    )
+    spec = resolve({"task": "contour", "methods": [{"method": "act", "checkpoint": job.id}]})
+    with database.write() as session:
+        lifecycle.adopt(session, job.id, job, {"seconds": 1})
+        assert sources.recorded(session, spec, None) == [Source(kind="import", name=TEXT)]
 
 
 @sqlite_only

@@ -21,6 +21,7 @@ from pacact_engine.spec.fields import shown
 from pacact_engine.spec.recipe import Recipe
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.tasks import TASKS
+from pacact_engine.spec.variants import as_changes, settings_read
 
 HEADING = ("name", "task", "preset", "seeds", "dataset", "device")
 """The keys of a spec, apart from its settings, that have an input each."""
@@ -186,13 +187,13 @@ class _Reader:
             "label": row.label,
             "checkpoint": self.checkpoint(row.checkpoint, f"{where}.checkpoint"),
             "server": row.server,
-            "overrides": _grouped(self.changes(row.overrides, f"{where}.overrides")),
+            "overrides": as_changes(self.changes(row.overrides, f"{where}.overrides")),
         }
         return {"method": row.method} | {key: value for key, value in parts.items() if value}
 
     def spec(self, entries: Entries) -> dict[str, Any]:
         raw: dict[str, Any] = {name: entries.texts[name] for name in HEADING if name in entries.texts}
-        raw |= _grouped(
+        raw |= as_changes(
             {path: self.value(text, path) for path, text in entries.texts.items() if path not in HEADING}
         )
         if entries.variants:
@@ -202,14 +203,6 @@ class _Reader:
         if entries.rerun:
             raw["reuse"] = False
         return raw
-
-
-def _grouped(by_path: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    grouped: dict[str, dict[str, Any]] = {}
-    for path, value in by_path.items():
-        group, _, key = path.partition(".")
-        grouped.setdefault(group, {})[key] = value
-    return grouped
 
 
 def _from_fields(entries: Entries) -> dict[str, Any]:
@@ -261,9 +254,13 @@ def raw_spec(entries: Entries) -> dict[str, Any]:
 def with_more_in_fields(entries: Entries) -> Entries:
     """Return the form with what stands in More moved into its fields, in place of what they held."""
     raw = _joined(_from_fields(entries), from_more(entries))
-    typed = resolve(raw).dump()
-    given = {
-        key: {inner: typed[key][inner] for inner in value or {}} if _merges(key, value) else typed[key]
-        for key, value in raw.items()
-    }
-    return filled(given)
+    spec = resolve(raw)
+    values = spec.model_dump(mode="json")
+    # A printed spec lists every setting. Once it is accepted, those that no variant reads have the preset's value.
+    read = settings_read(spec)
+    given = {key: values[key] for key in raw if key not in (*Recipe.model_fields, "format")}
+    settings = {}
+    for path in read.intersection(paths_in(raw)):
+        group, _, key = path.partition(".")
+        settings[path] = values[group][key]
+    return filled(given | as_changes(settings))

@@ -43,20 +43,11 @@ def _paths_in_more(entries: Entries) -> list[str] | None:
         return None
 
 
-def _changed_by_rows(path: str, filled: list[tuple[str, str]]) -> list[str]:
-    """Return the rows of the sweep and of overrides that give this setting its value."""
-    return [
-        place for given, place in filled if given == f"{SWEEP}.{path}" or given.endswith(f".overrides.{path}")
-    ]
-
-
 def _exact_places(problem: Problem, entries: Entries) -> list[str]:
     """Return the inputs that the problem is about. Beside these, its message needs no field name."""
-    filled = _filled_places(entries)
     if problem.field == METHODS and entries.variants:
         return [METHODS]
-    places = [place for path, place in filled if _within(problem.field, path)]
-    return places or _changed_by_rows(problem.field, filled)
+    return [place for path, place in _filled_places(entries) if _within(problem.field, path)]
 
 
 def _wider_place(problem: Problem, entries: Entries) -> str:
