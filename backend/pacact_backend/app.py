@@ -25,8 +25,8 @@ from pacact_backend.jobs.broker import Broker
 from pacact_backend.jobs.reconciler import Reconciler
 from pacact_backend.reports import pages as report_pages
 from pacact_backend.reports import routes as reports
-from pacact_backend.results import films
 from pacact_backend.results import pages as result_pages
+from pacact_backend.results import rendering, replay
 from pacact_backend.results import routes as results
 from pacact_backend.review import routes as review
 from pacact_backend.settings import Settings
@@ -51,7 +51,8 @@ def _private_routes(app: FastAPI) -> APIRouter:
     for feature in (
         experiments,
         results,
-        films,
+        replay,
+        rendering,
         jobs,
         downloads,
         imports,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse
@@ -20,7 +20,6 @@ from pacact_engine.analysis.figures import catalog
 from pacact_engine.analysis.figures import export as figures
 from pacact_engine.analysis.figures.description import panel_json, reduced
 from pacact_engine.analysis.outputs import Outputs
-from pacact_engine.analysis.replay import replay, tested
 from pacact_engine.analysis.tables import export as tables
 from pacact_engine.analysis.tables.catalog import TABLES
 
@@ -33,9 +32,7 @@ class FigureQuery(View):
 
 def _one(request: Request, services: Services, experiment_id: Id) -> Outputs:
     """What the experiment's page draws leaves damaged tests out, as that page says. All else refuses them."""
-    is_drawn = request.url.path.endswith("/replay") or bool(
-        re.search(r"/figures/.*\.json$", request.url.path)
-    )
+    is_drawn = bool(re.search(r"/figures/.*\.json$", request.url.path))
     return service.load_outputs(services, experiment_id, without_damaged=is_drawn)
 
 
@@ -115,36 +112,6 @@ def archive(services: Services, outputs: Found) -> Response:
 def episodes(outputs: Found, wanted: Annotated[EpisodeQuery, Query()]) -> dict[str, Any]:
     """Test episodes, as `{items, total, page, pages}`."""
     return browse(outputs, wanted)
-
-
-@one.get("/replay")
-def episode_replay(
-    services: Services,
-    outputs: Found,
-    seed: int | None = None,
-    condition: str | None = None,
-    episode: int | None = None,
-    protocol: Literal["completion", "force", "validation"] = "completion",
-    pair: bool = False,
-    left: str | None = None,
-    right: str | None = None,
-) -> Response:
-    """One episode's steps under each variant. With `validation`: at each validation so far.
-
-    `variants` names them all. With `pair`, `tracks` holds only `left` and `right`, by default the first and last.
-    """
-    if protocol == "validation":
-        recordings = list(service.validations(services, outputs, seed))
-    else:
-        recordings = tested(outputs, outputs.select(seed, condition, prefer=protocol))
-    if not recordings:
-        raise HTTPException(
-            404, f"No such {'validation' if protocol == 'validation' else 'test'} episodes have finished."
-        )
-    by_label = {recording.label: recording for recording in recordings}
-    if pair and len(recordings) > 1:
-        recordings = [by_label.get(left or "", recordings[0]), by_label.get(right or "", recordings[-1])]
-    return JSONResponse(replay(outputs.spec["task"], recordings, episode) | {"variants": list(by_label)})
 
 
 one.include_router(_shared_routes(_one))
