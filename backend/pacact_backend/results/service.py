@@ -17,7 +17,10 @@ from pacact_backend.web.dependencies import Parts, found
 from pacact_backend.web.downloads import Entry
 from pacact_engine.analysis.merging import merged
 from pacact_engine.analysis.outputs import Curve, Outputs
-from pacact_engine.core.layout import PLAN, SPEC, SUMMARY
+from pacact_engine.analysis.palette import variant_colours
+from pacact_engine.analysis.replay import Recording
+from pacact_engine.core.layout import PLAN, SPEC, SUMMARY, VALIDATION, table_name
+from pacact_engine.spec.catalog import STAGES
 
 _KEPT_ROWS = 20_000
 _RESULTS_PER_QUERY = 32
@@ -105,6 +108,28 @@ def load_outputs(parts: Parts, experiment_id: int, without_damaged: bool = False
 def load_selection(parts: Parts, experiment_ids: Iterable[int]) -> Outputs:
     """Return several experiments' outputs as one."""
     return merged({number: load_outputs(parts, number) for number in experiment_ids})
+
+
+def validations(parts: Parts, outputs: Outputs, seed: int | None) -> Iterator[Recording]:
+    """Yield every validation that the training jobs of one seed have stored so far."""
+    plan, colours = outputs.plan, variant_colours(outputs.plan)
+    seed = plan.runs[0].seed if seed is None else seed
+    variants: dict[str, str] = {}
+    for run in plan.runs:
+        for job_id in run.jobs.values():
+            if run.seed == seed and plan.jobs[job_id].stage != "evaluate":
+                variants.setdefault(job_id, run.variant)
+    with parts.database.read() as session:
+        started = select(Job.id, Job.attempt).where(Job.id.in_(variants), Job.attempt > 0)
+        attempts = dict(session.execute(started).all())
+    for job_id, variant in variants.items():
+        if job_id not in attempts:
+            continue
+        folder = files.attempt_folder(parts.settings.home, job_id, attempts[job_id])
+        paths = folder.glob(table_name(f"{VALIDATION}-*", "episodes"))
+        for step in sorted(int(path.name.split("-")[1]) for path in paths):
+            label = f"{STAGES[plan.jobs[job_id].stage].title} {variant} at {step:,}"
+            yield Recording(label, colours[variant], job_id, folder, f"{VALIDATION}-{step}")
 
 
 def archive_entries(parts: Parts, outputs: Outputs) -> Iterator[Entry]:
