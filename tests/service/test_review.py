@@ -7,16 +7,18 @@ import zipfile
 
 import pytest
 from pypdf import PdfReader
-from sqlalchemy import update
+from sqlalchemy import select, update
 
-from pacact_backend.db.models import Worker
+from pacact_backend.db.models import Job, Worker
 from pacact_backend.experiments import form
-from pacact_backend.jobs import dispatch, lifecycle, workers
+from pacact_backend.jobs import dispatch, files, lifecycle, workers
 from pacact_backend.jobs.broker import Broker
+from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.templates import TEMPLATES
 from tests.finishing import finish_queued
 from tests.people import person
+from tests.service.store_lab import CONFIG
 
 API = "/api/v1"
 TEXT = "<b>a_b & 50% $x$ #1 =1+1 힘"
@@ -30,12 +32,24 @@ def submit(client, headers=None, **raw):
     return response.json()["id"]
 
 
+def declare_checkpoints(database):
+    """A spec that starts from a checkpoint reads its config."""
+    with database.read() as session:
+        for job in session.scalars(select(Job).where(Job.state == "succeeded")):
+            if STAGES[job.stage].trains:
+                folder = files.attempt_folder(database.settings.home, job.id, job.attempt) / "policy"
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / "config.json").write_bytes(CONFIG)
+
+
 @pytest.fixture
 def work(database):
     """Finishes every queued job. Returns their stages."""
 
     def run(**outcome):
-        return finish_queued(database, **outcome)
+        stages = finish_queued(database, **outcome)
+        declare_checkpoints(database)
+        return stages
 
     return run
 
