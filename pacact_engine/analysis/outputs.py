@@ -15,6 +15,7 @@ from pacact_engine.core.features import Array
 from pacact_engine.core.layout import LATENCY, POLICY, SERVER, table_name
 from pacact_engine.core.provenance import release_of
 from pacact_engine.planning.plan import Plan, Run
+from pacact_engine.spec.labels import short_label
 
 SUMMARY_FORMAT = 1
 JOBS = "jobs"
@@ -82,6 +83,8 @@ class Outputs:
         identity = {
             "method": run.method,
             "variant": run.variant,
+            "label": short_label(run.variant),
+            "swept": self.plan.swept(run),
             "seed": run.seed,
             "starts_from": run.starts_from,
             "task": job.task,

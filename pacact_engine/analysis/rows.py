@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from pacact_engine.analysis.episodes import Measures
+from pacact_engine.spec.labels import SweptValue
 
 
 class Inference(TypedDict):
@@ -39,6 +40,10 @@ class Row(Measures, Inference, Training):
 
     method: str
     variant: str
+    """The key that identifies it, such as `pac-act posttrain.beta1=0.3`."""
+    label: str
+    """The same as people read it: `pac-act, β1 = 0.3`."""
+    swept: dict[str, SweptValue]
     seed: int
     starts_from: str | None
     task: str

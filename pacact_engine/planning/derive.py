@@ -10,6 +10,7 @@ from pacact_engine.spec.catalog import METHODS, POLICIES
 from pacact_engine.spec.effects import without_ignored_changes
 from pacact_engine.spec.experiment import Spec, preset_spec
 from pacact_engine.spec.groups import Changes
+from pacact_engine.spec.labels import short_label
 from pacact_engine.spec.merging import merge
 from pacact_engine.spec.recipe import GROUPS
 from pacact_engine.spec.resolve import resolve, typed
@@ -163,6 +164,8 @@ def extended(spec: dict[str, Any], plan: Plan, steps: int, find_stored: FindStor
             overrides = merge(overrides, changes)
         overrides = _changes(merge(overrides, _without_teacher(variant.entry.method, checkpoint)), shared)
         label = variant.label
+        if len(label) > _NAME_CHARACTERS:
+            label = short_label(label)
         if len(label) > _NAME_CHARACTERS:  # Labels of a sweep differ only at their ends.
             label = _named(label, f" #{len(methods) + 1}")
         methods.append(

@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from pacact_engine.spec.catalog import POLICIES, STAGES
 from pacact_engine.spec.fields import Settings
+from pacact_engine.spec.labels import SweptValue, key_parts, short_label
 from pacact_engine.spec.presets import default_settings
 from pacact_engine.spec.recipe import GROUPS, Recipe
 from pacact_engine.spec.seeds import SeedRange
@@ -135,6 +136,15 @@ class Plan(Settings):
         job = self.jobs.get(job_id or "")
         return [*self.chain(job.input), job] if job else []
 
+    def swept(self, run: Run) -> dict[str, SweptValue]:
+        """Return a run's point of the sweep, by `group.setting`."""
+        parts = key_parts(run.variant)
+        if "(start)" not in parts.ending:
+            return parts.point
+        # A start is named after the first run that needs it, whose later stages read more settings than it does.
+        read = {group for job in self.chain(run.last_job) for group in job.settings}
+        return {path: value for path, value in parts.point.items() if path.partition(".")[0] in read}
+
     @cached_property
     def _first_runs(self) -> dict[str, Run]:
         return {job_id: run for run in reversed(self.runs) for job_id in run.jobs.values()}
@@ -154,7 +164,8 @@ class Plan(Settings):
         if job.stage == "collect":
             return f"Collect {job.settings['demos']['episodes']:,} demonstrations"
         run = self._first_runs[job_id]
-        words = f"{title} of {run.variant}" if job.stage == "failures" else f"{title} {run.variant}"
+        label = short_label(run.variant)
+        words = f"{title} of {label}" if job.stage == "failures" else f"{title} {label}"
         if self._has_several_seeds:
             words += f", seed {run.seed}"
         if run.jobs.get(DRAFT) == job_id:

@@ -85,9 +85,15 @@ Label = Annotated[
 StoredId = Annotated[str, StringConstraints(pattern=JOB_ID)]
 
 
-def setting(default: Any, title: str, help: str, unit: str = "", **limits: Any) -> Any:
-    """A setting, with all that the form and the reference page show of it."""
-    return Field(default, title=title, description=help, json_schema_extra={"unit": unit}, **limits)
+def setting(default: Any, title: str, help: str, unit: str = "", *, short: str = "", **limits: Any) -> Any:
+    """Declare a setting, with all that the form and the reference page show of it.
+
+    `short` is its name in the labels of a sweep, such as `β1`. By default they use its title.
+    """
+    extra: dict[str, Any] = {"unit": unit}
+    if short:
+        extra["short"] = short
+    return Field(default, title=title, description=help, json_schema_extra=extra, **limits)
 
 
 def shown(value: Any) -> str:
@@ -99,6 +105,6 @@ def shown(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def weight(default: float, title: str, help: str, unit: str = "") -> Any:
+def weight(default: float, title: str, help: str, unit: str = "", *, short: str = "") -> Any:
     """Declare the weight of a term in a loss or a reward."""
-    return setting(default, title, help, unit, ge=0, le=1000)
+    return setting(default, title, help, unit, short=short, ge=0, le=1000)

@@ -9,8 +9,8 @@ from pacact_engine.core.errors import Problem, SpecError
 from pacact_engine.spec.catalog import METHODS
 from pacact_engine.spec.checking import validated
 from pacact_engine.spec.experiment import Method, Spec
-from pacact_engine.spec.fields import shown
 from pacact_engine.spec.groups import Changes, Situation
+from pacact_engine.spec.labels import variant_key
 from pacact_engine.spec.recipe import GROUPS, PATHS, Recipe
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.usage import Usage
@@ -30,6 +30,7 @@ class Variant:
     """One method at one point of the sweep."""
 
     label: str
+    """Its key in plans and results. `labels.short_label` puts it as people read it."""
     index: int
     """Of its entry among the spec's methods."""
     entry: Method
@@ -88,10 +89,9 @@ def _grid(spec: Spec, index: int, axes: list[str], facts: StoredFacts) -> list[V
             imported_dataset=bool(spec.dataset) and facts.imported_dataset,
             starts_paced=index in facts.paced_methods,
         )
-        words = [entry.label or entry.server or entry.method]
-        words += [f"{path}={shown(value)}" for path, value in point.items()]
+        label = variant_key(entry.label or entry.server or entry.method, point)
         usage = Usage(entry, situation, bool(spec.dataset))
-        grid.append(Variant(" ".join(words), index, entry, tuple(axes), settings, situation, usage))
+        grid.append(Variant(label, index, entry, tuple(axes), settings, situation, usage))
     return grid
 
 

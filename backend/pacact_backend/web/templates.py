@@ -12,6 +12,7 @@ from pacact_backend.db.models import PRIORITIES, Role
 from pacact_backend.review.status import Review
 from pacact_backend.web.markdown import to_html
 from pacact_engine.spec.catalog import METHODS, STAGES
+from pacact_engine.spec.labels import short_label
 from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.tasks import TASKS
 
@@ -48,6 +49,7 @@ def _environment() -> jinja2.Environment:
         "duration": duration,
         "time_left": time_left,
         "signed": signed,
+        "short_label": short_label,
         "markdown": to_html,
     }
     environment.globals |= {

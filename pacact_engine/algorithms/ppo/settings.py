@@ -55,7 +55,7 @@ class Posttrain(SettingsGroup):
         120_000, "Budget", "Training ends with the iteration that passes it.", "control steps", ge=1, le=10**9
     )
     chunk_steps: Count = setting(
-        8, "Executed chunk c", "Actions in one decision. At most K.", "control steps", ge=1, le=400
+        8, "Executed chunk c", "Actions in one decision. At most K.", "control steps", short="c", ge=1, le=400
     )
     environments: Count = setting(64, "Environments", "Simulated side by side.", ge=1, le=1024)
     rollout_chunks: Count = setting(
@@ -90,17 +90,23 @@ class Posttrain(SettingsGroup):
         2, "Critic warm-up", "At the start only the critic learns.", "iterations", ge=0, le=1000
     )
     gamma: Number = setting(
-        0.99, "Discount gamma", "Per control step; decisions are gamma^c apart.", ge=0, le=1
+        0.99,
+        "Discount gamma",
+        "Per control step; decisions are gamma^c apart.",
+        short="\N{GREEK SMALL LETTER GAMMA}",
+        ge=0,
+        le=1,
     )
-    gae_lambda: Number = setting(0.65, "GAE lambda", "Per decision.", ge=0, le=1)
+    gae_lambda: Number = setting(0.65, "GAE lambda", "Per decision.", short="λ", ge=0, le=1)
     clip: Number = setting(0.2, "PPO clip", "Limit on a whole chunk's probability ratio.", gt=0, le=1)
     beta1: Number = setting(
-        0.3, "beta1", "Weight of the KL to the previous policy, in the loss.", ge=0, le=1000
+        0.3, "beta1", "Weight of the KL to the previous policy, in the loss.", short="β1", ge=0, le=1000
     )
     beta2: Number = setting(
         0.1,
         "beta2",
         "Weight of the squared distance from the pretrained policy's mean, taken from the reward.",
+        short="β2",
         ge=0,
         le=1000,
     )

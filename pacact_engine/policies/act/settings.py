@@ -50,7 +50,7 @@ class Act(PolicySettings):
     }
 
     chunk_size: Count = setting(
-        32, "Chunk size K", "Actions predicted at once.", "control steps", ge=1, le=400
+        32, "Chunk size K", "Actions predicted at once.", "control steps", short="K", ge=1, le=400
     )
     replan_steps: Count = setting(
         8, "Replan every", "Actions that ACT executes before it looks again.", "control steps", ge=1, le=400

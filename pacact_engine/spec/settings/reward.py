@@ -40,7 +40,8 @@ class _Reward(SettingsGroup):
 def _term_fields() -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, term in REWARDS.items():
-        fields[name] = (Number, weight(term.weight, term.title, term.summary, term.unit))
+        short = f"{name.replace('_', ' ')} weight"
+        fields[name] = (Number, weight(term.weight, term.title, term.summary, term.unit, short=short))
         for key, field in term.settings.model_fields.items():
             fields[key] = (field.annotation, field)
     return fields

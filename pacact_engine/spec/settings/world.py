@@ -48,7 +48,9 @@ class Demos(SettingsGroup):
     title = "Demonstrations"
     presets: ClassVar[Changes] = {"smoke": {"episodes": 4}, "paper": {"episodes": 800}}
 
-    episodes: Count = setting(200, "Demonstrations", "Successful episodes to keep.", "", ge=1, le=5000)
+    episodes: Count = setting(
+        200, "Demonstrations", "Successful episodes to keep.", short="demos", ge=1, le=5000
+    )
     first_seed: Count = setting(
         0, "First episode seed", "Attempts use consecutive seeds from here.", ge=0, le=MAX_SEED
     )
