@@ -4,7 +4,7 @@ BIN := .venv/bin
 export PEERS ?= .peers
 PEER_PYTHON ?= 3.12
 
-.PHONY: demo test test-faults test-peers test-lowest bench peers install lint wheel gpu-check
+.PHONY: demo test test-docs pictures test-faults test-peers test-lowest bench peers install lint wheel gpu-check
 
 demo: install
 	$(BIN)/pacact serve --demo --port $(PORT)
@@ -14,6 +14,9 @@ test: lint
 
 test-faults: install
 	$(BIN)/pytest tests/faults tests/service/test_form_with_plugin.py tests/service/test_limits.py tests/service/test_backup.py tests/service/test_stored_homes.py tests/engine/test_uploaded_runs.py tests/engine/test_effects.py -m 'slow or not slow' -n 2 --dist loadgroup
+
+test-docs: install
+	$(BIN)/pytest tests/docs -m 'slow or not slow' -n 2
 
 test-peers: install peers
 	$(BIN)/pytest tests/peers -m peers -n 2 -rP --show-capture=stdout
@@ -47,6 +50,11 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+# RUN is the folder of a finished `pacact run` of the tutorial's spec.
+pictures: install
+	$(BIN)/python docs/make_animation.py $(RUN)
+	$(BIN)/python docs/make_screenshots.py $(RUN)
 
 gpu-check: install
 	$(BIN)/python benchmarks/gpu_check.py

@@ -23,6 +23,7 @@ from pacact_backend.jobs import pages as job_pages
 from pacact_backend.jobs import routes as jobs
 from pacact_backend.jobs.broker import Broker
 from pacact_backend.jobs.reconciler import Reconciler
+from pacact_backend.manual import pages as manual_pages
 from pacact_backend.reports import pages as report_pages
 from pacact_backend.reports import routes as reports
 from pacact_backend.results import pages as result_pages
@@ -71,6 +72,7 @@ def _private_routes(app: FastAPI) -> APIRouter:
         import_pages,
         report_pages,
         team_pages,
+        manual_pages,
     ):
         router.include_router(pages.router, dependencies=usual)
 

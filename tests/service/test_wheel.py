@@ -15,8 +15,14 @@ from pacact_backend import serving
 for package in (serving, pacact_engine, pacact_frontend, pacact_migrations, pacact_worker):
     assert pathlib.Path(package.__file__).is_relative_to(pathlib.Path.cwd()), package
 settings = serving.Settings(home="home")
-client = TestClient(serving.create_app(settings, serving.open_database(settings)), base_url="http://localhost")
+database = serving.open_database(settings)
+client = TestClient(serving.create_app(settings, database), base_url="http://localhost")
 print([client.get(path).status_code for path in ("/sign-in", "/static/vendor/plotly/LICENSE")])
+with database.write() as session:
+    link = serving.auth.sign_in_link(session, "http://localhost")
+client.get(link)
+print("force-safe" in client.get("/help/glossary").text, "make demo" in client.get("/help").text)
+print(client.get("/help/images/experiment.png").headers["content-type"])
 """
 
 
@@ -34,4 +40,4 @@ def test_the_wheel_holds_every_file_and_serves_outside_the_checkout(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", PROGRAM], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
-    assert done.stdout == "[200, 200]\n", done.stderr
+    assert done.stdout == "[200, 200]\nTrue True\nimage/png\n", done.stderr

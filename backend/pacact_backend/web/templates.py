@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse
 
 import pacact_frontend
 from pacact_backend.db.models import PRIORITIES, Role
+from pacact_backend.manual.topics import help_for
 from pacact_backend.review.status import Review
 from pacact_backend.web.markdown import to_html
 from pacact_engine.spec.catalog import METHODS, STAGES
@@ -59,6 +60,7 @@ def _environment() -> jinja2.Environment:
         "METHODS": METHODS,
         "STAGES": STAGES,
         "PRESETS": PRESETS,
+        "help_for": help_for,
     }
     return environment
 
