@@ -103,7 +103,7 @@ class Lab(Server):
             mine = [one for one in self.job_processes() if f'"folder": "{folder}"' in one.info["cmdline"][-1]]
             return next((one for one in mine if one.info["cmdline"][1] == "-P"), None)
 
-        process = wait_for(own_process, f"attempt {attempt}")
+        process = wait_for(own_process, f"attempt {attempt}", every_s=0.3)
         wait_for(saved_twice, "two saved states", errors=FileNotFoundError, every_s=0.02)
         return process, folder
 

@@ -300,8 +300,9 @@ def test_a_crowd_of_submissions_at_once_each_sent_twice(lab, crowd):
     def submit(number):
         spec = SPEC | {
             "name": f"crowd {number // 2}",
-            "seeds": [crowd + number // crowd],
+            "seeds": [crowd],
             "pretrain": {"updates": 2},
+            "evaluation": {"episodes": 1 + number // crowd},
         }
         return lab.api.post("/experiments", json=spec, headers={"Idempotency-Key": "click"})
 
@@ -313,4 +314,4 @@ def test_a_crowd_of_submissions_at_once_each_sent_twice(lab, crowd):
     assert lab.api.get("/experiments").json()["total"] == before + crowd
     ended = [lab.ended(number) for number in set(ids)]
     assert {(one["state"], job["attempt"]) for one in ended for job in one["jobs"]} == {("succeeded", 1)}
-    assert len({job["id"] for one in ended for job in one["jobs"]}) == 5
+    assert len({job["id"] for one in ended for job in one["jobs"]}) == 4
