@@ -19,7 +19,7 @@ from pacact_engine.analysis.statistics import (
 Measure = Literal["success", "steps", "peak force"]
 Direction = Literal["lower", "higher"]
 
-_PHRASES: dict[Measure, dict[Direction, str]] = {
+PHRASES: dict[Measure, dict[Direction, str]] = {
     "success": {"lower": "succeeds less often", "higher": "succeeds more often"},
     "steps": {"lower": "takes fewer steps", "higher": "takes more steps"},
     "peak force": {"lower": "peaks lower", "higher": "peaks higher"},
@@ -123,18 +123,19 @@ def difference(baseline: Group, variant: Group, comparisons: int = 1) -> Differe
     )
 
 
-def _listed(parts: list[str], word: str) -> str:
+def listed(parts: list[str], word: str) -> str:
+    """Return a list in words, such as `a, b and c`."""
     return f" {word} ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
 def sentence(baseline: Group, variant: Group, change: Difference) -> str:
     """Return what a difference supports, and what limits it."""
     sentences = []
-    if claimed := [_PHRASES[measure][direction] for measure, direction in change.claims.items()]:
-        sentences.append(f"{variant.variant} {_listed(claimed, 'and')} than {baseline.variant}.")
-    measures = [measure for measure in _PHRASES if measure != "peak force" or change.episode_peak_n]
+    if claimed := [PHRASES[measure][direction] for measure, direction in change.claims.items()]:
+        sentences.append(f"{variant.variant} {listed(claimed, 'and')} than {baseline.variant}.")
+    measures = [measure for measure in PHRASES if measure != "peak force" or change.episode_peak_n]
     if unclaimed := [str(measure) for measure in measures if measure not in change.claims]:
-        sentences.append(f"The data do not show a difference in {_listed(unclaimed, 'or')}.")
+        sentences.append(f"The data do not show a difference in {listed(unclaimed, 'or')}.")
     for group in (variant, baseline):
         if group.faults:
             total = sum(row["episodes"] for row in group.rows)
