@@ -11,8 +11,8 @@ INTRODUCTION = """\
 # Settings
 
 A [spec](specs.md) starts from a preset, and overrides any of its settings by group, as in `act: {chunk_size: 16}`.
-The tables give each preset's value on `contour`; an empty cell means the same as `quick`. [Other tasks](#by-task) change a
-few. The [glossary](glossary.md) explains the terms.
+The tables give each preset's value on `contour`; an empty cell means the same as `quick`.
+[Other tasks](#by-task) change a few. The [glossary](glossary.md) explains the terms.
 
 <!-- docs/make_settings.py writes this page from the help texts in the code. -->"""
 
@@ -65,6 +65,8 @@ def print_task(name: str, usual: dict[str, str]) -> None:
     changed = [
         f"`{path}` {value}" for path, value in values_under(name, "quick").items() if value != usual[path]
     ]
+    if name == OFFLINE:  # Without a simulator, most groups are never read.
+        changed = [change for change in changed if change.startswith("`pretrain.")]
     under_paper = [
         f"`{group}.{key}` {shown(value)}"
         for group, changes in task.paper_settings.items()

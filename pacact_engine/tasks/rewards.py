@@ -11,7 +11,7 @@ from pacact_engine.tasks.base import Step
 
 
 class ForceThreshold(Settings):
-    force_threshold_n: Number = weight(30.0, "Force threshold", "Where the force penalty starts.", "N")
+    force_threshold_n: Number = weight(30.0, "Force threshold", "Force above this is penalised.", "N")
 
 
 def progress(step: Step, settings: Any) -> Array:
@@ -48,7 +48,7 @@ def jerk(step: Step, settings: Any) -> Array:
 
 PROGRESS = RewardInfo(
     title="Progress",
-    summary="Along the path, up to the next untouched region.",
+    summary="Rewards moving along the path, as far as the next milestone.",
     unit="per mm",
     weight=0.1,
     signals=("progress_mm",),
@@ -56,25 +56,25 @@ PROGRESS = RewardInfo(
 )
 TOUCH = RewardInfo(
     title="Touch",
-    summary="For each region or milestone reached in order.",
+    summary="Rewards each milestone that is reached in order.",
     unit="per milestone",
     weight=0.1,
     signals=("new_milestones",),
     term=f"{__name__}:touch",
 )
 SUCCESS = RewardInfo(
-    title="Success", summary="Once, when the task is done.", weight=0.2, term=f"{__name__}:success"
+    title="Success", summary="Rewards finishing the task, once.", weight=0.2, term=f"{__name__}:success"
 )
 TIME = RewardInfo(
     title="Time",
-    summary="Cancels progress at the demonstrator's speed.",
+    summary="Penalises every step. By default it cancels the progress reward at the demonstrator's speed.",
     unit="per step",
     weight=0.05,
     term=f"{__name__}:time",
 )
 OFF_PATH = RewardInfo(
     title="Off the path",
-    summary="Distance from it, after the first touch.",
+    summary="Penalises the distance from the reference path, after the first touch.",
     unit="per mm",
     weight=0.02,
     signals=("off_path_mm",),
@@ -82,7 +82,7 @@ OFF_PATH = RewardInfo(
 )
 LOST_CONTACT = RewardInfo(
     title="Lost contact",
-    summary="Out of contact, after the first touch.",
+    summary="Penalises each step out of contact, after the first touch.",
     unit="per step",
     weight=0.02,
     signals=("lost_contact",),
@@ -90,7 +90,7 @@ LOST_CONTACT = RewardInfo(
 )
 FORCE = RewardInfo(
     title="Force",
-    summary="The step's peak force above the threshold.",
+    summary="Penalises the part of each step's peak force that is above the force threshold.",
     unit="per N",
     weight=0.01,
     signals=("peak_force_n",),
@@ -99,7 +99,7 @@ FORCE = RewardInfo(
 )
 JERK = RewardInfo(
     title="Jerk",
-    summary="Change in the commanded step.",
+    summary="Penalises the change in the commanded motion from one step to the next.",
     unit="per mm",
     weight=0.002,
     signals=("jerk_mm",),

@@ -36,7 +36,7 @@ class Mlp(PolicySettings):
     title = "MLP policy"
     presets: ClassVar[Changes] = {"smoke": {"width": 32}}
 
-    width: Count = setting(256, "Width", "Of its two hidden layers.", ge=8, le=4096)
+    width: Count = setting(256, "Width", "The size of each hidden layer.", ge=8, le=4096)
 
 
 MLP = PolicyInfo(
@@ -57,11 +57,13 @@ class Rwr(SettingsGroup):
     title = "Reward-weighted regression"
     presets: ClassVar[Changes] = {"smoke": {"steps": 500, "environments": 4}}
 
-    steps: Count = setting(60_000, "Budget", "Of training.", "control steps", ge=1, le=10**9)
-    environments: Count = setting(64, "Environments", "Simulated side by side.", ge=2, le=1024)
-    noise: Number = setting(0.3, "Noise", "SD of each chunk's offset, normalised.", gt=0, le=10)
+    steps: Count = setting(60_000, "Budget", "How long to train.", "control steps", ge=1, le=10**9)
+    environments: Count = setting(64, "Environments", "How many are simulated side by side.", ge=2, le=1024)
+    noise: Number = setting(
+        0.3, "Noise", "The standard deviation of each chunk's offset, normalised.", gt=0, le=10
+    )
     temperature: Number = setting(1.0, "Temperature", "Lower favours the best chunks more.", gt=0, le=100)
-    learning_rate: Number = setting(1e-4, "Learning rate", "Adam's rate.", gt=0, le=1)
+    learning_rate: Number = setting(1e-4, "Learning rate", "Adam's learning rate.", gt=0, le=1)
 
 
 RWR = MethodInfo(

@@ -26,42 +26,75 @@ class Teaching(SettingsGroup):
         "paper": {"environments": 16, "batch_size": 8, "learning_rate": 1e-5},
     }
 
-    steps: Count = setting(90_000, "Budget", "0: no teaching.", "control steps", ge=0, le=10**9)
+    steps: Count = setting(
+        90_000,
+        "Budget",
+        "How much simulation the teacher labels. With 0 there is no teaching.",
+        "control steps",
+        ge=0,
+        le=10**9,
+    )
     weak_factor: Number = setting(
         1.6,
         "Factor for a weak start",
-        "On the budget, if ACT fails over a tenth of its validation.",
+        "Multiplies the budget if the pretrained policy fails more than a tenth of its validation episodes.",
         ge=1,
         le=100,
     )
-    teacher_width: Count = setting(128, "Teacher's width", "Of its two hidden layers.", ge=8, le=2048)
-    teacher_updates: Count = setting(
-        2000, "Teacher's updates", "On the demonstrations.", "gradient steps", ge=1, le=100_000
+    teacher_width: Count = setting(
+        128, "Teacher's width", "The size of each of the teacher's two hidden layers.", ge=8, le=2048
     )
-    environments: Count = setting(64, "Environments", "Simulated side by side.", ge=1, le=1024)
+    teacher_updates: Count = setting(
+        2000,
+        "Teacher's updates",
+        "How long the teacher is fitted to the demonstrations.",
+        "gradient steps",
+        ge=1,
+        le=100_000,
+    )
+    environments: Count = setting(
+        64, "Environments", "How many copies of the task are simulated side by side.", ge=1, le=1024
+    )
     student_share: Number = setting(
         0.5,
         "Student's share",
-        "Of the environments, after the first quarter. The teacher drives the rest.",
+        "The share of the environments that ACT, the student, drives after the first quarter of the budget."
+        " The teacher drives the rest.",
         ge=0,
         le=1,
     )
     approach_share: Number = setting(
         0.3,
         "Approach share",
-        "Of the environments, those that start again at the first milestone, which is hardest to find.",
+        "The share of the environments that restart on reaching the first milestone. That gives more "
+        "practice at the approach, which is hardest.",
         ge=0,
         le=1,
     )
     top_speed: Number = setting(
-        4.0, "Top speed", "Each chunk is played at a speed from 1 to this.", ge=1, le=50
+        4.0, "Top speed", "Each chunk is played at a random speed between 1 and this.", ge=1, le=50
     )
-    noise_xy_mm: Number = setting(0.7, "Noise in the plane", "SD of each chunk's drift.", "mm", ge=0, le=20)
-    noise_z_mm: Number = setting(0.15, "Noise in height", "The same, for height.", "mm", ge=0, le=20)
+    noise_xy_mm: Number = setting(
+        0.7,
+        "Noise in the plane",
+        "The standard deviation of a horizontal drift that is added to each chunk, so that the student "
+        "meets errors to correct.",
+        "mm",
+        ge=0,
+        le=20,
+    )
+    noise_z_mm: Number = setting(
+        0.15,
+        "Noise in height",
+        "The standard deviation of a vertical drift that is added to each chunk.",
+        "mm",
+        ge=0,
+        le=20,
+    )
     noise_share: Number = setting(
         0.1,
         "Noise",
-        "The same where actions hold no position, as a share of each action's spread.",
+        "The drift on a task whose actions hold no position, as a share of each action's standard deviation.",
         ge=0,
         le=5,
     )
@@ -73,13 +106,25 @@ class Teaching(SettingsGroup):
         ge=1,
         le=10_000,
     )
-    epochs: Count = setting(2, "Epochs", "Passes over each round of 8 chunks an environment.", ge=1, le=64)
-    batch_size: Count = setting(32, "Batch size", "Samples in each update.", "chunks", ge=1, le=4096)
+    epochs: Count = setting(
+        2,
+        "Epochs",
+        "Passes over each round of new labels. In a round, every environment plays 8 chunks.",
+        ge=1,
+        le=64,
+    )
+    batch_size: Count = setting(
+        32, "Batch size", "The number of samples in each gradient step.", "chunks", ge=1, le=4096
+    )
     learning_rate: Number = setting(
-        1e-3, "Learning rate", "Adam's peak rate, on a cosine schedule.", gt=0, le=1e6
+        1e-3, "Learning rate", "Adam's learning rate, at the top of a cosine schedule.", gt=0, le=1e6
     )
     validations: Count = setting(
-        1, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
+        1,
+        "Validations",
+        "How many times to validate, evenly spread over training. The best of those checkpoints is kept.",
+        ge=1,
+        le=1000,
     )
 
     @classmethod

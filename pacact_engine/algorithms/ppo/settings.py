@@ -52,17 +52,35 @@ class Posttrain(SettingsGroup):
     }
 
     steps: Count = setting(
-        120_000, "Budget", "Training ends with the iteration that passes it.", "control steps", ge=1, le=10**9
+        120_000,
+        "Budget",
+        "How much simulation to train on, summed over the environments. The last iteration may go past it.",
+        "control steps",
+        ge=1,
+        le=10**9,
     )
     chunk_steps: Count = setting(
-        8, "Executed chunk c", "Actions in one decision. At most K.", "control steps", short="c", ge=1, le=400
+        8,
+        "Executed chunk c",
+        "How many actions of each predicted chunk are executed, as one PPO decision. At most act.chunk_size.",
+        "control steps",
+        short="c",
+        ge=1,
+        le=400,
     )
-    environments: Count = setting(64, "Environments", "Simulated side by side.", ge=1, le=1024)
+    environments: Count = setting(
+        64, "Environments", "How many copies of the task are simulated side by side.", ge=1, le=1024
+    )
     rollout_chunks: Count = setting(
-        8, "Rollout length", "Decisions of each environment in an iteration.", "chunks", ge=1, le=1024
+        8,
+        "Rollout length",
+        "How many decisions each environment makes in one PPO iteration.",
+        "chunks",
+        ge=1,
+        le=1024,
     )
     horizon: Count = setting(
-        512, "Horizon", "A training episode times out here.", "control steps", ge=1, le=10_000
+        512, "Horizon", "A training episode times out after this long.", "control steps", ge=1, le=10_000
     )
     patience: Count = setting(
         100,
@@ -72,68 +90,136 @@ class Posttrain(SettingsGroup):
         ge=1,
         le=10_000,
     )
-    epochs: Count = setting(2, "Epochs", "Passes over each rollout.", ge=1, le=64)
-    minibatch: Count = setting(128, "Minibatch", "Samples in each gradient step.", "chunks", ge=1, le=65_536)
-    actor_learning_rate: Number = setting(5e-5, "Actor learning rate", "Adam's rate.", gt=0, le=1e6)
+    epochs: Count = setting(2, "Epochs", "Passes over each iteration's rollouts.", ge=1, le=64)
+    minibatch: Count = setting(
+        128, "Minibatch", "The number of samples in each gradient step.", "chunks", ge=1, le=65_536
+    )
+    actor_learning_rate: Number = setting(
+        5e-5, "Actor learning rate", "Adam's learning rate for the policy.", gt=0, le=1e6
+    )
     head_rate_factor: Number = setting(
         20.0,
         "Head rate factor",
-        "The actor's output layer learns this many times faster. It sets how far each action reaches.",
+        "Multiplies the learning rate of the actor's output layer, which sets how far each action reaches.",
         gt=0,
         le=1000,
     )
-    critic_learning_rate: Number = setting(3e-4, "Critic learning rate", "Adam's rate.", gt=0, le=1e6)
+    critic_learning_rate: Number = setting(
+        3e-4, "Critic learning rate", "Adam's learning rate for the value function.", gt=0, le=1e6
+    )
     schedule: Annotated[Literal["linear", "constant"], AnyCase] = setting(
-        "linear", "Schedule", "Linear lowers the actor's rate to zero over the budget."
+        "linear",
+        "Schedule",
+        "How the actor's learning rate changes. Linear lowers it to zero over the budget.",
     )
     critic_warmup: Count = setting(
-        2, "Critic warm-up", "At the start only the critic learns.", "iterations", ge=0, le=1000
+        2,
+        "Critic warm-up",
+        "For this long at the start, only the critic learns.",
+        "iterations",
+        ge=0,
+        le=1000,
     )
     gamma: Number = setting(
         0.99,
         "Discount gamma",
-        "Per control step; decisions are gamma^c apart.",
+        "The discount for one control step. A decision of c actions is discounted by gamma^c.",
         short="\N{GREEK SMALL LETTER GAMMA}",
         ge=0,
         le=1,
     )
-    gae_lambda: Number = setting(0.65, "GAE lambda", "Per decision.", short="λ", ge=0, le=1)
-    clip: Number = setting(0.2, "PPO clip", "Limit on a whole chunk's probability ratio.", gt=0, le=1)
+    gae_lambda: Number = setting(
+        0.65,
+        "GAE lambda",
+        "The lambda of generalised advantage estimation, applied once for each decision.",
+        short="λ",
+        ge=0,
+        le=1,
+    )
+    clip: Number = setting(
+        0.2,
+        "PPO clip",
+        "PPO's epsilon: how far a whole chunk's probability ratio may move from 1.",
+        gt=0,
+        le=1,
+    )
     beta1: Number = setting(
-        0.3, "beta1", "Weight of the KL to the previous policy, in the loss.", short="β1", ge=0, le=1000
+        0.3,
+        "beta1",
+        "Keeps each update small. It weighs the KL divergence from the last iteration's policy, in the loss.",
+        short="β1",
+        ge=0,
+        le=1000,
     )
     beta2: Number = setting(
         0.1,
         "beta2",
-        "Weight of the squared distance from the pretrained policy's mean, taken from the reward.",
+        "Keeps the policy near the pretrained one. It weighs the squared distance between their mean "
+        "actions, which is taken from the reward.",
         short="β2",
         ge=0,
         le=1000,
     )
     beta2_reduction: Annotated[Literal["mean", "sum"], AnyCase] = setting(
-        "mean", "beta2 reduction", "Average or sum the c × d squared differences. The paper sums."
+        "mean",
+        "beta2 reduction",
+        "Whether beta2's squared differences are averaged or summed over all the executed actions of a "
+        "chunk. The paper sums.",
     )
-    entropy_weight: Number = setting(0.001, "Entropy weight", "Bonus for a wider Gaussian.", ge=0, le=1)
+    entropy_weight: Number = setting(
+        0.001,
+        "Entropy weight",
+        "The weight of the entropy bonus, which favours wider exploration.",
+        ge=0,
+        le=1,
+    )
     sigma_xy_mm: Number = setting(
-        0.8, "Exploration in the plane", "Starting SD of each action.", "mm", ge=0.001, le=20
+        0.8,
+        "Exploration in the plane",
+        "The starting standard deviation of the noise on each action's x and y.",
+        "mm",
+        ge=0.001,
+        le=20,
     )
-    sigma_z_mm: Number = setting(0.2, "Exploration in height", "The same, for height.", "mm", ge=0.001, le=20)
+    sigma_z_mm: Number = setting(
+        0.2,
+        "Exploration in height",
+        "The starting standard deviation of the noise on each action's z.",
+        "mm",
+        ge=0.001,
+        le=20,
+    )
     log_sigma: NumberOrNone = setting(
         None,
         "Log sigma",
-        "If given, the starting SD in normalised units, in place of the two above.",
+        "The log of the noise's starting standard deviation, in normalised units. If given, it replaces the"
+        " exploration in mm.",
         ge=-10,
         le=1,
     )
     critic_keeps_decoder: bool = setting(
-        False, "Critic keeps the decoder", "An ablation: the value is read from the flattened decoder output."
+        False,
+        "Critic keeps the decoder",
+        "An ablation from the paper: the critic reads its value from ACT's decoder, not from the encoder.",
     )
     actor_samples_latent: bool = setting(
-        False, "Actor samples the latent", "An ablation: in training the latent is drawn anew on every pass."
+        False,
+        "Actor samples the latent",
+        "An ablation from the paper: in training, the CVAE's latent is sampled on every pass instead of being zero.",
     )
-    max_grad_norm: Number = setting(1.0, "Gradient clip", "For the actor and the critic apart.", gt=0, le=1e6)
+    max_grad_norm: Number = setting(
+        1.0,
+        "Gradient clip",
+        "A gradient with a larger norm is scaled down to this, separately for the actor and the critic.",
+        gt=0,
+        le=1e6,
+    )
     validations: Count = setting(
-        6, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
+        6,
+        "Validations",
+        "How many times to validate, evenly spread over training. The best of those checkpoints is kept.",
+        ge=1,
+        le=1000,
     )
 
     @property
@@ -177,27 +263,53 @@ class Plus(SettingsGroup):
     title = "PAC-ACT+"
 
     budget_share: Number = setting(
-        0.25, "Budget share", "Of the post-training budget. Teaching has spent steps already.", gt=0, le=1
+        0.25,
+        "Budget share",
+        "The share of posttrain.steps that PAC-ACT+ spends on PPO, since teaching has used simulation already.",
+        gt=0,
+        le=1,
     )
     noise_factor: Number = setting(
         0.6,
         "Exploration factor",
-        "On each action's SD. At speed, the same noise strikes harder.",
+        "Multiplies the exploration noise. At a higher speed, the same noise makes the tool strike harder.",
         gt=0,
         le=10,
     )
     actor_rate_factor: Number = setting(
-        0.6, "Actor rate factor", "On the actor's learning rate.", gt=0, le=100
+        0.6, "Actor rate factor", "Multiplies posttrain.actor_learning_rate.", gt=0, le=100
     )
     state_critic: bool = setting(
-        True, "State critic", "A small critic on the simulator's true state, used in training only."
+        True,
+        "State critic",
+        "Uses a small critic on the simulator's true state instead of one on the images. Only training needs it.",
     )
-    critic_learning_rate: Number = setting(1e-3, "State critic's learning rate", "Adam's rate.", gt=0, le=1e6)
+    critic_learning_rate: Number = setting(
+        1e-3,
+        "State critic's learning rate",
+        "Adam's learning rate for the critic on the true state.",
+        gt=0,
+        le=1e6,
+    )
     learned_pace: bool = setting(
-        True, "Learned pace", "A small head sets each chunk's speed. Otherwise the best fixed speed stays."
+        True,
+        "Learned pace",
+        "Lets a small head choose each chunk's playback speed. Otherwise the best fixed speed is kept.",
     )
-    pace_sigma: Number = setting(0.05, "Pace exploration", "Starting SD of the log of the speed.", gt=0, le=2)
-    pace_learning_rate: Number = setting(3e-4, "Pace learning rate", "Adam's rate.", gt=0, le=1e6)
+    pace_sigma: Number = setting(
+        0.05,
+        "Pace exploration",
+        "The starting standard deviation of the noise on the log of the playback speed.",
+        gt=0,
+        le=2,
+    )
+    pace_learning_rate: Number = setting(
+        3e-4,
+        "Pace learning rate",
+        "Adam's learning rate for the head that chooses the playback speed.",
+        gt=0,
+        le=1e6,
+    )
 
     def shortened(self, whole: Posttrain) -> Posttrain:
         """Return the share of the budget and its validations, but never so little that only the critic would learn."""

@@ -7,7 +7,7 @@ from pacact_engine.spec.groups import Changes, SettingsGroup
 
 
 class Pace(SettingsGroup):
-    """Playing ACT's chunks faster: the whole of Fast ACT, and where PAC-ACT+ starts."""
+    """Playing ACT's chunks faster. Fast ACT does only this, and PAC-ACT+ does it before PPO."""
 
     group = "pace"
     title = "Playback speed"
@@ -16,7 +16,8 @@ class Pace(SettingsGroup):
     speeds: Annotated[tuple[Speed, ...], Listed, Distinct] = setting(
         (1.0, 2.0, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0),
         "Speeds",
-        "Fixed speed-ups to try on validation. Past K / c the chunk is extrapolated, up to 1.5 K / c.",
+        "The playback speeds to try on validation. If a speed uses up the predicted chunk, its motion is "
+        "carried on for at most half a chunk more.",
         min_length=1,
         max_length=20,
     )

@@ -50,44 +50,87 @@ class Act(PolicySettings):
     }
 
     chunk_size: Count = setting(
-        32, "Chunk size K", "Actions predicted at once.", "control steps", short="K", ge=1, le=400
+        32,
+        "Chunk size K",
+        "How many future actions the policy predicts in one call.",
+        "control steps",
+        short="K",
+        ge=1,
+        le=400,
     )
     replan_steps: Count = setting(
-        8, "Replan every", "Actions that ACT executes before it looks again.", "control steps", ge=1, le=400
+        8,
+        "Replan every",
+        "How many of those actions ACT executes before it looks again.",
+        "control steps",
+        ge=1,
+        le=400,
     )
     ensemble_decay: NumberOrNone = setting(
         None,
         "Ensemble decay",
-        "Average overlapping predictions with weights exp(-decay × i), oldest first. Or none.",
+        "Turns on temporal ensembling, which averages overlapping chunks with weights exp(-decay × i), "
+        "oldest first. With none, only the latest chunk counts.",
         ge=0,
         le=10,
     )
     actions: Annotated[Literal["relative", "absolute"], AnyCase] = setting(
-        "relative", "Actions", "Predict tip positions relative to the current tip, or absolute ones."
+        "relative",
+        "Actions",
+        "Whether the policy predicts the tip's positions relative to where it is now, or absolute ones.",
     )
     tip_history: Count = setting(
-        0, "Tip history", "Past tip positions to observe, 1.5 mm apart along the path.", ge=0, le=32
+        0,
+        "Tip history",
+        "How many past positions of the tip the policy also sees. They lie 1.5 mm apart along its path.",
+        ge=0,
+        le=32,
     )
     observation_steps: Count = setting(
         1,
         "Observed steps",
-        "The policy sees the present observation and those just before it.",
+        "How many consecutive observations the policy sees, the present one included.",
         "control steps",
         ge=1,
         le=8,
     )
     backbone: Annotated[Literal["small", "resnet18"], AnyCase] = setting(
-        "small", "Backbone", "Three convolutions from scratch, or ResNet-18 with ImageNet weights."
+        "small",
+        "Backbone",
+        "The image encoder: three convolutions trained from scratch, or ResNet-18 with ImageNet weights.",
     )
-    width: Count = setting(64, "Width", "Size of each token. A multiple of 4.", ge=8, le=1024, multiple_of=4)
-    heads: Count = setting(2, "Attention heads", "Must divide the width.", ge=1, le=32)
-    feedforward: Count = setting(128, "Feed-forward width", "Hidden size of each layer's MLP.", ge=8, le=8192)
-    encoder_layers: Count = setting(2, "Encoder layers", "Layers over the observation.", ge=1, le=12)
-    decoder_layers: Count = setting(1, "Decoder layers", "Layers over the K queries.", ge=1, le=12)
-    cvae_layers: Count = setting(1, "CVAE layers", "Layers of the CVAE encoder. 0: no CVAE.", ge=0, le=12)
-    latent_size: Count = setting(8, "Latent size", "Dimensions of the CVAE's latent.", ge=1, le=256)
-    pre_norm: bool = setting(True, "Pre-norm", "Normalise before each block instead of after it.")
-    dropout: Number = setting(0.0, "Dropout", "Used in pretraining only.", ge=0, le=0.9)
+    width: Count = setting(
+        64,
+        "Width",
+        "The size of each of the Transformer's tokens. It must be a multiple of 4.",
+        ge=8,
+        le=1024,
+        multiple_of=4,
+    )
+    heads: Count = setting(
+        2, "Attention heads", "The number of heads in each layer. It must divide the width.", ge=1, le=32
+    )
+    feedforward: Count = setting(
+        128, "Feed-forward width", "The hidden size of each layer's MLP.", ge=8, le=8192
+    )
+    encoder_layers: Count = setting(
+        2, "Encoder layers", "The number of Transformer layers that encode the observation.", ge=1, le=12
+    )
+    decoder_layers: Count = setting(
+        1, "Decoder layers", "The number of Transformer layers that decode the chunk of actions.", ge=1, le=12
+    )
+    cvae_layers: Count = setting(
+        1, "CVAE layers", "The number of layers in the CVAE's encoder. With 0 there is no CVAE.", ge=0, le=12
+    )
+    latent_size: Count = setting(
+        8, "Latent size", "The number of dimensions of the CVAE's latent.", ge=1, le=256
+    )
+    pre_norm: bool = setting(
+        True, "Pre-norm", "Applies layer normalisation before each block instead of after it."
+    )
+    dropout: Number = setting(
+        0.0, "Dropout", "The Transformer's dropout probability, in pretraining only.", ge=0, le=0.9
+    )
 
     @classmethod
     def defaults_for(cls, task: TaskInfo) -> dict[str, Any]:

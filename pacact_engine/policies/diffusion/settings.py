@@ -32,11 +32,20 @@ class Diffusion(Denoising):
     }
 
     channels: Annotated[tuple[Channels, ...], Listed] = setting(
-        (32, 64), "Channels", "Of each level of the U-Net. Multiples of 8.", min_length=1, max_length=5
+        (32, 64),
+        "Channels",
+        "The number of channels at each level of the U-Net. Each must be a multiple of 8.",
+        min_length=1,
+        max_length=5,
     )
-    kernel: Count = setting(3, "Kernel", "Of its convolutions. Odd.", "control steps", ge=1, le=15)
+    kernel: Count = setting(
+        3, "Kernel", "The length of the U-Net's convolutions. It must be odd.", "control steps", ge=1, le=15
+    )
     predicts: Annotated[Literal["sample", "noise"], AnyCase] = setting(
-        "sample", "Prediction", "The clean actions, or the noise, which takes many more updates."
+        "sample",
+        "Prediction",
+        "Whether the network predicts the clean actions (sample) or the noise, which takes many more "
+        "updates to learn.",
     )
 
     def problems(self, situation: Situation) -> Iterator[Problem]:

@@ -17,13 +17,22 @@ class Fact(Denoising):
         "paper": {"layers": 8, **FULL_SIZE},
     }
 
-    layers: Count = setting(3, "Layers", "Of the Transformer.", ge=1, le=24)
+    layers: Count = setting(3, "Layers", "The number of Transformer layers.", ge=1, le=24)
     executed_action: bool = setting(
-        True, "Executed action G", "Progress and frame follow from G. Otherwise from the noisy action."
+        True,
+        "Executed action G",
+        "Predicts progress and the next frame from the executed actions, FACT's G tokens. Otherwise the "
+        "noisy chunk is used.",
     )
-    future: bool = setting(True, "Future prediction", "Predict the last camera's frame at the next replan.")
-    progress_weight: Number = weight(0.2, "Progress weight", "In the loss, beside the actions' 1.")
-    future_weight: Number = weight(1.0, "Future weight", "In the loss, beside the actions' 1.")
+    future: bool = setting(
+        True, "Future prediction", "Also predicts what the last camera will show at the next replan."
+    )
+    progress_weight: Number = weight(
+        0.2, "Progress weight", "The weight of the predicted progress in the loss. The actions' weight is 1."
+    )
+    future_weight: Number = weight(
+        1.0, "Future weight", "The weight of the predicted frame in the loss. The actions' weight is 1."
+    )
 
     def encoder_changes(self) -> dict[str, Any]:
         return {"n_encoder_layers": self.layers}
@@ -41,9 +50,15 @@ class FailureLoss(SettingsGroup):
     title = "FACT: learning from failures"
 
     share: Number = setting(
-        0.33, "Share", "Failed samples for each demonstrated one in a batch.", gt=0, le=10
+        0.33,
+        "Share",
+        "How many samples from failed episodes a batch has for each one from a demonstration.",
+        gt=0,
+        le=10,
     )
     penalty: Number = weight(
-        0.5, "Progress penalty", "Taken from the progress of actions in the failing part."
+        0.5, "Progress penalty", "Is subtracted from the progress target once an episode has started to fail."
     )
-    imitate: bool = setting(False, "Imitate failures", "An ablation: their actions are in the loss too.")
+    imitate: bool = setting(
+        False, "Imitate failures", "An ablation: the actions of failed episodes are imitated too."
+    )

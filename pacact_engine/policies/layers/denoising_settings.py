@@ -20,17 +20,29 @@ FULL_SIZE = {"update_factor": 1, "rate_factor": 10, "sampling_steps": 10, "loss"
 class Denoising(PolicySettings):
     """The settings of a policy that samples its actions by denoising."""
 
-    update_factor: Number = setting(1.0, "Update factor", "On pretrain.updates.", gt=0, le=1000)
-    rate_factor: Number = setting(1.0, "Rate factor", "On pretrain.learning_rate.", gt=0, le=1000)
-    noise_levels: Count = setting(100, "Noise levels", "Of the cosine schedule.", ge=2, le=1000)
-    sampling_steps: Count = setting(4, "Sampling steps", "DDIM steps for each chunk.", ge=1, le=1000)
+    update_factor: Number = setting(
+        1.0, "Update factor", "Multiplies pretrain.updates for this policy.", gt=0, le=1000
+    )
+    rate_factor: Number = setting(
+        1.0, "Rate factor", "Multiplies pretrain.learning_rate for this policy.", gt=0, le=1000
+    )
+    noise_levels: Count = setting(
+        100,
+        "Noise levels",
+        "The number of diffusion timesteps in training, on a cosine schedule.",
+        ge=2,
+        le=1000,
+    )
+    sampling_steps: Count = setting(
+        4, "Sampling steps", "The number of DDIM steps that produce each chunk.", ge=1, le=1000
+    )
     loss: Annotated[Literal["l1", "l2"], AnyCase] = setting(
-        "l1", "Action loss", "Absolute or squared error. The original papers square it."
+        "l1", "Action loss", "Absolute (l1) or squared (l2) error. The original papers use the squared one."
     )
     ema_decay: Number = setting(
         0.99,
         "EMA decay",
-        "The checkpoint is a moving average of the weights. 0: the latest ones.",
+        "The checkpoint is a moving average of the weights, with this decay. With 0 it has the latest weights.",
         ge=0,
         le=0.99999,
     )

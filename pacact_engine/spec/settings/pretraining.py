@@ -15,7 +15,7 @@ from pacact_engine.spec.groups import Changes, Reasons, SettingsGroup, Situation
 
 
 class Pretrain(SettingsGroup):
-    """Imitation of the demonstrations."""
+    """Behaviour cloning: how a policy learns from the demonstrations."""
 
     group = "pretrain"
     title = "Pretraining"
@@ -32,35 +32,47 @@ class Pretrain(SettingsGroup):
         },
     }
 
-    updates: Count = setting(1500, "Updates", "Length of pretraining.", "gradient steps", ge=1, le=10**7)
-    batch_size: Count = setting(32, "Batch size", "Samples in each update.", "chunks", ge=1, le=4096)
+    updates: Count = setting(1500, "Updates", "How long pretraining runs.", "gradient steps", ge=1, le=10**7)
+    batch_size: Count = setting(
+        32, "Batch size", "The number of samples in each gradient step.", "chunks", ge=1, le=4096
+    )
     early_share: Number = setting(
         0.4,
         "Early share",
-        "Share of each batch drawn from the first quarter of an episode: the approach is short, and varies most.",
+        "The share of each batch that is drawn from the first quarter of an episode. The approach is short "
+        "and varies most, so it needs more samples.",
         ge=0,
         le=1,
     )
-    learning_rate: Number = setting(2e-3, "Learning rate", "AdamW's peak rate.", gt=0, le=1e6)
-    schedule: Annotated[Literal["cosine", "constant"], AnyCase] = setting(
-        "cosine", "Schedule", "Cosine warms up over the first 5% of updates, then decays to zero."
+    learning_rate: Number = setting(
+        2e-3, "Learning rate", "AdamW's learning rate, at the top of the schedule.", gt=0, le=1e6
     )
-    weight_decay: Number = setting(1e-4, "Weight decay", "AdamW's decay.", ge=0, le=1)
+    schedule: Annotated[Literal["cosine", "constant"], AnyCase] = setting(
+        "cosine",
+        "Schedule",
+        "How the learning rate changes. Cosine warms up over the first 5% of the updates, then decays to zero.",
+    )
+    weight_decay: Number = setting(1e-4, "Weight decay", "AdamW's weight decay.", ge=0, le=1)
     kl_weight: Number = setting(
-        10.0, "KL weight", "Weight of the KL of ACT's latent in the loss.", ge=0, le=1000
+        10.0, "KL weight", "The weight in ACT's loss of the KL term on its CVAE's latent.", ge=0, le=1000
     )
     max_grad_norm: Number = setting(
-        1.0, "Gradient clip", "Largest norm of an update's gradient.", gt=0, le=1e6
+        1.0, "Gradient clip", "A gradient with a larger norm is scaled down to this.", gt=0, le=1e6
     )
     held_out: Number = setting(
         0.1,
         "Held-out share",
-        "Of an imported dataset's episodes, kept for validation. At least one.",
+        "The share of an imported dataset's episodes that is kept out of training, for validation. At least"
+        " one episode is.",
         gt=0,
         le=0.5,
     )
     validations: Count = setting(
-        1, "Validations", "Evenly spaced; each gives a candidate checkpoint.", ge=1, le=1000
+        1,
+        "Validations",
+        "How many times to validate, evenly spread over training. The best of those checkpoints is kept.",
+        ge=1,
+        le=1000,
     )
 
     def unread(self, situation: Situation) -> Reasons:
@@ -77,13 +89,20 @@ class Failures(SettingsGroup):
     presets: ClassVar[Changes] = {"smoke": {"episodes": 2, "attempts": 2}}
 
     episodes: Count = setting(
-        40, "Failed episodes", "To keep at most. 0: train without failures.", ge=0, le=5000
+        40,
+        "Failed episodes",
+        "The most failed episodes to keep. With 0, FACT trains on the demonstrations alone.",
+        ge=0,
+        le=5000,
     )
-    attempts: Count = setting(100, "Attempts", "Episodes to run at most.", ge=1, le=20_000)
+    attempts: Count = setting(
+        100, "Attempts", "The most episodes to run in search of failures.", ge=1, le=20_000
+    )
     first_seed: Count = setting(
         250_000,
         "First episode seed",
-        "Must not overlap demonstrations, validation or tests.",
+        "The attempts use consecutive seeds from here. They must not overlap those of demonstrations, "
+        "validation or tests.",
         ge=0,
         le=MAX_SEED,
     )
@@ -99,11 +118,17 @@ class Sampling(SettingsGroup):
     group = "sampling"
     title = "Sampling"
 
-    seed: Count = setting(0, "Noise seed", "The same seed gives the same episodes.", ge=0, le=MAX_SEED)
+    seed: Count = setting(
+        0,
+        "Noise seed",
+        "Seeds the noise that actions are denoised from, so that a test can be repeated.",
+        ge=0,
+        le=MAX_SEED,
+    )
     candidates: Count = setting(
         1,
         "Best of N",
-        "FACT draws this many chunks, and takes the one of most predicted progress.",
+        "FACT samples this many chunks, and executes the one for which it predicts the most progress.",
         ge=1,
         le=64,
     )

@@ -14,7 +14,9 @@ class _Reward(SettingsGroup):
     group = "reward"
     title = "Reward"
 
-    sparse: bool = setting(False, "Sparse", "The paper's ablation: 12 on success, and no other term.")
+    sparse: bool = setting(
+        False, "Sparse", "Rewards only success, with 12, as in the paper's ablation. All other terms are off."
+    )
 
     @classmethod
     def defaults_for(cls, task: TaskInfo) -> dict[str, Any]:

@@ -33,17 +33,21 @@ class Validation(SettingsGroup):
     title = "Validation"
     presets: ClassVar[Changes] = {"smoke": {"episodes": 2, "horizon": 80}}
 
-    episodes: Count = setting(50, "Episodes", "Run at each validation.", ge=1, le=1000)
+    episodes: Count = setting(50, "Episodes", "The number of episodes in each validation.", ge=1, le=1000)
     horizon: Count = setting(
         600,
         "Horizon",
-        "An episode times out here. By default, at the task's horizon.",
+        "A validation episode times out after this long. By default it is the task's own horizon.",
         "control steps",
         ge=1,
         le=10_000,
     )
     first_seed: Count = setting(
-        500_000, "First episode seed", "Must not overlap demonstrations or tests.", ge=0, le=MAX_SEED
+        500_000,
+        "First episode seed",
+        "The episodes use consecutive seeds from here. They must not overlap those of demonstrations or tests.",
+        ge=0,
+        le=MAX_SEED,
     )
 
     @classmethod
@@ -77,14 +81,21 @@ class Evaluation(SettingsGroup):
     title = "Evaluation"
     presets: ClassVar[Changes] = {"smoke": {"episodes": 3}}
 
-    episodes: Count = setting(50, "Episodes", "For each protocol and condition.", ge=1, le=2000)
+    episodes: Count = setting(
+        50, "Episodes", "The number of test episodes under each protocol and condition.", ge=1, le=2000
+    )
     first_seed: Count = setting(
-        1_000_000, "First episode seed", "Must not overlap demonstrations or validation.", ge=0, le=MAX_SEED
+        1_000_000,
+        "First episode seed",
+        "The episodes use consecutive seeds from here. They must not overlap those of demonstrations or validation.",
+        ge=0,
+        le=MAX_SEED,
     )
     protocols: Annotated[tuple[Annotated[Protocol, AnyCase], ...], Listed, Distinct] = setting(
         ("completion", "force"),
         "Protocols",
-        "completion ends on success; force always runs 300 steps.",
+        "Under completion, an episode ends on success. Under force it runs 300 steps, so that every policy "
+        "gives as many force readings.",
         min_length=1,
     )
     conditions: tuple[Condition, ...] = Field((Condition(),), min_length=1, max_length=50)

@@ -21,16 +21,23 @@ class Scene(SettingsGroup):
     }
 
     observe: Annotated[Literal["images", "true-state"], AnyCase] = setting(
-        "images", "Observe", "Both cameras, or in their place the simulator's true state of the task."
+        "images",
+        "Observe",
+        "Whether the policy sees the cameras, or the simulator's true state of the task in their place.",
     )
-    force: bool = setting(False, "Observe force", "Also give the policy the sensor's last reading.")
+    force: bool = setting(False, "Observe force", "Also gives the policy the force sensor's latest reading.")
     image_size_px: Count = setting(
-        48, "Image size", "Height and width of both cameras' images.", "px", ge=16, le=512
+        48, "Image size", "The height and width of each camera's image.", "px", ge=16, le=512
     )
     renderer: Annotated[Literal["rays", "opengl"], AnyCase] = setting(
-        "rays", "Renderer", "Rays need nothing installed. OpenGL is faster above about 100 px, and needs EGL."
+        "rays",
+        "Renderer",
+        "How the cameras are drawn. Ray casting needs nothing installed. OpenGL is faster above about 100 "
+        "px, and needs EGL.",
     )
-    probe_radius_mm: Number = setting(1.5, "Probe radius", "Of the probe and its tip.", "mm", ge=0.5, le=3.5)
+    probe_radius_mm: Number = setting(
+        1.5, "Probe radius", "The radius of the probe's rod and of its round tip.", "mm", ge=0.5, le=3.5
+    )
 
     def unread(self, situation: Situation) -> Reasons:
         reasons = situation.task.not_implemented("scene", "observe", "renderer", "probe_radius_mm")
@@ -49,24 +56,32 @@ class Demos(SettingsGroup):
     presets: ClassVar[Changes] = {"smoke": {"episodes": 4}, "paper": {"episodes": 800}}
 
     episodes: Count = setting(
-        200, "Demonstrations", "Successful episodes to keep.", short="demos", ge=1, le=5000
+        200, "Demonstrations", "The number of successful episodes to collect.", short="demos", ge=1, le=5000
     )
     first_seed: Count = setting(
-        0, "First episode seed", "Attempts use consecutive seeds from here.", ge=0, le=MAX_SEED
+        0, "First episode seed", "The attempts use consecutive seeds from here.", ge=0, le=MAX_SEED
     )
     noise_xy_mm: Number = setting(
         1.0,
         "Noise in the plane",
-        "Amplitude of a smooth offset that is executed but not recorded, so the policy learns to recover.",
+        "The amplitude of a smooth horizontal offset that is executed but not recorded, so that the policy "
+        "learns to recover.",
         "mm",
         ge=0,
         le=2,
     )
-    noise_z_mm: Number = setting(0.25, "Noise in height", "The same, for height.", "mm", ge=0, le=0.5)
+    noise_z_mm: Number = setting(
+        0.25,
+        "Noise in height",
+        "The amplitude of a smooth vertical offset that is executed but not recorded.",
+        "mm",
+        ge=0,
+        le=0.5,
+    )
     noise_approach_mm: Number = setting(
         2.0,
         "Noise on the approach",
-        "Added on every axis, and faded out over the last 10 mm.",
+        "A further offset on every axis while the tip approaches the part. It fades out over the last 10 mm.",
         "mm",
         ge=0,
         le=5,
@@ -82,34 +97,65 @@ class Demos(SettingsGroup):
 
 
 class Disturbances(SettingsGroup):
-    """For demonstrations and post-training: each episode draws between the default and the value given."""
+    """Disturbs demonstrations and post-training. Each episode draws a strength between the default and this value."""
 
     group = "randomise"
     title = "Randomisation"
 
     position_range_mm: Number = setting(
-        20.0, "Position range", "Largest shift of the part in x and y. Used as it is.", "mm", ge=0, le=40
+        20.0,
+        "Position range",
+        "The part is shifted by up to this much in x and y. Every episode uses this full range.",
+        "mm",
+        ge=0,
+        le=40,
     )
     part_height_mm: Number = setting(
-        0.0, "Part height", "Added to the part's height; in training, either way.", "mm", ge=-5, le=10
+        0.0,
+        "Part height",
+        "Raises the part by this much. In training, it is raised or lowered by up to this much.",
+        "mm",
+        ge=-5,
+        le=10,
     )
-    friction_scale: Number = setting(1.0, "Friction", "Factor on all friction.", ge=0.1, le=5)
+    friction_scale: Number = setting(1.0, "Friction", "Multiplies all friction coefficients.", ge=0.1, le=5)
     stiffness_scale: Number = setting(
-        1.0, "Contact stiffness", "Factor on the surfaces' stiffness. The servos' stays.", ge=0.1, le=4
+        1.0,
+        "Contact stiffness",
+        "Multiplies the stiffness of contacts. The arm's servos keep theirs.",
+        ge=0.1,
+        le=4,
     )
     camera_shift_mm: Number = setting(
-        0.0, "Camera shift", "Of each camera, in a direction drawn for the episode.", "mm", ge=0, le=20
+        0.0,
+        "Camera shift",
+        "Moves each camera this far, in a random direction for each episode.",
+        "mm",
+        ge=0,
+        le=20,
     )
     camera_turn_deg: Number = setting(
-        0.0, "Camera turn", "Of each camera, about an axis drawn for the episode.", "degrees", ge=0, le=20
+        0.0,
+        "Camera turn",
+        "Turns each camera this far, about a random axis for each episode.",
+        "degrees",
+        ge=0,
+        le=20,
     )
-    lighting_scale: Number = setting(1.0, "Lighting", "Factor on the light's brightness.", ge=0, le=4)
-    image_noise: Number = setting(0.0, "Image noise", "SD of Gaussian noise.", "of 255 levels", ge=0, le=128)
+    lighting_scale: Number = setting(1.0, "Lighting", "Multiplies the brightness of the images.", ge=0, le=4)
+    image_noise: Number = setting(
+        0.0,
+        "Image noise",
+        "The standard deviation of Gaussian noise that is added to the images.",
+        "of 255 levels",
+        ge=0,
+        le=128,
+    )
     observation_delay_steps: Count = setting(
-        0, "Observation delay", "Age of all that the policy sees.", "control steps", ge=0, le=20
+        0, "Observation delay", "Everything that the policy sees is this old.", "control steps", ge=0, le=20
     )
     action_delay_steps: Count = setting(
-        0, "Action delay", "Before an action reaches the servos.", "control steps", ge=0, le=20
+        0, "Action delay", "Each action is executed this much later.", "control steps", ge=0, le=20
     )
 
     def unread(self, situation: Situation) -> Reasons:
