@@ -56,7 +56,10 @@ def _for_typst(part: Part, address: str, folder: Path) -> dict[str, Any]:
         return {"table": part.table.json(), "caption": part.caption}
     if part.figure and isinstance(part.block, FigureBlock):
         name = f"figure-{part.number}.pdf"
-        (folder / name).write_bytes(part.files("pdf")["pdf"])
+        # A slide that was shrunk to the page's width would have text of under 7 pt.
+        is_slide = part.block.size == "slide"
+        drawn = figures.export(part.figure, "pdf", "two-column") if is_slide else part.files("pdf")["pdf"]
+        (folder / name).write_bytes(drawn)
         return {"figure": name, "narrow": part.block.size == "one-column", "caption": part.caption}
     return {"reason": part.reason, "caption": part.caption}
 

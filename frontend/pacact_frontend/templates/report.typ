@@ -53,6 +53,7 @@
 // Each row's entry in `sentences`, if there are any, goes under it at the table's whole width.
 #let ruled(rows, sentences: ()) = layout(room => {
   set text(size: 7.5pt)
+  show raw: set text(size: 7.5pt)
   context {
     let widths = range(rows.first().len()).map(index => widths-of(rows.map(row => row.at(index))))
     for group in column-groups(widths, room.width) {
@@ -116,11 +117,8 @@
 
 #let caption(part) = text(size: 8.5pt, breakable(32, part.caption))
 
-// A figure that is taller than the page shrinks to fit it.
-#let picture(part) = layout(room => {
-  let whole = image(part.figure, width: if part.narrow { 3.4in } else { room.width })
-  align(center, if measure(whole).height > 23cm { image(part.figure, height: 23cm) } else { whole })
-})
+// A figure is drawn to fit the page, and keeps its own size, so that its text does too.
+#let picture(part) = align(center, image(part.figure, width: if part.narrow { 3.4in } else { 7in }))
 
 #text(size: 18pt, weight: "bold", breakable(24, report.title))
 

@@ -4,7 +4,15 @@ from functools import cache
 
 import numpy as np
 
-from pacact_engine.analysis.figures.description import SUCCESS_AXIS, Axis, Figure, Panel, Series, limit_guides
+from pacact_engine.analysis.figures.description import (
+    SUCCESS_AXIS,
+    TRAINING,
+    Axis,
+    Figure,
+    Panel,
+    Series,
+    limit_guides,
+)
 from pacact_engine.analysis.outputs import Curve, Outputs
 from pacact_engine.analysis.palette import variant_colours
 
@@ -19,7 +27,9 @@ def over_seeds(label: str, colour: str, curves: list[Curve], dotted: bool = Fals
     values = np.array([np.interp(x, *one) for one in curves])
     spread = (values.min(axis=0), values.max(axis=0)) if len(curves) > 1 else (None, None)
     part = f"mean of {len(curves)} seeds" if len(curves) > 1 else "one seed"
-    return Series(label, colour, x, values.mean(axis=0), "dotted" if dotted else "line", part, *spread)
+    if dotted:
+        return Series(label, colour, x, values.mean(axis=0), "dotted", part, *spread, kind=TRAINING)
+    return Series(label, colour, x, values.mean(axis=0), "line", part, *spread)
 
 
 def _panels(outputs: Outputs, plots: list[tuple[str, str, Axis, str]], with_training: bool) -> list[Panel]:
@@ -37,7 +47,7 @@ def _panels(outputs: Outputs, plots: list[tuple[str, str, Axis, str]], with_trai
                     continue
                 drawn.update(jobs)
                 noisy = metric.replace("validation/", "training/") if with_training else metric
-                kinds = {noisy: f"{variant}, training (with noise)"} | {metric: variant}
+                kinds = {noisy: f"{variant}, {TRAINING}"} | {metric: variant}
                 for name, label in kinds.items():
                     if curves := [read(job)[name] for job in jobs if name in read(job)]:
                         series.append(over_seeds(label, colour, curves, dotted=name != metric))

@@ -1,7 +1,8 @@
 """The figures by name."""
 
-from pacact_engine.analysis.figures import bands, curves, forces, paths, study
+from pacact_engine.analysis.figures import bands, curves, forces, paths, study, sweeps
 from pacact_engine.analysis.figures.description import Figure
+from pacact_engine.analysis.figures.naming import with_short_labels
 from pacact_engine.analysis.outputs import Outputs
 
 OF_TRAINING = {
@@ -22,6 +23,7 @@ _OF_TESTS = OF_ONE_SEED | {
     "success": study.success,
     "force-safe": study.force_safe,
     "data-scaling": study.data_scaling,
+    "sweep": sweeps.sweep,
     "disturbances": study.disturbances,
 }
 _NEEDED_COLUMNS = {
@@ -37,7 +39,8 @@ NAMES = (*OF_TRAINING, *_OF_TESTS)
 
 def describe(outputs: Outputs, name: str, seed: int | None = None, condition: str | None = None) -> Figure:
     """A figure that holds one seed or one condition has by default the first."""
-    return OF_TRAINING[name](outputs) if name in OF_TRAINING else _OF_TESTS[name](outputs, seed, condition)
+    figure = OF_TRAINING[name](outputs) if name in OF_TRAINING else _OF_TESTS[name](outputs, seed, condition)
+    return with_short_labels(figure, [run.variant for run in outputs.plan.runs])
 
 
 def unmeasured(outputs: Outputs) -> list[str]:

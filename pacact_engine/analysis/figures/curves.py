@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from pacact_engine.analysis.figures.description import (
     SUCCESS_AXIS,
+    TRAINING,
+    VALIDATION,
     Axis,
     Figure,
     Guide,
@@ -55,10 +57,10 @@ def _series(job: _Logged, colour: str, metric: str) -> Series:
     steps, values = job.curves[metric]
     part = f"seed {job.seed}"
     if metric.startswith("validation/"):
-        return Series(f"{job.variant}, validation", colour, steps, values, "points", part)
+        return Series(f"{job.variant}, {VALIDATION}", colour, steps, values, "points", part, kind=VALIDATION)
     if metric.startswith("training/"):
         # Training episodes carry exploration noise, so they are never drawn like validation.
-        return Series(f"{job.variant}, training (with noise)", colour, steps, values, "dotted", part)
+        return Series(f"{job.variant}, {TRAINING}", colour, steps, values, "dotted", part, kind=TRAINING)
     return Series(job.variant, colour, steps, values, "line", part)
 
 

@@ -14,6 +14,9 @@ from pacact_engine.analysis.rows import Row
 from pacact_engine.core.features import Array
 
 MAX_POINTS = 2000
+VALIDATION = "validation"
+TRAINING = "training (with noise)"
+"""The two kinds of a training job's curves."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Series:
     """A band around a `line` or `dotted`, and whiskers on the other styles."""
     width: float = 0.0
     """Of `bars`."""
+    kind: str = ""
+    """What its label says after the variant's name, such as `validation`."""
 
     @property
     def broken_x(self) -> Array:
@@ -97,6 +102,8 @@ class Figure:
     columns: int
     remarks: tuple[str, ...] = ()
     """What its title says of faults and missing variants, for formats that have no title."""
+    names: tuple[str, ...] = ()
+    """The variants and kinds of curve that it shows. Renaming one reaches every text that holds it."""
 
 
 def of_tests(title: str, outputs: Outputs, rows: list[Row], panels: list[Panel], columns: int) -> Figure:

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pacact_engine.analysis.figures.description import Axis, Figure, Panel
+from pacact_engine.analysis.figures.description import Figure, Heat, Panel
+from pacact_engine.analysis.figures.naming import renamed
 from pacact_engine.analysis.spreadsheet import csv_bytes
 
 MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf", "png": "image/png", "csv": "text/csv"}
@@ -14,30 +15,36 @@ Size = Literal["one-column", "two-column", "slide"]
 
 
 def edited(figure: Figure, labels: dict[str, str], panels: Collection[int] = ()) -> Figure:
-    """With any title, axis, tick or legend entry renamed by its text, and with only `panels` if any are given."""
+    """Return the figure in the user's words, and with only `panels` if any are given."""
+    kept = [panel for index, panel in enumerate(figure.panels) if not panels or index in panels]
+    return renamed(replace(figure, panels=kept), labels)
 
-    def text(old: str) -> str:
-        return labels.get(old, old)
 
-    def axis(old: Axis) -> Axis:
-        return replace(old, label=text(old.label), ticks=tuple((at, text(name)) for at, name in old.ticks))
-
-    def panel(old: Panel) -> Panel:
-        series = [replace(one, label=text(one.label)) for one in old.series]
-        return replace(old, title=text(old.title), x=axis(old.x), y=axis(old.y), series=series)
-
-    kept = [panel(one) for index, one in enumerate(figure.panels) if not panels or index in panels]
-    return replace(figure, title=text(figure.title), panels=kept)
+def _heat_rows(panel: Panel, heat: Heat) -> Iterator[list[Any]]:
+    for (_, name), values in zip(panel.y.ticks, heat.values, strict=True):
+        for (_, column), value in zip(panel.x.ticks, values, strict=True):
+            series = f"{panel.x.label} = {column}" if panel.x.label else column
+            yield [
+                panel.title,
+                series,
+                "",
+                panel.y.label or "Condition",
+                name,
+                panel.title,
+                value,
+                None,
+                None,
+            ]
 
 
 def _rows(panel: Panel) -> Iterator[list[Any]]:
-    for (_, name), values in zip(panel.y.ticks, panel.heat.values, strict=True) if panel.heat else ():
-        for (_, column), value in zip(panel.x.ticks, values, strict=True):
-            yield [panel.title, column, "", "Condition", name, panel.title, value, None, None]
+    if panel.heat:
+        yield from _heat_rows(panel, panel.heat)
+    names = dict(panel.x.ticks)
     for series in panel.series:
         x = series.x.tolist()
-        if series.style == "bars":
-            x = [dict(panel.x.ticks)[round(place)] for place in x]
+        if names and not panel.x.log:
+            x = [names.get(round(place), place) for place in x]
         spread = [np.full(len(x), None) if one is None else one for one in (series.low, series.high)]
         for at, *values in zip(x, series.y.tolist(), *(one.tolist() for one in spread), strict=True):
             yield [panel.title, series.label, series.part, panel.x.label, at, panel.y.label, *values]

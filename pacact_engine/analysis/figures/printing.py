@@ -3,24 +3,22 @@
 import html
 import io
 import re
-import textwrap
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
-from matplotlib.artist import Artist
 from matplotlib.figure import Figure as Canvas
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from pacact_engine.analysis.figures.description import Figure, reduced
+from pacact_engine.analysis.figures.description import Figure
 from pacact_engine.analysis.figures.fonts import FAMILIES, font_faces
-from pacact_engine.analysis.figures.panels import draw_panel
+from pacact_engine.analysis.figures.lettering import letter
+from pacact_engine.analysis.figures.pages import FORMATS, fit
+from pacact_engine.analysis.figures.panels import draw_data
+from pacact_engine.analysis.figures.typesetting import LINE_SPACING
 
-_WIDTHS_IN = {"one-column": 3.4, "two-column": 7.0, "slide": 13.333}
-_SLIDE_HEIGHT_IN = 7.5
-_CHARACTERS_PER_IN = 110
-"""At a font size of one point."""
+_POINTS_PER_IN = 72
 STYLE: dict[Any, Any] = {
     "font.family": FAMILIES,
     "font.size": 7.5,
@@ -36,6 +34,7 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "path.simplify": False,  # Curves are thinned already, in a way that keeps their spikes.
     "text.parse_math": False,  # A label with two `$` is text, not a formula.
+    "text.hinting": "no_hinting",  # Hinting would make text wider than it was measured.
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
 }
@@ -47,52 +46,34 @@ def _with_fonts(svg: bytes) -> bytes:
     return svg.replace(b"</style>", font_faces(text).encode() + b"</style>", 1)
 
 
-def _panel_height_in(figure: Figure, width_in: float) -> float:
-    first = figure.panels[0]
-    if first.heat:
-        return 0.8 + 0.2 * len(first.y.ticks)
-    if first.shapes and first.x.limits and first.y.limits:
-        shape = (first.y.limits[1] - first.y.limits[0]) / (first.x.limits[1] - first.x.limits[0])
-        return min(width_in, 3.4) * shape + 0.1
-    return min(max(0.66 * width_in, 1.75), 3.0)
+@contextmanager
+def composed(figure: Figure, size: str) -> Iterator[Canvas]:
+    """Put a figure on a canvas. matplotlib's style is global, so the canvas is valid only inside the context."""
+    paper = FORMATS[size]
+    with _rc_lock, matplotlib.rc_context(STYLE):
+        page = fit(figure, paper)
+        width = paper.width
+        height = paper.most_height if paper.is_slide else page.height
+        canvas = Canvas(figsize=(width / _POINTS_PER_IN, height / _POINTS_PER_IN), dpi=paper.dpi)
+        corner = page.margin / width, 1 - page.margin / height
+        canvas.text(*corner, page.title, va="top", fontsize=page.font.size, linespacing=LINE_SPACING)
+        for cell in page.grid.cells:
+            box = cell.axes
+            left = page.margin + box.left
+            bottom = height - page.grid_top - box.top - box.height
+            axes = canvas.add_axes((left / width, bottom / height, box.width / width, box.height / height))
+            draw_data(axes, cell.panel)
+            letter(axes, cell, page.font)
+        page.legend.draw(canvas, (height - page.height + page.margin) / height)
+        yield canvas
 
 
 def draw(figure: Figure, extensions: Iterable[str], size: str) -> dict[str, bytes]:
-    width_in, font_pt = _WIDTHS_IN[size], 13 if size == "slide" else 7.5
-    columns = 1 if size == "one-column" else min(figure.columns, len(figure.panels))
-    rows, characters = -(-len(figure.panels) // columns), int(width_in * _CHARACTERS_PER_IN / font_pt)
-    labels = {series.label for panel in figure.panels for series in panel.series}
-    legend_columns = max(1, min(4, characters // (max(map(len, labels), default=0) + 7)))
-    height_in = (
-        rows * _panel_height_in(figure, width_in / columns) + 0.4 + 0.16 * -(-len(labels) // legend_columns)
-    )
-    dpi = 200 if size == "slide" else 300  # Of the layout too: text is measured in whole pixels.
-    layout = ConstrainedLayoutEngine()
-    with _rc_lock, matplotlib.rc_context({**STYLE, "font.size": font_pt}):
-        canvas = Canvas(
-            figsize=(width_in, _SLIDE_HEIGHT_IN if size == "slide" else height_in), dpi=dpi, layout=layout
-        )
-        entries: dict[str, Artist] = {}
-        for index, panel in enumerate(figure.panels, start=1):
-            axes = canvas.add_subplot(rows, columns, index)
-            entries |= draw_panel(axes, reduced(panel), int(0.85 * characters / columns))
-        if figure.title:
-            canvas.suptitle(textwrap.fill(figure.title, int(0.9 * characters)), x=0.01, ha="left")
-        entries.pop("", None)
-        if entries:
-            legend = canvas.legend(
-                entries.values(), [""] * len(entries), loc="outside lower center", ncols=legend_columns
-            )
-            # Set afterwards, because matplotlib drops a label that starts with an underscore.
-            for text, label in zip(legend.get_texts(), entries, strict=True):
-                text.set_text(textwrap.fill(label, characters - 8))
-        # The layout is most of the work, so it is done once for all formats.
-        layout.execute(canvas)
-        canvas.set_layout_engine(None)
-        files = {extension: io.BytesIO() for extension in extensions}
-        for extension, file in files.items():
-            canvas.savefig(file, format=extension, dpi=dpi)
-        return {
-            name: _with_fonts(file.getvalue()) if name == "svg" else file.getvalue()
-            for name, file in files.items()
-        }
+    """Return the figure's files by extension."""
+    files = {}
+    with composed(figure, size) as canvas:
+        for extension in extensions:
+            file = io.BytesIO()
+            canvas.savefig(file, format=extension, dpi=canvas.dpi)
+            files[extension] = _with_fonts(file.getvalue()) if extension == "svg" else file.getvalue()
+    return files

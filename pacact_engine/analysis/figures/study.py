@@ -19,6 +19,7 @@ from pacact_engine.analysis.merging import settings_of
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.statistics import Estimate
+from pacact_engine.spec.labels import key_parts
 
 _DEMONSTRATIONS = "demos.episodes"
 _BAR_SPAN = 0.8
@@ -32,9 +33,10 @@ def _title(subject: str, shown: list[Group]) -> str:
     return f"{subject}: {shown[0].condition} condition, with 95% intervals" if shown else subject
 
 
-def _estimates(
+def estimates(
     label: str, colour: str, x: list[float], y: list[Estimate], style: str, **more: object
 ) -> Series:
+    """Return a series of estimates, with their intervals."""
     value, low, high = np.array([(estimate.value, estimate.low, estimate.high) for estimate in y], float).T
     return Series(label, colour, np.array(x, float), value, style, low=low, high=high, **more)  # type: ignore[arg-type]
 
@@ -62,9 +64,9 @@ def success(outputs: Outputs, _: int | None, condition: str | None) -> Figure:
         Panel(
             title,
             Axis("Task", limits=(-0.5, len(tasks) - 0.5), ticks=tuple(enumerate(tasks))),
-            Axis(f"{title} (%)", limits=(0, 104)),
+            Axis(f"{title} (%)", limits=SUCCESS_AXIS.limits),
             [
-                _estimates(
+                estimates(
                     label,
                     colours[own[0][1].variant],
                     [place + (index + 0.5) * width - _BAR_SPAN / 2 for place, _ in own],
@@ -89,7 +91,7 @@ def force_safe(outputs: Outputs, _: int | None, condition: str | None) -> Figure
             Axis("Mean steps", limits=(0, 1.1 * max(group.steps.value for group in own))),
             Axis("Force-safe success (%)", limits=SUCCESS_AXIS.limits),
             [
-                _estimates(
+                estimates(
                     group.variant, colours[group.variant], [group.steps.value], [group.force_safe], "dots"
                 )
                 for group in own
@@ -111,7 +113,7 @@ def data_scaling(outputs: Outputs, _: int | None, condition: str | None) -> Figu
             families.setdefault(json.dumps(settings), {}).setdefault(count, group)
     lines = [dict(sorted(family.items())) for family in families.values() if len(family) > 1]
     firsts = [next(iter(line.values())).variant for line in families.values() if len(line) > 1]
-    plain = [_unnumbered(re.sub(rf" {_DEMONSTRATIONS}=\d+", "", label)) for label in firsts]
+    plain = [_unnumbered(key_parts(label).without(_DEMONSTRATIONS)) for label in firsts]
     labels = [label if plain.count(label) == 1 else first for label, first in zip(plain, firsts, strict=True)]
     counts = sorted({count for line in lines for count in line})
     x = Axis("Demonstrations", log=True, ticks=tuple((count, f"{count:,}") for count in counts))
@@ -121,7 +123,7 @@ def data_scaling(outputs: Outputs, _: int | None, condition: str | None) -> Figu
             x,
             y,
             [
-                _estimates(
+                estimates(
                     label,
                     colours[first],
                     list(line),

@@ -12,6 +12,7 @@ from pacact_engine.analysis.remarks import left_out, named
 from pacact_engine.analysis.rows import Row
 from pacact_engine.analysis.tables.description import Cell, Column, Table
 from pacact_engine.spec.fields import shown
+from pacact_engine.spec.labels import short_label
 from pacact_engine.spec.settings import Condition
 
 _VARIANT, _TASK, _CONDITION, _SEED, _N = map(Column, ("Variant", "Task", "Condition", "Seed", "n"))
@@ -36,7 +37,8 @@ def _table(title: str, columns: list[Column], rows: list[list[Cell]], note: str)
             title += f", {cells[0]}"
         elif not (column.optional and is_empty):
             kept.append(index)
-    return Table(title, [columns[i] for i in kept], [[row[i] for i in kept] for row in rows], note)
+    cells_kept = [[row[index] for index in kept] for row in rows]
+    return Table(short_label(title), [columns[index] for index in kept], cells_kept, short_label(note))
 
 
 def _missing(outputs: Outputs, rows: list[Row], reason: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pacact_engine.analysis.statistics import Estimate
+from pacact_engine.spec.labels import short_label
 
 Cell = str | int | float | Estimate | None
 
@@ -26,11 +27,13 @@ def _text(cell: Cell, format: str) -> str:
         return _text(cell.value, format) + (f" ({'; '.join(details)})" if details else "")
     if isinstance(cell, float):
         return f"{cell:{format.replace('.', 'z.')}}".replace("-", "−")
-    return "–" if cell is None else str(cell)
+    return "–" if cell is None else short_label(str(cell))
 
 
 @dataclass(frozen=True)
 class Table:
+    """Its `rows` name a variant by its key, for programs. Its `texts` use the short label, for people."""
+
     title: str
     columns: list[Column]
     rows: list[list[Cell]]

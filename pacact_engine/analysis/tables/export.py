@@ -6,26 +6,9 @@ from typing import Any
 from pacact_engine.analysis.spreadsheet import csv_bytes
 from pacact_engine.analysis.statistics import Estimate
 from pacact_engine.analysis.tables.description import Table
+from pacact_engine.analysis.tables.latex import latex
 
 MEDIA_TYPES = {"csv": "text/csv", "tex": "application/x-tex", "md": "text/markdown"}
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*-"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "`": r"\textasciigrave{}",
-        "−": "$-$",
-        "–": "--",
-        "×": r"$\times$",
-        "→": r"$\rightarrow$",
-    }
-)
 
 
 def _csv(table: Table) -> bytes:
@@ -44,38 +27,6 @@ def _csv(table: Table) -> bytes:
     return csv_bytes([header, *rows])
 
 
-def _latex(table: Table) -> bytes:
-    def line(cells: list[str]) -> str:
-        return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
-
-    texts = table.texts
-
-    def alignment(index: int) -> str:
-        longest = max((len(row[index]) for row in texts), default=0)
-        return (
-            "p{5cm}"
-            if longest > 50
-            else "l"
-            if any(isinstance(row[index], str) for row in table.rows)
-            else "r"
-        )
-
-    lines = [
-        r"% Needs \usepackage{booktabs}. For text outside Latin scripts, use LuaLaTeX or XeLaTeX.",
-        r"\begin{table*}\centering\small",
-        rf"\caption{{{f'{table.title}. {table.note}'.strip().translate(_LATEX)}}}",
-        rf"\begin{{tabular}}{{{''.join(map(alignment, range(len(table.columns))))}}}",
-        r"\toprule",
-        line(table.titles),
-        r"\midrule",
-        *map(line, texts),
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table*}",
-    ]
-    return "\n".join([*lines, ""]).encode()
-
-
 def _markdown(table: Table) -> bytes:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&#$~!]", r"\\\g<0>", text)
@@ -85,4 +36,4 @@ def _markdown(table: Table) -> bytes:
 
 
 def export(table: Table, extension: str) -> bytes:
-    return {"csv": _csv, "tex": _latex, "md": _markdown}[extension](table)
+    return {"csv": _csv, "tex": latex, "md": _markdown}[extension](table)

@@ -1,5 +1,6 @@
 // One panel of a figure description, as plotly's traces and layout.
 import { cssColour } from "./dom.js";
+import { drawHeat } from "./heat.js";
 
 const STYLES = {
   line: { mode: "lines", line: { width: 1.6 } },
@@ -22,28 +23,21 @@ function band({ x, low, high, colour }) {
   return [{ ...edge, y: low }, { ...edge, y: high, fill: "tonexty", fillcolor: `${colour}30` }];
 }
 
-/** The colour at `share` of the way through a list of hexadecimal ones. */
-function blend(colours, share) {
-  const place = Math.min(Math.max(share, 0), 1) * (colours.length - 1);
-  const channel = (at) => {
-    const [low, high] = [Math.floor(place), Math.ceil(place)].map((index) => parseInt(colours[index].slice(at, at + 2), 16));
-    return Math.round(low + (high - low) * (place % 1));
-  };
-  return `rgb(${[1, 3, 5].map(channel)})`;
+/** A bar of no height would show nothing, so a dot in its colour stands in for it. */
+function flatBars({ x, y, colour }) {
+  const flat = x.filter((_, index) => y[index] === 0);
+  return { x: flat, y: flat.map(() => 0), mode: "markers", marker: { size: 10, color: colour }, cliponaxis: false, hoverinfo: "skip" };
 }
 
-/** Each cell is a bar: the bundle that has real heat maps would delay every first chart. */
-function heatMap({ values, scale: [light, dark], colours }) {
-  const cells = values.flatMap((row, y) => row.map((value, x) => ({ x, y, value }))).filter(({ value }) => value !== null);
-  const marker = { color: cells.map(({ value }) => blend(colours, (value - light) / (dark - light))), line: { width: 2, color: cssColour("card") } };
-  const places = { x: cells.map(({ x }) => x), base: cells.map(({ y }) => y - 0.5), y: cells.map(() => 1), width: 1 };
-  const labels = { text: cells.map(({ value }) => value.toFixed(0)), textposition: "inside", insidetextanchor: "middle", textangle: 0, textfont: { size: 12 } };
-  return { type: "bar", ...places, marker, ...labels, hoverinfo: "skip" };
-}
-
-function trace(series) {
+function trace(series, xAxis) {
   const name = inert([series.label, series.part].filter(Boolean).join(", "));
   const common = { x: series.x, y: series.y, name, hovertemplate: "%{x:,.6~r}: <b>%{y:,.4~r}</b><br>%{fullData.name}<extra></extra>" };
+  if (xAxis.ticks.length && !xAxis.log) {
+    // A place on such an axis means nothing but the name of the nearest tick.
+    const names = new Map(xAxis.ticks);
+    common.customdata = series.x.map((place) => inert(names.get(Math.round(place)) ?? ""));
+    common.hovertemplate = common.hovertemplate.replace("%{x:,.6~r}", "%{customdata}");
+  }
   if (series.low && !banded(series)) {
     const [array, arrayminus] = [series.high, series.low].map((ends) => ends.map((end, i) => (end === null ? 0 : Math.abs(end - series.y[i]))));
     common.error_y = { array, arrayminus, width: 0, thickness: 1.2, color: series.style === "bars" ? cssColour("text") : series.colour };
@@ -83,9 +77,13 @@ function guideLine({ axis: along, value }) {
   return { type: "line", [`${along}0`]: value, [`${along}1`]: value, [`${across}ref`]: "paper", [`${across}0`]: 0, [`${across}1`]: 1, line };
 }
 
-function guideLabel({ axis: along, value, label }) {
-  const place = along === "x" ? { x: value, y: 1, yref: "paper", xanchor: "left" } : { y: value, x: 1, xref: "paper", xanchor: "right" };
-  return { ...place, text: label, yanchor: "top", showarrow: false };
+/** Each label stands further along its line than the last, so that they stay apart however close the lines are. */
+function guideLabel({ axis: along, value, label }, index) {
+  const place =
+    along === "x"
+      ? { x: value, y: 1, yref: "paper", xanchor: "left", yshift: -18 * index }
+      : { y: value, x: 1, xref: "paper", xanchor: "right", xshift: -44 * index };
+  return { ...place, text: inert(label), yanchor: "top", showarrow: false, bgcolor: cssColour("card"), borderpad: 0 };
 }
 
 function partShape(shape) {
@@ -105,6 +103,7 @@ function brokenMarks(series) {
 }
 
 export function drawPanel(element, panel) {
+  if (panel.heat) return drawHeat(element, panel);
   const topDown = panel.shapes.length > 0;
   const layout = {
     margin: { t: 8, r: 10, b: 40, l: 48 },
@@ -116,12 +115,12 @@ export function drawPanel(element, panel) {
     barmode: "overlay",
     dragmode: panel.episodes || matchMedia("(pointer: coarse)").matches ? false : "zoom",
     uirevision: panel.title, // Keeps the user's zoom while new points arrive.
-    xaxis: { ...axis(panel.x, false), rangemode: panel.heat ? "normal" : "tozero", ...(topDown && { constrain: "domain" }) },
-    yaxis: { ...axis(panel.y, !topDown && !panel.heat), ...(panel.heat && { autorange: "reversed" }), ...(topDown && { scaleanchor: "x", constrain: "domain" }) },
+    xaxis: { ...axis(panel.x, false), rangemode: "tozero", ...(topDown && { constrain: "domain" }) },
+    yaxis: { ...axis(panel.y, !topDown), ...(topDown && { scaleanchor: "x", constrain: "domain" }) },
     shapes: [...panel.shapes.map(partShape), ...panel.guides.map(guideLine)],
     annotations: [...panel.guides.map(guideLabel), ...panel.series.flatMap(brokenMarks)],
   };
-  if (panel.heat) element.style.height = `${90 + 28 * panel.y.ticks.length}px`;
-  const traces = panel.heat ? [heatMap(panel.heat)] : [...panel.series.filter(banded).flatMap(band), ...panel.series.map(trace)];
+  const bars = panel.series.filter(({ style, y }) => style === "bars" && y.includes(0));
+  const traces = [...panel.series.filter(banded).flatMap(band), ...panel.series.map((series) => trace(series, panel.x)), ...bars.map(flatBars)];
   return Plotly.react(element, traces, layout, { displayModeBar: false, responsive: true });
 }
