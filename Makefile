@@ -4,7 +4,7 @@ BIN := .venv/bin
 export PEERS ?= .peers
 PEER_PYTHON ?= 3.12
 
-.PHONY: demo test test-docs pictures test-faults test-peers test-lowest bench peers install lint wheel gpu-check
+.PHONY: demo test test-docs pictures test-faults test-figures test-peers test-lowest bench peers install lint wheel gpu-check
 
 demo: install
 	$(BIN)/pacact serve --demo --port $(PORT)
@@ -17,6 +17,10 @@ test-faults: install
 
 test-docs: install
 	$(BIN)/pytest tests/docs -m 'slow or not slow' -n 2
+
+# Needs pdflatex: Debian's texlive-latex-base and texlive-latex-recommended.
+test-figures: install
+	$(BIN)/pytest tests/engine/test_figure_layout.py tests/engine/test_latex.py tests/service/test_report_layout.py -m 'slow or not slow' -n 2
 
 test-peers: install peers
 	$(BIN)/pytest tests/peers -m peers -n 2 -rP --show-capture=stdout

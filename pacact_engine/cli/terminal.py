@@ -60,7 +60,7 @@ def results_table(rows: list[Row]) -> Table:
     """Return a line for each test. Forces, faults and clipped actions have a column only if there are any."""
     successes = [rate(row["successes"], row["episodes"]) for row in rows]
     columns = {
-        "Variant": [row["variant"] for row in rows],
+        "Variant": [row["label"] for row in rows],
         "Seed": [str(row["seed"]) for row in rows],
         "Protocol": [row["protocol"] for row in rows],
         "Condition": [row["condition"] for row in rows],

@@ -120,9 +120,12 @@ def test_a_clone_with_a_sweep_previews_its_jobs_waits_in_the_queue_and_is_compar
     for number in (1, 2):
         page.get_by_label(f"Compare #{number}").check()
     page.get_by_role("link", name="Compare 2").click()
-    expect(page.locator("#table-settings")).to_contain_text(f"{LABEL} posttrain.beta1=2")
+    expect(page.locator("#table-settings")).to_contain_text(f"{LABEL}, β1 = 2")
     expect(page.locator("#table-paired")).to_contain_text("The data do not show a difference in success")
-    expect(page.locator("#disturbances .plot:has(.bartext)")).to_have_count(2)
+    expect(page.locator("#disturbances .heat table")).to_have_count(2)
+    expect(page.locator("#disturbances .heat").first.get_by_role("rowheader")).to_have_text(
+        ["nominal", "late"]
+    )
     colleague.get_by_role("button", name="Cancel").click()
 
 

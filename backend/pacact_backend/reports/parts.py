@@ -26,6 +26,7 @@ _NEEDS = {
     "ablation-curves": "post-training to have started",
     "arc-length": "a test episode that succeeded",
     "data-scaling": "tested variants that differ in demos.episodes alone",
+    "sweep": "tests at two or more values of a swept setting",
     "disturbances": "tests under two or more conditions",
     "paired": "two or more tested variants",
     "settings": "variants whose settings differ",

@@ -31,6 +31,7 @@ def compare(
     shown: dict[str, Any] = {
         "tables": {name: make(outputs, baseline) for name, make in TABLES.items()},
         "unmeasured": unmeasured(outputs),
+        "is_swept": any(map(outputs.plan.swept, outputs.plan.runs)),
         "choices": {
             key: list(dict.fromkeys(row[key] for row in outputs.rows))
             for key in ("variant", "seed", "condition")

@@ -62,7 +62,11 @@ def _shared_routes(load: Callable[..., Outputs]) -> APIRouter:
             panels = [
                 panel_json(reduced(one, (ends[0], ends[1]) if ends[1:] else None)) for one in shown.panels
             ]
-            return JSONResponse({"title": shown.title, "columns": shown.columns, "panels": panels})
+            return JSONResponse(
+                {"title": shown.title, "columns": shown.columns, "names": shown.names, "panels": panels}
+            )
+        if whole.panels and not shown.panels:
+            raise HTTPException(404, f"This figure's panels are numbered 0 to {len(whole.panels) - 1}.")
         if not shown.panels:
             raise HTTPException(404, "This figure has no data yet.")
         headers = attachment(f"{outputs.spec['name']}-{name}", extension)

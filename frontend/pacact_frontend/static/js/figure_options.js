@@ -8,9 +8,10 @@ export function figureAddress({ name, experiments, labels, panels, kind: _kind, 
   return address(`/api/v1/${single ? `experiments/${experiments[0]}` : "compare"}/figures/${name}.${extension}`, values);
 }
 
-function textsOf({ title, panels }) {
+/** The names come first, since renaming one reaches every text that holds it. */
+function textsOf({ title, names, panels }) {
   const own = panels.flatMap(({ title, x, y }) => [title, x.label, y.label, ...[...x.ticks, ...y.ticks].map(([, name]) => name)]);
-  return [...new Set([title, ...panels.flatMap(({ series }) => series.map(({ label }) => label)), ...own])].filter(Boolean);
+  return [...new Set([title, ...names, ...panels.flatMap(({ series }) => series.map(({ label }) => label)), ...own])].filter(Boolean);
 }
 
 /** A tick box for each panel, which keeps `block.panels` current. An empty list there means all of them. */
