@@ -121,7 +121,9 @@ def test_users_take_turns_within_a_priority(lab, client):
     assert [next_seed() for _ in range(4)] == [30, 31, 40, 14]
 
 
-def test_a_worker_with_other_code_leaves_the_jobs_and_everyone_is_told(lab, client, settings, other_code):
+def test_a_worker_with_other_code_leaves_the_jobs_and_everyone_is_told(
+    lab, client, settings, other_code, monkeypatch
+):
     experiment = lab.submit(methods=["act"])
     with other_code:
         slot(lab.database, CPU).work()
@@ -133,6 +135,8 @@ def test_a_worker_with_other_code_leaves_the_jobs_and_everyone_is_told(lab, clie
     assert queue["waiting"][0]["reason"] == "No worker has the code that it was planned with"
     assert "odd cannot run 3 of the waiting jobs" in client.get("/queue").text
     assert "No running worker has the code" in client.get(f"/experiments/{experiment}").text
+    # The command leaves its connections to the end of its process.
+    monkeypatch.setattr(doctor, "open_database", lambda _: lab.database)
     verdict, finding = doctor.examine(settings, doctor.live_workers)
     assert (verdict, "odd (NVIDIA H100) cannot run 3 waiting jobs" in finding) == ("note", True)
 
