@@ -1,3 +1,3 @@
 """The science of pacact: tasks, policies, training stages and their analysis."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
