@@ -1,6 +1,6 @@
 """Running a server's queued jobs for real, but in this process, which saves an import of torch for each."""
 
-from pacact_backend.db.models import Job
+from pacact_backend.db.models import ON_DEMAND, Job
 from pacact_backend.jobs import files, lifecycle
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.runtime.context import Context
@@ -17,7 +17,7 @@ def _input_folders(session, home, job_id):
 def run_queued(database):
     home = database.settings.home
     with database.write() as session:
-        while claim := lifecycle.claim(session, "worker", ["cpu"], 600):
+        while claim := lifecycle.claim(session, "worker", ["cpu", ON_DEMAND], 600):
             job = StageJob.model_validate(claim.description)
             folder = files.attempt_folder(home, claim.job_id, claim.attempt)
             folder.mkdir(parents=True)

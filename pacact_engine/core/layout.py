@@ -20,6 +20,8 @@ EXPORTED = "exported"
 LATENCY = "latency.parquet"
 CAMERA_SHEET = "cameras.png"
 MOVIE = "replay.mp4"
+OBSERVED_SHEET = "observed-{sheet}.png"
+"""Some of the images that a policy was given in one episode."""
 VALIDATION = "validation"
 
 

@@ -27,6 +27,7 @@ class _RetreatingAfterSuccess:
         self._recording = recording
 
     def act(self, ids: Array, observe: Observe) -> Array:
+        observe = self._recording.watching(observe)
         succeeded = self._recording.success_at[ids] != NEVER
         retreat = self._task.retreat(ids[succeeded]) if succeeded.any() else None
         if retreat is None:

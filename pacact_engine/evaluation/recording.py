@@ -1,5 +1,6 @@
 """Every step of a batch of episodes, and the tables that are cut from it."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,10 @@ from pacact_engine.analysis.episodes import (
     Columns,
     Episodes,
 )
-from pacact_engine.core.features import Array
+from pacact_engine.core.features import Array, Observation, split_key
 from pacact_engine.spec.task_info import TaskInfo
 from pacact_engine.tasks.base import Step, Task
-from pacact_engine.tasks.rollout import Transition
+from pacact_engine.tasks.rollout import Observe, Transition
 
 NEVER = np.iinfo(np.int64).max
 _LOOSE_PART = ("loose_x_mm", "loose_y_mm", "loose_z_mm", "loose_yaw_rad")
@@ -49,6 +50,19 @@ def _columns(step: Step, actions: Array, info: TaskInfo) -> Columns:
     return {name: values.astype(np.float32) for name, values in step.signals.items()} | columns
 
 
+def images_of(observation: Observation) -> Observation:
+    """Return the colour and depth images among a batch's observations."""
+    return {key: values for key, values in observation.items() if values.ndim == 4}
+
+
+def images_crc32(images: Observation, row: int) -> int:
+    """Return a checksum of one environment's images, by which a later drawing of them is known to be exact."""
+    checksum = 0
+    for key in sorted(images):
+        checksum = zlib.crc32(images[key][row].tobytes(), checksum)
+    return checksum
+
+
 class Recording:
     """Takes the transitions of one episode in each of a task's first environments."""
 
@@ -60,10 +74,25 @@ class Recording:
         self._values: Columns = {}
         """Each column, (episodes, steps)."""
         self._poses = np.zeros((*self._shape, task.poses(np.arange(1)).shape[1]), np.float32)
+        self._frames_seen = np.zeros(self._shape, np.int16)
+        self._images_crc32 = np.zeros(self._shape, np.uint32)
         self._length = np.zeros(len(seeds), np.int64)
         self._cut_short_by = np.full(len(seeds), "", object)
         self.success_at = np.full(len(seeds), NEVER)
         """The number of steps after which each episode had succeeded."""
+
+    def watching(self, observe: Observe) -> Observe:
+        """Return an `observe` that also records when a policy is given images, and their checksum."""
+
+        def observe_and_record(ids: Array) -> Observation:
+            observation = observe(ids)
+            if images := images_of(observation):
+                now = ids, self._length[ids]
+                self._frames_seen[now] = 1 + max(split_key(key)[1] for key in images)
+                self._images_crc32[now] = [images_crc32(images, row) for row in range(len(ids))]
+            return observation
+
+        return observe_and_record
 
     def add(self, transition: Transition) -> None:
         """Record one control step. One in which the simulator failed does not count."""
@@ -124,4 +153,8 @@ class Recording:
         keys = {"episode": self._seeds[owner], "step": step}
         steps = {name: values[owner, step] for name, values in self._values.items()}
         poses = {f"q{index}": values for index, values in enumerate(self._poses[owner, step].T)}
-        return Episodes(episodes, keys | steps, keys | poses)
+        looks = {
+            "frames_seen": self._frames_seen[owner, step],
+            "images_crc32": self._images_crc32[owner, step],
+        }
+        return Episodes(episodes, keys | steps, keys | poses | looks)

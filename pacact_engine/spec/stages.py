@@ -5,6 +5,9 @@ from dataclasses import dataclass
 IMITATION = "imitation"
 IMITATION_WITH_FAILURES = "imitation-with-failures"
 """The algorithms of the stage `pretrain`. The second also learns from the failures of the first one's policy."""
+RENDER_EPISODE = "film"
+"""Stored jobs name the stage so."""
+TRACE_DEMOS = "trace"
 
 
 @dataclass(frozen=True)
@@ -40,5 +43,6 @@ STAGES = {
     "checkpoint": _stage("Import checkpoint", "checkpoint", trains=True),
     "export": _stage("Export", "export"),
     "preview": _stage("Preview", "preview"),
-    "film": _stage("Render an episode", "render_episode"),
+    RENDER_EPISODE: _stage("Render an episode", "render_episode"),
+    TRACE_DEMOS: _stage("Trace the demonstrations", "trace_demos"),
 }

@@ -69,6 +69,8 @@ class TaskInfo:
     """Whether the task gives `true_state`, which a teacher and a state critic need."""
     has_own_reward: bool = True
     """Whether each `Step` carries `reward_terms`. If so, the terms of the group `reward` start at 0."""
+    has_view: bool = False
+    """Whether `Task.render` gives a view of the scene, which replays and videos then show."""
     drawing: Drawing = field(default_factory=lambda: Drawing((), (-1000, 1000), (-1000, 1000), "the origin"))
     gym_id: str | None = None
 

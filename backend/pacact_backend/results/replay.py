@@ -8,9 +8,23 @@ from fastapi.responses import JSONResponse
 from pacact_backend.results import service
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.schemas import Id
-from pacact_engine.analysis.replay import replay, tested
+from pacact_engine.analysis import replay
+from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.core.layout import VALIDATION
+from pacact_engine.spec.labels import short_label
 
 router = APIRouter(tags=["results"])
+
+
+def _demos_job(outputs: Outputs, job_id: str) -> str | None:
+    """Return the job that collected the demonstrations from which a job's policy learnt."""
+    collected = (job.id for job in outputs.plan.chain(job_id) if job.stage == "collect")
+    return next((job_id for job_id in collected if job_id in outputs.results), None)
+
+
+def _variant_of(outputs: Outputs, job_id: str) -> str:
+    """Return the first variant that needs a job."""
+    return next(run.variant for run in outputs.plan.runs if job_id in run.jobs.values())
 
 
 @router.get("/experiments/{experiment_id}/replay")
@@ -27,18 +41,30 @@ def episode_replay(
 ) -> Response:
     """One episode's steps under each variant. With `validation`: at each validation so far.
 
-    `variants` names them all. With `pair`, `tracks` holds only `left` and `right`, by default the first and last.
+    `variants` names them all, and `protocols` those that have episodes. With `pair`, `tracks` holds two different
+    variants: `right`, by default the last, and `left`, by default the one that it started from or the first.
     """
     outputs = service.load_outputs(services, experiment_id, without_damaged=True)
-    if protocol == "validation":
-        recordings = list(service.validations(services, outputs, seed))
+    validations = service.validations(services, outputs, seed)
+    if protocol == VALIDATION:
+        recordings = list(validations)
     else:
-        recordings = tested(outputs, outputs.select(seed, condition, prefer=protocol))
+        recordings = replay.tested(outputs, outputs.select(seed, condition, prefer=protocol))
     if not recordings:
-        raise HTTPException(
-            404, f"No such {'validation' if protocol == 'validation' else 'test'} episodes have finished."
+        kind = VALIDATION if protocol == VALIDATION else "test"
+        raise HTTPException(404, f"No such {kind} episodes have finished.")
+
+    protocols = list(dict.fromkeys(row["protocol"] for row in outputs.rows))
+    if protocol == VALIDATION or any(validations):
+        protocols.append(VALIDATION)
+    shown = replay.pair(recordings, left, right) if pair else recordings
+    answer = replay.replay(outputs.spec["task"], shown, episode)
+    for track in answer["tracks"]:
+        can_trace = answer["drawing"] and "x_mm" in (track["path"] or ())
+        track["demos_job"] = _demos_job(outputs, track["job"]) if can_trace else None
+        # A validation's label is not a variant's.
+        track["run_variant"] = (
+            _variant_of(outputs, track["job"]) if protocol == VALIDATION else track["variant"]
         )
-    by_label = {recording.label: recording for recording in recordings}
-    if pair and len(recordings) > 1:
-        recordings = [by_label.get(left or "", recordings[0]), by_label.get(right or "", recordings[-1])]
-    return JSONResponse(replay(outputs.spec["task"], recordings, episode) | {"variants": list(by_label)})
+    labels = {recording.label: short_label(recording.label) for recording in recordings}
+    return JSONResponse(answer | {"variants": list(labels), "labels": labels, "protocols": protocols})

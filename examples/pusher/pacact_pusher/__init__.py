@@ -14,6 +14,7 @@ INFO = gym_task(
     inputs={"observation.state": (23,)},
     action_size=7,
     action="joint torques, from -2 to 2 N m",
+    has_view=True,
     drawing=Drawing(
         shapes=({"role": "region", "x": 450.0, "y": -50.0, "radius": 1e3 * GOAL_RADIUS_M},),
         x_mm=(100, 900),

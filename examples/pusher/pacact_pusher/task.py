@@ -11,6 +11,7 @@ from pacact_pusher import GOAL_RADIUS_M, INFO
 
 _HEIGHT_M, _CLEAR_M = -0.275, 0.13
 _STANDOFF_M = 0.08
+_CAMERA = {"distance": 1.3, "elevation": -45.0, "azimuth": -90.0, "lookat": np.array([0.4, -0.3, -0.2])}
 
 
 def _place(env: Any, body: str) -> np.ndarray:
@@ -35,7 +36,16 @@ class Pusher(GymTask):
     demonstration_noise = 0.1
 
     def make(self) -> Env:
-        return Judged(gymnasium.make("Pusher-v5", max_episode_steps=INFO.horizon, disable_env_checker=True))
+        # OpenGL starts only when a video is rendered, so training and tests need none.
+        view: dict[str, Any] = {
+            "render_mode": "rgb_array",
+            "width": 400,
+            "height": 200,
+            "default_camera_config": _CAMERA,
+        }
+        return Judged(
+            gymnasium.make("Pusher-v5", max_episode_steps=INFO.horizon, disable_env_checker=True, **view)
+        )
 
     def position_m(self, env: Env) -> np.ndarray:
         return _place(env, "tips_arm")

@@ -1,10 +1,12 @@
 """The frames of a replay's video: the view from above, the cameras, and the force or else the reward."""
 
+import textwrap
 from collections.abc import Iterator
 
 import matplotlib
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 from matplotlib.transforms import Affine2D
@@ -20,52 +22,79 @@ from pacact_engine.spec.tasks import TASKS
 
 SHAPE = (540, 960, 3)
 _DPI = 120
-_CAMERAS_TOP_PX = 60
+_TITLE_CHARACTERS = 100
+_CAMERAS_TOP_PX = 85
 
 
 def _trace(task: str, path: Columns) -> Panel:
-    column, label = ("peak_force_n", "Peak force (N)") if "peak_force_n" in path else ("reward", "Reward")
-    series = Series("", TRACE_COLOUR, path["step"] + 1, path[column])
-    return Panel("", Axis("Control step"), Axis(label), [series], limit_guides([task]))
+    steps = path["step"] + 1
+    if "peak_force_n" in path:
+        series = Series("", TRACE_COLOUR, steps, path["peak_force_n"])
+        return Panel("", Axis("Control step"), Axis("Peak force (N)"), [series], limit_guides([task]))
+    return Panel("", Axis("Control step"), Axis("Reward"), [Series("", TRACE_COLOUR, steps, path["reward"])])
 
 
-def frames(task: str, title: str, path: Columns, cameras: Array) -> Iterator[Array]:
-    """Yield one frame for each control step. `cameras` is (steps, height, width, 3), with the views side by side."""
-    height, width, _ = SHAPE
-    drawing = TASKS[task].drawing
-    with matplotlib.rc_context(STYLE):
-        canvas = FigureCanvasAgg(Canvas(figsize=(width / _DPI, height / _DPI), dpi=_DPI))
-        top = canvas.figure.add_axes((0.075, 0.11, 0.42, 0.8))
-        trace = canvas.figure.add_axes((0.58, 0.11, 0.39, 0.36))
-        draw_panel(top, top_view(title, task, []), 70)
-        draw_panel(trace, _trace(task, path), 60)
-        canvas.draw()
-        still = canvas.copy_from_bbox(canvas.figure.bbox)
+class _MovingPath:
+    """What changes in the view from above: the path so far, and a loose part."""
 
-        place = Affine2D()
-        moving: list[Artist] = [draw_shape(top, shape) for shape in drawing.moving]
-        for shape in moving:
-            shape.set_transform(place + top.transData)
-        if moving:
+    def __init__(self, axes: Axes, task: str, path: Columns) -> None:
+        drawing = TASKS[task].drawing
+        self._path = path
+        self._place = Affine2D()
+        self.artists: list[Artist] = [draw_shape(axes, shape) for shape in drawing.moving]
+        for shape in self.artists:
+            shape.set_transform(self._place + axes.transData)
+        if self.artists:
             # The fixed shapes are drawn again, so that a peg shows through the part that is put over it.
-            moving += [draw_shape(top, shape) for shape in drawing.shapes]
-        (line,) = top.plot([], [], color=TRACE_COLOUR, marker="o", markersize=4, markevery=[-1])
-        cursor = trace.axvline(1, color="black", linewidth=0.8)
-        if "x_mm" in path:
-            moving.append(line)
+            self.artists += [draw_shape(axes, shape) for shape in drawing.shapes]
+        (self._line,) = axes.plot([], [], color=TRACE_COLOUR, marker="o", markersize=4, markevery=[-1])
+        self.artists.append(self._line)
 
-        left = int(0.775 * width) - cameras.shape[2] // 2
-        window = np.s_[_CAMERAS_TOP_PX : _CAMERAS_TOP_PX + cameras.shape[1], left : left + cameras.shape[2]]
-        for index, step in enumerate(path["step"] + 1):
-            if "loose_x_mm" in path:
-                place.clear().rotate(path["loose_yaw_rad"][index])
-                place.translate(path["loose_x_mm"][index], path["loose_y_mm"][index])
-            if "x_mm" in path:
-                line.set_data(path["x_mm"][:step], path["y_mm"][:step])
-            cursor.set_xdata([step])
+    def move_to(self, index: int) -> None:
+        path = self._path
+        if "loose_x_mm" in path:
+            self._place.clear().rotate(path["loose_yaw_rad"][index])
+            self._place.translate(path["loose_x_mm"][index], path["loose_y_mm"][index])
+        self._line.set_data(path["x_mm"][: index + 1], path["y_mm"][: index + 1])
+
+
+def frames(task: str, title: str, caption: str, path: Columns, cameras: Array) -> Iterator[Array]:
+    """Yield one frame for each control step. `cameras` is (steps, height, width, 3), with the views side by side.
+
+    The trace takes the room of whatever the task lacks: a position, or cameras.
+    """
+    height, width, _ = SHAPE
+    _, cameras_height, cameras_width, _ = cameras.shape
+    has_position = "x_mm" in path
+    trace_left = 0.58 if has_position else 0.085
+    trace_width = 0.97 - trace_left
+    cameras_left = int((trace_left + trace_width / 2) * width) - cameras_width // 2
+    window = np.s_[
+        _CAMERAS_TOP_PX : _CAMERAS_TOP_PX + cameras_height, cameras_left : cameras_left + cameras_width
+    ]
+    with matplotlib.rc_context(STYLE):
+        figure = Canvas(figsize=(width / _DPI, height / _DPI), dpi=_DPI)
+        canvas = FigureCanvasAgg(figure)
+        figure.text(0.02, 0.945, textwrap.shorten(title, _TITLE_CHARACTERS, placeholder="…"), fontsize=10)
+        figure.text(0.02, 0.9, caption)
+        trace = figure.add_axes((trace_left, 0.11, trace_width, 0.36 if cameras_width else 0.74))
+        draw_panel(trace, _trace(task, path), 60)
+        if has_position:
+            top = figure.add_axes((0.075, 0.11, 0.42, 0.74))
+            draw_panel(top, top_view("", task, []), 70)
+        canvas.draw()
+        still = canvas.copy_from_bbox(figure.bbox)
+
+        moving = _MovingPath(top, task, path) if has_position else None
+        cursor = trace.axvline(1, color="black", linewidth=0.8)
+        for index in range(len(cameras)):
             canvas.restore_region(still)
-            for artist in (*moving, cursor):
-                canvas.figure.draw_artist(artist)
+            if moving:
+                moving.move_to(index)
+                for artist in moving.artists:
+                    figure.draw_artist(artist)
+            cursor.set_xdata([index + 1])
+            figure.draw_artist(cursor)
             frame = np.array(canvas.buffer_rgba())[..., :3].copy()
             frame[window] = cameras[index]
             yield frame

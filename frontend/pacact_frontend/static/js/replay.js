@@ -1,51 +1,22 @@
 // The replay's controls. The episode, the two policies and the paused step are kept in the page's address.
 import { downloadMovie, drawCameras } from "./cameras.js";
+import { html, legendItem } from "./dom.js";
 import { drawForecast } from "./forecast.js";
-import { drawTopView, drawTrace, forceScale, viewOf } from "./replay_drawing.js";
+import { Demos } from "./replay_demos.js";
+import { drawBand, drawTopView, drawTrace, forceScale, viewOf } from "./replay_drawing.js";
+import { commanded, ending, measured, withUnit } from "./replay_readout.js";
 import { getJson, query, setQuery } from "./requests.js";
 
 const NO_PATH = { step: [] };
 const UNKNOWN_RATE_HZ = 10;
-const SIGNAL_LABELS = { peak_force_n: "Peak force in each step (N)", force_n: "Force reading (N)", z_mm: "Height (mm)" };
-const NOT_TRACED = /^(step|[xy]_mm|loose_.*)$/;
+const hasImages = ({ renders }) => Boolean(renders.cameras || renders.observed);
 const byId = (id) => document.getElementById(id);
-
-function outcome({ episodes, path }, episode) {
-  const index = episodes.episode.indexOf(episode);
-  if (index < 0) return "did not run this episode";
-  const ending = `${episodes.end_reason[index]} after ${path.step.length} steps`;
-  const peak = episodes.max_peak_force_n?.[index] ?? null;
-  return peak === null ? ending : `${ending} · peak ${peak.toFixed(1)} N`;
-}
-
-/** What the task measured at one step, in words. */
-function readout(path, i, drawing) {
-  if (i < 0) return "";
-  const parts = [];
-  if (path.force_n) parts.push(`${path.force_n[i].toFixed(1)} N (peak ${path.peak_force_n[i].toFixed(1)})`);
-  if (path.z_mm) parts.push(`height ${path.z_mm[i].toFixed(1)} mm`);
-  if (path.regions && drawing?.milestones.length) {
-    parts.push(drawing.milestones[path.regions[i] - 1] ?? "approaching");
-  } else {
-    if (path.regions) parts.push(`${path.regions[i]} regions`);
-    if (path.coverage) parts.push(`${Math.round(100 * path.coverage[i])}% covered`);
-  }
-  if (path.reward && !path.force_n) parts.push(`reward ${path.reward[i]}`);
-  if (path.clipped?.[i]) parts.push("action clipped");
-  return parts.join(" · ");
-}
-
-/** The columns that can be traced over time. The first is the default: the peak force, or else the reward. */
-function signalsOf(tracks) {
-  const recorded = new Set(tracks.flatMap(({ path }) => Object.keys(path)));
-  const ordered = new Set(["peak_force_n", "force_n", "reward", ...recorded]);
-  return [...ordered].filter((name) => recorded.has(name) && !NOT_TRACED.test(name));
-}
 
 export class Replay {
   #path;
   #selection;
   #data;
+  #demos = new Demos(byId("replay"), () => this.#data && this.#drawBands());
   #tested = false;
   #shown = [];
   #showers = [];
@@ -82,10 +53,7 @@ export class Replay {
       this.refresh();
     });
     for (const side of document.querySelectorAll(".track")) {
-      side.querySelector("select").addEventListener("change", (event) => {
-        setQuery({ [side.dataset.side]: event.target.value });
-        this.refresh();
-      });
+      side.querySelector("select").addEventListener("change", ({ target }) => this.#choose(side.dataset.side, target.value));
       side.querySelector(".movie").addEventListener("click", ({ target }) => downloadMovie(target, this.#shown.find((track) => track.side === side), this.#data.episode));
     }
     new ResizeObserver(() => this.#data && this.#build()).observe(byId("trace"));
@@ -123,6 +91,15 @@ export class Replay {
     placeholder.hidden = Boolean(data);
     document.querySelector(".player").hidden = !data;
     if (data) this.#build();
+    else byId("protocol").disabled = false;
+  }
+
+  /** Choosing the policy that the other side shows swaps the two. */
+  #choose(side, variant) {
+    const [left, right] = this.#shown.map((track) => track.variant);
+    const chosen = { left, right, [side]: variant };
+    setQuery(chosen.left === chosen.right ? { left: right, right: left } : chosen);
+    this.refresh();
   }
 
   #build() {
@@ -137,30 +114,59 @@ export class Replay {
     this.#steps = Math.max(1, ...shown.map(({ path }) => path.step.length));
     Object.assign(byId("scrub"), { min: 1, max: this.#steps });
     this.#listEpisodes(shown);
+    this.#offerControls(shown);
     const colouredByForce = data.limits_n && shown.some(({ path }) => path.x_mm && path.peak_force_n);
     byId("force-scale").replaceChildren(...(colouredByForce ? forceScale(data.limits_n) : []));
-    const signal = this.#listSignals(shown);
-    this.#showers = shown.map((track) => {
-      const { side, path } = track;
-      side.querySelector(".swatch").style.background = track.colour;
-      side.querySelector("select").replaceChildren(...data.variants.map((variant) => new Option(variant, variant, false, variant === track.variant)));
-      side.querySelector(".outcome").textContent = outcome(track, data.episode);
-      const showView = drawTopView(side.querySelector("svg"), data, track, view);
-      const views = side.querySelector(".views");
-      side.querySelector(".movie").hidden = !path.step.length;
-      views.hidden = !byId("cameras").checked || !path.step.length;
-      const showCameras = views.hidden ? null : drawCameras(views, track, data.episode);
-      const showForecast = drawForecast(side.querySelector(".forecast"), track);
-      return (step) => {
-        const index = Math.min(step, path.step.length) - 1;
-        showView?.(index);
-        showCameras?.(index);
-        showForecast?.(index);
-        side.querySelector(".readout").textContent = readout(path, index, data.drawing);
-      };
-    });
-    this.#showers.push(drawTrace(byId("trace"), signal, data.limits_n, shown, this.#steps, (step) => this.#seek(step)));
+    this.#showers = shown.map((track) => this.#buildTrack(track, view));
+    this.#drawBands();
+    const signal = this.#listSignals();
+    byId("tracing").hidden = !signal;
+    if (signal) this.#showers.push(drawTrace(byId("trace"), signal, data.limits_n, shown, this.#steps, (step) => this.#seek(step)));
     this.#show(Math.min(this.#step, this.#steps));
+  }
+
+  /** Leaves out each control that would do nothing. */
+  #offerControls(shown) {
+    for (const option of byId("protocol").options) option.hidden = option.disabled = !this.#data.protocols.includes(option.value);
+    if (byId("protocol").selectedOptions[0]?.disabled) byId("protocol").value = this.#data.protocols[0];
+    byId("protocol").disabled = this.#data.protocols.length < 2;
+    const anyImages = shown.some(hasImages);
+    byId("cameras").disabled = !anyImages;
+    for (const control of document.querySelectorAll("#replay .needs-images")) control.hidden = !anyImages;
+    byId("replay-subject").textContent = shown.length < 2 ? "One episode, step by step." : "The same episode under two policies.";
+  }
+
+  /** Returns a function that shows a given step on the track's side. */
+  #buildTrack(track, view) {
+    const data = this.#data;
+    const { side, path } = track;
+    const [picker, views, readout, action] = ["select", ".views", ".readout", ".action"].map((selector) => side.querySelector(selector));
+    side.querySelector(".swatch").style.background = track.colour;
+    picker.replaceChildren(...data.variants.map((variant) => new Option(data.labels[variant], variant, false, variant === track.variant)));
+    picker.disabled = data.variants.length < 2;
+    side.querySelector(".outcome").textContent = ending(track, data.episode);
+    side.querySelector(".movie").hidden = !track.renders.video;
+    views.hidden = !byId("cameras").checked || !hasImages(track);
+    const showView = drawTopView(side.querySelector("svg"), data, track, view);
+    const showCameras = views.hidden ? null : drawCameras(views, track, data.episode);
+    const showForecast = drawForecast(side.querySelector(".forecast"), track);
+    return (step) => {
+      const index = Math.min(step, path.step.length) - 1;
+      showView?.(index);
+      showCameras?.(index);
+      showForecast?.(index);
+      readout.textContent = measured(path, index, data.drawing);
+      action.textContent = commanded(path, index);
+    };
+  }
+
+  #drawBands() {
+    const known = this.#shown.map((track) => this.#demos.of(track.demos_job));
+    this.#shown.forEach(({ side }, index) => drawBand(side.querySelector("svg"), known[index].paths ?? []));
+    const counts = [...new Set(known.flatMap(({ paths }) => paths?.length ?? []))];
+    const key = counts.length ? [legendItem(`paths of ${counts.join(" and ")} demonstrations`, "var(--band)", "block")] : [];
+    const notes = [...new Set(known.flatMap(({ note }) => note ?? []))];
+    byId("band-key").replaceChildren(...key, ...notes.map((note) => html("li", {}, note)));
   }
 
   /** The keys work while the replay is on screen, and nothing that needs them has the focus. */
@@ -192,17 +198,18 @@ export class Replay {
   }
 
   /** Returns the signal to trace. */
-  #listSignals(shown) {
-    const signals = signalsOf(shown);
-    const chosen = signals.find((name) => name === query("signal")) ?? signals[0];
-    byId("signal").replaceChildren(...signals.map((name) => new Option(SIGNAL_LABELS[name] ?? name, name, false, name === chosen)));
+  #listSignals() {
+    const { signals, action } = this.#data;
+    const chosen = signals.find(({ name }) => name === query("signal")) ?? signals[0];
+    byId("signal").replaceChildren(...signals.map((signal) => new Option(withUnit(signal), signal.name, false, signal === chosen)));
+    byId("signal-note").textContent = action && chosen?.name.startsWith("action_") ? `An action is: ${action}.` : "";
     return chosen;
   }
 
   #listEpisodes(shown) {
     const options = shown[0].episodes.episode.map((episode) => {
       const failed = shown.filter(({ episodes }) => (episodes.end_reason[episodes.episode.indexOf(episode)] ?? "success") !== "success");
-      const note = failed.length ? ` (${failed.length === 2 ? "both" : failed[0].variant} failed)` : "";
+      const note = failed.length ? ` (${failed.length === 2 ? "both" : this.#data.labels[failed[0].variant]} failed)` : "";
       return new Option(`Episode ${episode}${note}`, episode, false, episode === this.#data.episode);
     });
     byId("episode").replaceChildren(...options);

@@ -44,7 +44,7 @@ export function drawTopView(element, { drawing, limits_n: limits }, { path, colo
   const loose = svg("g", {}, ...(segments.length && drawing ? drawing.moving : []).map(partShape));
   element.setAttribute("viewBox", `${left} ${-bottom - height} ${width} ${height}`);
   element.style.setProperty("--unit", width / 72);
-  element.replaceChildren(svg("g", { transform: "scale(1 -1)" }, loose, ...(drawing?.shapes ?? []).map(partShape), svg("g", { class: "path" }, ...segments), tip));
+  element.replaceChildren(svg("g", { transform: "scale(1 -1)" }, loose, ...(drawing?.shapes ?? []).map(partShape), svg("path", { class: "band" }), svg("g", { class: "path" }, ...segments), tip));
   const regions = element.querySelectorAll(".shape-region");
   return (index) => {
     segments.forEach((segment, i) => segment.classList.toggle("ahead", i > index));
@@ -58,13 +58,21 @@ export function drawTopView(element, { drawing, limits_n: limits }, { path, colo
   };
 }
 
+/** Draws the demonstrations behind the path. They are one shape, so that together they make an even band. */
+export function drawBand(element, paths) {
+  element.querySelector(".band")?.setAttribute("d", paths.map((points) => `M${points.join("L")}`).join(""));
+}
+
 /** Draws one column of the steps over time. `seek` is called with the step that the user points at. */
-export function drawTrace(element, signal, limits, tracks, steps, seek) {
+export function drawTrace(element, { name: signal, unit }, limits, tracks, steps, seek) {
   const { width, height } = element.getBoundingClientRect();
-  const [left, right, top, bottom] = [52, width - 14, 12, height - 34];
+  const [left, right, top, bottom] = [72, width - 14, 12, height - 34];
   const isForce = signal === "peak_force_n" || signal === "force_n";
   const marks = isForce && limits ? [0, limits.max, limits.high] : [0];
+  // A longer unit stands in the signal's name alone.
+  const suffix = unit && unit.length <= 3 ? ` ${unit}` : "";
   const values = [...marks, ...tracks.flatMap(({ path }) => path[signal] ?? [])];
+  const successes = tracks.filter((track) => track.success_step);
   const [lowest, highest] = [Math.min(...values), Math.max(...values)];
   const x = (step) => left + ((right - left) * step) / Math.max(1, steps);
   const y = (value) => bottom - ((bottom - top) * (value - lowest)) / (highest - lowest || 1);
@@ -78,9 +86,10 @@ export function drawTrace(element, signal, limits, tracks, steps, seek) {
   element.replaceChildren(
     svg("text", { x: (left + right) / 2, y: height - 2, "text-anchor": "middle" }, "Control step"),
     ...[...new Set([...marks, ...labelled])].map((level) => svg("line", { class: level ? "limit" : "axis", x1: left, x2: right, y1: y(level), y2: y(level) })),
-    ...labelled.map((level) => svg("text", { x: left - 6, y: y(level) + 4, "text-anchor": "end" }, `${rounded(level)}${isForce ? " N" : ""}`)),
+    ...labelled.map((level) => svg("text", { x: left - 6, y: y(level) + 4, "text-anchor": "end" }, `${rounded(level)}${suffix}`)),
     ...Array.from({ length: steps / stride + 1 }, (_, i) => svg("text", { x: x(i * stride), y: bottom + 15, "text-anchor": "middle" }, `${i * stride}`)),
     ...tracks.map(({ path, colour }) => svg("polyline", { stroke: colour, points: (path[signal] ?? []).map((value, i) => [x(i + 1), y(value)]).join(" ") })),
+    ...successes.map(({ success_step: step, colour }) => svg("circle", { class: "success", cx: x(step), cy: bottom, r: 4, fill: colour }, svg("title", {}, `Success at step ${step}`))),
     cursor,
   );
   element.onpointerdown = element.onpointermove = (event) => {
