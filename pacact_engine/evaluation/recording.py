@@ -153,7 +153,7 @@ class Recording:
         keys = {"episode": self._seeds[owner], "step": step}
         steps = {name: values[owner, step] for name, values in self._values.items()}
         poses = {f"q{index}": values for index, values in enumerate(self._poses[owner, step].T)}
-        looks = {
+        looks: Columns = {
             "frames_seen": self._frames_seen[owner, step],
             "images_crc32": self._images_crc32[owner, step],
         }
