@@ -44,8 +44,11 @@ export function drawTopView(element, { drawing, limits_n: limits }, { path, colo
   const loose = svg("g", {}, ...(segments.length && drawing ? drawing.moving : []).map(partShape));
   element.setAttribute("viewBox", `${left} ${-bottom - height} ${width} ${height}`);
   element.style.setProperty("--unit", width / 72);
-  element.replaceChildren(svg("g", { transform: "scale(1 -1)" }, loose, ...(drawing?.shapes ?? []).map(partShape), svg("path", { class: "band" }), svg("g", { class: "path" }, ...segments), tip));
-  const regions = element.querySelectorAll(".shape-region");
+  const shapes = drawing?.shapes ?? [];
+  const regions = shapes.filter(({ role }) => role === "region").map(partShape);
+  const ground = shapes.filter(({ role }) => role !== "region").map(partShape);
+  const layers = [loose, ...ground, svg("path", { class: "band" }), ...regions, svg("g", { class: "path" }, ...segments), tip];
+  element.replaceChildren(svg("g", { transform: "scale(1 -1)" }, ...layers));
   return (index) => {
     segments.forEach((segment, i) => segment.classList.toggle("ahead", i > index));
     regions.forEach((region, i) => region.classList.toggle("touched", i < path.regions?.[index]));
