@@ -1,12 +1,27 @@
 """The few figures by which a list of experiments shows and sorts each variant."""
 
+from collections.abc import Sequence
 from statistics import fmean
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from pacact_engine.analysis.episodes import Measures, faults_of, largest_peak_n
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.recordings import stored_measures
 from pacact_engine.planning.plan import Plan
+
+Grade = Literal["good", "few-episodes", "too-forceful", "unreliable", "failing"]
+GRADES: dict[Grade, str] = {
+    "good": "Works",
+    "few-episodes": "Too few episodes",
+    "too-forceful": "Presses too hard",
+    "unreliable": "Unreliable",
+    "failing": "Mostly fails",
+}
+"""Their titles, best first."""
+GOOD_PERCENT = 90
+FAILING_PERCENT = 50
+ENOUGH_EPISODES = 20
+"""With fewer, a policy that fails one time in seven passes them all too often for that to count."""
 
 
 class Headline(TypedDict):
@@ -22,6 +37,16 @@ class Headline(TypedDict):
     max_limit_n: float
     faults: int
     """The episodes, over all seeds, that the simulator or the policy cut short."""
+
+
+class OfflineLine(TypedDict):
+    """One variant that has no task to be tested on, as the mean over the training seeds that have finished."""
+
+    variant: str
+    colour: str
+    seeds: int
+    l1: float
+    """The normalised error on the held-out episodes."""
 
 
 class SortKeys(NamedTuple):
@@ -56,6 +81,38 @@ def headline(plan: Plan, results: dict[str, dict[str, Any]]) -> list[Headline]:
                 )
             )
     return lines
+
+
+def offline_lines(plan: Plan, results: dict[str, dict[str, Any]]) -> list[OfflineLine]:
+    """Return a line for each trained variant that has no test."""
+    errors: dict[str, list[float]] = {}
+    for run in plan.runs:
+        if "evaluate" not in run.jobs and run.checkpoint_job in results:
+            errors.setdefault(run.variant, []).append(results[run.checkpoint_job]["validation"]["l1"])
+    colours = variant_colours(plan)
+    return [
+        OfflineLine(variant=variant, colour=colours[variant], seeds=len(own), l1=fmean(own))
+        for variant, own in errors.items()
+    ]
+
+
+def grade(line: Headline) -> Grade:
+    """Return how well a variant did, which is apart from whether its experiment has finished."""
+    if line["success_percent"] < FAILING_PERCENT:
+        return "failing"
+    if line["success_percent"] < GOOD_PERCENT:
+        return "unreliable"
+    if (line["max_peak_force_n"] or 0) > line["max_limit_n"]:
+        return "too-forceful"
+    return "good" if line["episodes"] >= ENOUGH_EPISODES else "few-episodes"
+
+
+def leader(lines: Sequence[Headline]) -> Headline:
+    """Return the variant with the best grade, then the most successes, then the fewest steps."""
+    order = list(GRADES)
+    return min(
+        lines, key=lambda line: (order.index(grade(line)), -line["success_percent"], line["mean_steps"])
+    )
 
 
 def sort_keys(lines: list[Headline]) -> SortKeys:
