@@ -10,6 +10,8 @@ from pacact_backend.db.models import Experiment
 from pacact_backend.experiments import routes, views
 from pacact_backend.experiments.listing import Listing
 from pacact_backend.jobs import manifests, workers
+from pacact_backend.results.explaining import verdict
+from pacact_backend.results.failures import sorted_failures
 from pacact_backend.results.overview import overview
 from pacact_backend.results.service import load, load_outputs, validations
 from pacact_backend.review.routes import comments
@@ -18,7 +20,10 @@ from pacact_backend.web.dependencies import Services, found
 from pacact_backend.web.schemas import Id
 from pacact_backend.web.templates import render
 from pacact_engine.analysis.browsing import EpisodeQuery, browse
+from pacact_engine.analysis.causes import cause_title, possible_causes
+from pacact_engine.analysis.course import course_of
 from pacact_engine.analysis.episodes import END_REASONS, largest_peak_n
+from pacact_engine.analysis.headline import GRADES
 from pacact_engine.analysis.palette import variant_colours
 
 router = APIRouter(include_in_schema=False)
@@ -40,7 +45,7 @@ def home() -> Response:
 @router.get("/experiments/live")
 def experiments(request: Request, services: Services, wanted: Annotated[Listing, Query()]) -> Response:
     with services.database.read() as session:
-        shown: dict[str, Any] = {"workers": len(workers.alive(session)), "wanted": wanted}
+        shown: dict[str, Any] = {"workers": len(workers.alive(session)), "wanted": wanted, "grades": GRADES}
     shown["listing"] = routes.list_experiments(services, wanted)
     if request.url.path.endswith("/live"):
         return render(request, "experiments_live.html", **shown)
@@ -63,6 +68,7 @@ def experiment(
         "experiment": detail,
         "stages": stages,
         "results": overview(loaded, pages.results),
+        "verdict": verdict(loaded),
         "validated": any(validations(services, loaded.outputs, None)),
     }
     if is_poll:
@@ -94,6 +100,7 @@ def episodes(
         wanted = wanted.model_copy(update={"sort": "episode"})
     listing = browse(outputs, wanted)
     keys: Final = ("variant", "seed", "condition", "protocol")
+    course = course_of(outputs.spec["task"])
     return render(
         request,
         "episodes.html",
@@ -105,4 +112,6 @@ def episodes(
         measured={name for item in listing["items"] for name, value in item.items() if value is not None},
         has_force=has_force,
         reasons=END_REASONS,
+        causes={cause: cause_title(cause, course) for cause in possible_causes(course)},
+        failures=sorted_failures(outputs, wanted.rows(outputs)),
     )

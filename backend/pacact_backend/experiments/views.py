@@ -15,7 +15,9 @@ from pacact_backend.experiments import offers, sources
 from pacact_backend.experiments.plans import plan_of
 from pacact_backend.experiments.resuming import earlier_releases
 from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentItem, JobItem
+from pacact_backend.experiments.standings import Standing, standings
 from pacact_backend.jobs import damage, files, workers
+from pacact_engine.analysis.headline import grade, leader
 from pacact_engine.core.layout import DATASET, POLICY
 from pacact_engine.planning.plan import Plan
 
@@ -32,7 +34,6 @@ _STORED = (
     "review",
     "archived",
     "error",
-    "headline",
     "created_at",
     "finished_at",
 )
@@ -78,12 +79,22 @@ def estimate(jobs: Sequence[Job]) -> tuple[float, float]:
     return done_s / sum(job.nominal_s for job in jobs), left_s
 
 
-def _item(experiment: Experiment, jobs: Sequence[Job]) -> dict[str, Any]:
+def _able_workers(experiment: Experiment, alive: list[Worker]) -> int:
+    return sum(worker.has_gpu or not experiment.needs_gpu for worker in alive)
+
+
+def _item(
+    experiment: Experiment, jobs: Sequence[Job], standing: Standing, alive: list[Worker]
+) -> dict[str, Any]:
+    is_worked_on = experiment.state == State.RUNNING and _able_workers(experiment, alive) > 0
     progress, left_s = (1.0, 0.0) if experiment.state == State.SUCCEEDED else estimate(jobs)
     return {name: getattr(experiment, name) for name in _STORED} | {
         "priority": _PRIORITY_NAMES[experiment.priority],
         "progress": progress,
-        "time_left_s": left_s if experiment.state == State.RUNNING else None,
+        "time_left_s": left_s if is_worked_on else None,
+        "headline": standing.headline,
+        "offline": standing.offline,
+        "grade": grade(leader(standing.headline)) if standing.headline else None,
     }
 
 
@@ -91,6 +102,9 @@ def items(session: Session, experiments: Sequence[Experiment]) -> list[Experimen
     """Return experiments as a list shows them."""
     unfinished = [experiment.id for experiment in experiments if experiment.state != State.SUCCEEDED]
     jobs = _progress_of(session, unfinished)
+    results = standings(session, experiments)
+    is_any_running = any(experiment.state == State.RUNNING for experiment in experiments)
+    alive = workers.alive(session) if is_any_running else []
     names = dict(session.execute(select(User.id, User.name)).all())
     tags = defaultdict(list)
     numbers = [experiment.id for experiment in experiments]
@@ -99,7 +113,7 @@ def items(session: Session, experiments: Sequence[Experiment]) -> list[Experimen
         tags[number].append(tag)
     return [
         ExperimentItem(
-            **_item(experiment, jobs[experiment.id]),
+            **_item(experiment, jobs[experiment.id], results[experiment.id], alive),
             owner=names[experiment.user_id],
             tags=tags[experiment.id],
         )
@@ -168,7 +182,7 @@ def _detail(
         jobs=_job_items(session, experiment, home, plan, job_ids),
         damage=damage.in_experiment(session, experiment, plan),
         earlier_releases=earlier_releases(session, plan),
-        workers=sum(worker.has_gpu or not experiment.needs_gpu for worker in alive),
+        workers=_able_workers(experiment, alive),
         workers_lack_code=_workers_lack_code(session, experiment, alive),
     )
 

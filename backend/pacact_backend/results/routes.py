@@ -9,16 +9,18 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import Field, FiniteFloat, Json
 
-from pacact_backend.results import service
-from pacact_backend.results.schemas import Labels, Selection, View
+from pacact_backend.results import explaining, service
+from pacact_backend.results.schemas import Labels, Selection, Verdict, View
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.downloads import attachment, zip_response
 from pacact_backend.web.schemas import Id
-from pacact_engine.analysis.browsing import EpisodeQuery, browse
+from pacact_engine.analysis.breakdown import Breakdown, breakdown
+from pacact_engine.analysis.browsing import EpisodeQuery, RowQuery, browse
 from pacact_engine.analysis.comparison import compare
 from pacact_engine.analysis.figures import catalog
 from pacact_engine.analysis.figures import export as figures
 from pacact_engine.analysis.figures.description import panel_json, reduced
+from pacact_engine.analysis.groups import grouped
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.tables import export as tables
 from pacact_engine.analysis.tables.catalog import TABLES
@@ -104,6 +106,21 @@ def comparison(outputs: Found) -> Response:
     """By protocol: 95% intervals, paired tests against each starting checkpoint, and means over seeds."""
     protocols = dict.fromkeys(row["protocol"] for row in outputs.rows)
     return JSONResponse({protocol: asdict(compare(outputs, protocol)) for protocol in protocols})
+
+
+@one.get("/verdict")
+def verdict(services: Services, experiment_id: Id) -> Verdict:
+    """The results in two or three sentences, and the next experiments that they point to, each with its `spec`."""
+    current = explaining.verdict(service.load(services, experiment_id))
+    if current is None:
+        raise HTTPException(404, "No test has finished, so there is no verdict.")
+    return current
+
+
+@one.get("/failures")
+def failures(outputs: Found, wanted: Annotated[RowQuery, Query()]) -> list[Breakdown]:
+    """For each variant and condition, its failures by cause: how many, where, and for which starts."""
+    return [breakdown(group) for group in grouped(outputs, wanted.rows(outputs))]
 
 
 @one.get("/archive.zip")

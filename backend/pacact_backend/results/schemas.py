@@ -1,4 +1,4 @@
-"""What picks a figure, and how it is exported."""
+"""What picks a figure, how it is exported, and the verdict on an experiment."""
 
 from typing import Annotated, Any
 
@@ -6,6 +6,8 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from pacact_backend.web.schemas import Id, Line
 from pacact_engine.analysis.figures.export import Size
+from pacact_engine.analysis.headline import Grade
+from pacact_engine.analysis.next_steps import NextStep
 
 MAX_SELECTION = 50
 
@@ -27,3 +29,14 @@ class View(BaseModel):
         [], description="Those to keep, counted from 0."
     )
     size: Size = "two-column"
+
+
+class Verdict(BaseModel):
+    """What an experiment's results show so far."""
+
+    grade: Grade = Field(description="Of its best variant.")
+    title: str = Field(description="The grade in words.")
+    tested_runs: int
+    runs: int
+    sentences: list[str]
+    next_steps: list[NextStep] = Field(description="Offered once every run has been tested.")

@@ -13,6 +13,7 @@ from pacact_backend.db.models import Experiment, ExperimentJob, Job, JobManifest
 from pacact_backend.experiments.plans import memory_key, plan_of
 from pacact_backend.experiments.recent import Recent
 from pacact_backend.jobs import damage, files, metrics, packing
+from pacact_backend.results.schemas import Verdict
 from pacact_backend.web.dependencies import Parts, found
 from pacact_backend.web.downloads import Entry
 from pacact_engine.analysis.merging import merged
@@ -27,15 +28,18 @@ _RESULTS_PER_QUERY = 32
 """On SQLite a process's readers take turns, so each query stays short."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Loaded:
     """An experiment's outputs, which are kept until another of its jobs finishes."""
 
+    experiment_id: int
     outputs: Outputs
     versions: dict[str, tuple[int, str]]
     """The attempt and state of each job that has a result. While they hold, so does the result."""
     overviews: dict[int, Any] = field(default_factory=dict)
     """The pages of results that have been made from them."""
+    verdict: Verdict | None = None
+    """Once it has been asked for."""
 
 
 _loaded: Recent[Loaded] = Recent(_KEPT_ROWS)
@@ -94,7 +98,8 @@ def load(parts: Parts, experiment_id: int, without_damaged: bool = False) -> Loa
         for job_id in plan.jobs
         if job_id in versions
     }
-    loaded = Loaded(Outputs(spec, plan, results, folders, partial(_curves, parts.database)), versions)
+    outputs = Outputs(spec, plan, results, folders, partial(_curves, parts.database))
+    loaded = Loaded(experiment_id, outputs, versions)
     rows = sum(len(result.get("rows", ())) for result in results.values())
     _loaded.put(key, loaded, weight=len(plan.jobs) + rows)
     return loaded
