@@ -18,9 +18,14 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
+from pacact_engine.analysis.breakdown import breakdown
 from pacact_engine.analysis.episodes import faults_of, largest_peak_n
+from pacact_engine.analysis.findings import Findings
+from pacact_engine.analysis.groups import groups
+from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.rows import Row
 from pacact_engine.analysis.statistics import rate
+from pacact_engine.analysis.verdict import sentences
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.layout import SUMMARY
 from pacact_engine.runtime.context import Event, StoppedError
@@ -81,6 +86,38 @@ def results_table(rows: list[Row]) -> Table:
     return table
 
 
+def failures_table(outputs: Outputs) -> Table:
+    """Return a line for each cause of failure, of each variant and condition."""
+    table = Table("Variant", "Condition", "Failed", "Why", "Most often", "Typical episode", box=None)
+    for failures in map(breakdown, groups(outputs, outputs.main_protocol)):
+        for cause in failures.causes:
+            trends = list(cause.stretches)[:1]
+            if cause.start_pattern:
+                trends.append(f"with the part {cause.start_pattern.half}")
+            cells = (
+                failures.variant,
+                failures.condition,
+                f"{cause.count}/{failures.episodes}",
+                cause.title,
+                ", ".join(trends) or "–",
+                f"{cause.typical.episode}, seed {cause.typical.seed}",
+            )
+            table.add_row(*map(Text, cells))
+    return table
+
+
+def print_results(outputs: Outputs) -> None:
+    """Print the tests, why their episodes failed, and the verdict."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(results_table(outputs.rows))
+    failures = failures_table(outputs)
+    if failures.row_count:
+        console.print()
+        console.print(failures)
+    console.print()
+    console.print(" ".join(sentences(Findings(outputs))))
+
+
 def run_in_terminal(run: LocalRun) -> int:
     """Returns the exit status. A failed job holds up only the jobs that need it."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -108,7 +145,7 @@ def run_in_terminal(run: LocalRun) -> int:
                     return INTERRUPTED
         outputs = run.report()
     if outputs.rows:
-        Console().print(results_table(outputs.rows))
+        print_results(outputs)
     for row in outputs.offline:
         Console(markup=False).print(
             "{variant}, seed {seed}: L1 {l1:.3f} on the held-out episodes".format(**row)

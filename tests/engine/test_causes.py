@@ -12,6 +12,7 @@ from pacact_engine.analysis.browsing import EpisodeQuery, browse
 from pacact_engine.analysis.causes import diagnose
 from pacact_engine.analysis.course import course_of
 from pacact_engine.analysis.groups import groups
+from pacact_engine.cli.terminal import print_results
 from pacact_engine.evaluation.protocols import run_protocols
 from pacact_engine.spec.settings import Demos
 from pacact_engine.spec.tasks import TASKS
@@ -154,6 +155,14 @@ def test_counts_and_the_filter_agree_with_the_driven_episodes(contour, tmp_path)
     assert (typical.seed, typical.episode, typical.step) in [
         (item["seed"], item["episode"], item["cause_step"]) for item in items
     ]
+
+
+def test_a_run_prints_its_causes_and_its_verdict(contour, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    print_results(made_up.outputs(tmp_path, lambda run: {"change": lambda raw: contour}, methods=["act"]))
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "act nominal 2/12 left the path after region 2" in printed
+    assert "It fails in 11 of 12 episodes (2 of them left the path)" in printed
 
 
 def test_a_pattern_in_the_starts_is_named_only_beyond_chance():

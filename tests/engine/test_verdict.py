@@ -97,14 +97,14 @@ def test_the_offered_controls_are_the_ones_that_the_verdict_misses(tmp_path):
 
 @pytest.mark.parametrize(("values", "is_offered"), [([50, 60, 80], True), ([50, 80, 80], False)])
 def test_longer_training_is_offered_while_validation_still_rises(tmp_path, values, is_offered):
-    curve = Curve(np.array([0, 1000, 2000]), np.array(values))
+    curve = Curve(np.array([0, 100_000, 200_000]), np.array(values))
     swept = findings(tmp_path, {"act": WEAK, "pac-act": STRONG}, sweep={"posttrain.beta1": [0.25, 3]})
     found = Findings(replace(swept.outputs, curves=lambda job: {"validation/success": curve}))
     assert ("longer" in [step.kind for step in next_steps(found)]) == is_offered
     if is_offered:
         trained, _test = planned(found, "longer")[1]
         assert (trained.settings["posttrain"]["steps"], trained.settings["posttrain"]["beta1"]) == (
-            4000,
+            400_000,
             0.25,
         )
 

@@ -14,10 +14,13 @@ from pacact_backend.experiments import form, routes, service, sources
 from pacact_backend.experiments.form_fields import groups
 from pacact_backend.experiments.form_hints import Hints, hints
 from pacact_backend.experiments.form_problems import Placed, place_problems
+from pacact_backend.results.explaining import next_step
+from pacact_backend.results.service import load
 from pacact_backend.team.servers import list_servers
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.schemas import Id
 from pacact_backend.web.templates import fill, render
+from pacact_engine.analysis.next_steps import StepKind
 from pacact_engine.core.errors import SpecError
 from pacact_engine.spec.fields import JOB_ID
 from pacact_engine.spec.resolve import resolve
@@ -69,12 +72,17 @@ def new_experiment(
     services: Services,
     template: str | None = None,
     clone: Id | None = None,
+    step: StepKind | None = None,
     checkpoint: Annotated[str | None, Query(pattern=JOB_ID)] = None,
     method: routes.MethodName = routes.RETEST,  # type: ignore[valid-type]
 ) -> Response:
-    """Show the form: empty, or filled in from a template, an experiment or a stored job."""
+    """Show the form: empty, or filled in from a template, an experiment, its next step or a stored job."""
     raw: dict[str, Any] = {}
-    if template:
+    if step:
+        if clone is None:
+            raise HTTPException(422, "A next step needs `clone`, the experiment that it follows.")
+        raw = next_step(load(services, clone), step).spec
+    elif template:
         if template not in TEMPLATES:
             raise HTTPException(404, f"There is no such template. There are: {', '.join(TEMPLATES)}.")
         raw = TEMPLATES[template].spec

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from pacact_backend.jobs.damage import DamagedJob
 from pacact_backend.review.status import Review
 from pacact_backend.web.schemas import Body, folded
+from pacact_engine.analysis.headline import Grade
 from pacact_engine.spec.fields import Count, Label
 
 ExperimentState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -77,6 +78,16 @@ class Headline(BaseModel):
     """The episodes, over all seeds, that the simulator or the policy cut short."""
 
 
+class OfflineLine(BaseModel):
+    """One variant that has no task to be tested on, as the mean over its finished training seeds."""
+
+    variant: str
+    colour: str
+    seeds: int
+    l1: float
+    """The normalised error on the held-out episodes."""
+
+
 class ExperimentItem(BaseModel):
     id: int
     name: str
@@ -91,7 +102,11 @@ class ExperimentItem(BaseModel):
     error: str | None
     progress: float
     time_left_s: float | None
+    """None unless it is running and a worker is alive."""
     headline: list[Headline]
+    offline: list[OfflineLine]
+    grade: Grade | None
+    """How well its best variant did. `state` says only whether its jobs ran to their end."""
     created_at: datetime
     finished_at: datetime | None
 

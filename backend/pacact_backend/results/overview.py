@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from pacact_backend.results.failures import sorted_failures
 from pacact_backend.results.service import Loaded
 from pacact_backend.web.templates import fill
 from pacact_engine.analysis.comparison import compare
 from pacact_engine.analysis.episodes import largest_peak_n
 from pacact_engine.analysis.figures.catalog import unmeasured
-from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.rows import Row
 from pacact_engine.analysis.statistics import Estimate, rate
@@ -58,12 +58,18 @@ def _by_condition(rows: list[Row], protocol: str) -> list[dict[str, tuple[Row, E
     return list(policies.values())
 
 
-def _tables(outputs: Outputs, variants: list[str]) -> Markup:
+def _tables(loaded: Loaded, variants: list[str]) -> Markup:
+    outputs = loaded.outputs
     rows = [row for run in outputs.tested if run.variant in variants for row in outputs.rows_of(run)]
     conditions = list(dict.fromkeys(row["condition"] for row in rows))
     protocols = sorted({row["protocol"] for row in rows}, key=lambda name: name != "completion")
+    first_tests = [
+        row for row in rows if (row["protocol"], row["condition"]) == (protocols[0], conditions[0])
+    ]
     html = fill(
         "comparison.html",
+        experiment_id=loaded.experiment_id,
+        failures=sorted_failures(outputs, first_tests),
         comparisons={protocol: compare(outputs, protocol, variants, conditions[0]) for protocol in protocols},
         conditions=conditions,
         by_condition=_by_condition(rows, protocols[0]) if rows else [],
@@ -88,7 +94,7 @@ def overview(loaded: Loaded, page: int) -> Overview:
             for row in outputs.results[run.jobs["evaluate"]]["rows"]
         ]
         loaded.overviews[page] = Overview(
-            html=_tables(outputs, variants[page - 1]),
+            html=_tables(loaded, variants[page - 1]),
             page=page,
             pages=len(variants),
             tested_runs=len(outputs.tested),

@@ -50,7 +50,7 @@ function update() {
     live.querySelectorAll(".stage[open]").forEach(refreshLog);
   }
   // The curves are highest on the page, so the heavier figures wait for them.
-  if (now.tested !== seen.tested) curves.then(refreshTests);
+  if (now.tested !== seen.tested || (now.tested === "0" && now.active !== seen.active)) curves.then(refreshTests);
   else if (now.active || seen.active) replay.follow();
   seen = now;
 }

@@ -76,7 +76,8 @@ export class FigureCard {
     try {
       const figure = await this.#fetch().finally(() => (this.#restUntil = started + REST_FACTOR * (performance.now() - started)));
       if (request !== this.#latest) return;
-      placeholder.textContent = placeholder.dataset.empty;
+      const isUnderWay = document.querySelector("[data-active=yes]");
+      placeholder.textContent = isUnderWay ? placeholder.dataset.empty : "Nothing that ran here gave data for this figure.";
       await this.#show(figure);
     } catch (error) {
       placeholder.textContent = `This figure could not be loaded. ${error.message}`;
