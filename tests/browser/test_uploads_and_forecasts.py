@@ -56,4 +56,4 @@ def test_the_replay_of_fact_shows_its_predicted_progress_and_frame(page, signed_
     expect(page.locator(".forecast img").first).to_have_js_property("naturalWidth", 96)
     page.locator(".stage", has_text="Pretrain fact").locator("summary").click()
     page.get_by_role("link", name="Export for ONNX").click()
-    expect(page.locator("#toasts")).to_contain_text("Only ACT")
+    expect(page.locator("#toasts")).to_contain_text("does not export to ONNX")

@@ -130,7 +130,7 @@ def test_a_registered_server_is_tested_anew_each_time(server, api, tiny_run):
     spec = tiny(
         methods=[{"method": "remote", "server": "ours"}], evaluation={"episodes": 1, "protocols": "force"}
     )
-    with pytest.raises(ServerError, match=r"methods\.server: no policy server is registered as ours"):
+    with pytest.raises(ServerError, match=r"methods\.0\.server: no policy server is registered as ours"):
         api.submit(spec)
     with policy_server(tiny_run.folder / tiny_run.outputs().rows[0]["checkpoint"]) as address:
         assert server.api.post("/servers", json={"name": "Ours", "address": address}).status_code == 201

@@ -22,7 +22,7 @@ sqlite_only = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 
 def test_every_numeric_setting_has_both_limits():
     def numbers(schema):
-        if isinstance(schema, dict) and schema.get("type") in ("number", "integer") and "const" not in schema:
+        if isinstance(schema, dict) and schema.get("type") in ("number", "integer") and "enum" not in schema:
             yield schema
         elif isinstance(schema, dict | list):
             for part in schema.values() if isinstance(schema, dict) else schema:
