@@ -134,7 +134,9 @@ def test_every_table_keeps_the_users_label_in_every_format(study, name):
     assert "&lt;b&gt;a_b &amp; 50% $x$ #1 | *힘*" in rendered
     latex = tables.export(table, "tex").decode()
     assert r"\textless{}b\textgreater{}a\_b \& 50\% \$x\$ \#1 \textbar{} {*}힘{*}" in latex
-    rows = [line for line in latex.splitlines() if line.endswith(r"\tabularnewline")]
+    rows = [
+        line for line in latex.splitlines() if line.endswith(r"\tabularnewline") and "multicolumn" not in line
+    ]
     columns = len(table.columns) - (name == "paired")  # Its sentences go under their rows.
     assert {len(re.findall(r"(?<!\\)&", row)) for row in rows} == {columns - 1}
 

@@ -25,11 +25,11 @@ def over_seeds(label: str, colour: str, curves: list[Curve], dotted: bool = Fals
     x = np.unique(np.concatenate([one.steps for one in curves]))
     x = x[(x >= first) & (x <= last)]
     values = np.array([np.interp(x, *one) for one in curves])
-    spread = (values.min(axis=0), values.max(axis=0)) if len(curves) > 1 else (None, None)
+    low, high = (values.min(axis=0), values.max(axis=0)) if len(curves) > 1 else (None, None)
     part = f"mean of {len(curves)} seeds" if len(curves) > 1 else "one seed"
     if dotted:
-        return Series(label, colour, x, values.mean(axis=0), "dotted", part, *spread, kind=TRAINING)
-    return Series(label, colour, x, values.mean(axis=0), "line", part, *spread)
+        return Series(label, colour, x, values.mean(axis=0), "dotted", part, low, high, kind=TRAINING)
+    return Series(label, colour, x, values.mean(axis=0), "line", part, low, high)
 
 
 def _panels(outputs: Outputs, plots: list[tuple[str, str, Axis, str]], with_training: bool) -> list[Panel]:

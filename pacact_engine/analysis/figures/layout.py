@@ -68,6 +68,13 @@ def _least_gap(scale: Scale, ticks: list[Tick], length: float) -> float:
     return length * min((after - before for before, after in pairwise(shares)), default=1)
 
 
+def _thinned(scale: Scale, ticks: list[Tick], length: float, font: Type) -> list[Tick]:
+    """Leave out ticks until those that remain are a line's height apart."""
+    while len(ticks) > 1 and _least_gap(scale, ticks, length) < font.line:
+        ticks = ticks[::2]
+    return ticks
+
+
 def _x_ticks(scale: Scale, width: float, font: Type) -> tuple[list[Tick], bool]:
     """Return ticks that stay apart, and whether they stand upright for it."""
     if not scale.axis.ticks:
@@ -83,8 +90,7 @@ def _x_ticks(scale: Scale, width: float, font: Type) -> tuple[list[Tick], bool]:
         if all(name.count("\n") < 4 for _, name in level):
             return level, False
     # Where even upright names would touch, as on a long sweep's axis, some are left out.
-    while len(ticks) > 1 and _least_gap(scale, ticks, width) < font.line:
-        ticks = ticks[::2]
+    ticks = _thinned(scale, ticks, width, font)
     lines = int(_least_gap(scale, ticks, width) / font.line)
     return [(place, font.wrap(name, 18 * font.size, max(1, lines))) for place, name in ticks], True
 
@@ -177,6 +183,9 @@ class _Arrangement:
                 ticks, _ = _x_ticks(self.scales[index][0], axes.width, self.font)
                 lettering = replace(lettering, x_ticks=ticks)
         ticks = self.y_ticks[index]
+        if aspect and (excess := axes.height - aspect * axes.width) > 0:
+            axes = Box(axes.left, axes.top + excess / 2, axes.width, axes.height - excess)
+            ticks = _thinned(self.scales[index][1], ticks, axes.height, self.font)
         if not self.shows_y_ticks[index]:
             ticks = [(place, "") for place, _ in ticks]
         return Cell(panel, outer, axes, lettering, y_label if self.shows_y_label[index] else "", ticks)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pacact_engine.analysis.figures.description import Axis, Figure, Panel
 from pacact_engine.spec.labels import SHORT_NAMES, key_parts, short_label
 
-_BEFORE_A_NAME = r"(?:^|(?<=[,:] )|(?<= of )|(?<= for ))"
+_BEFORE_A_NAME = r"(?:^|(?<=[,:;] )|(?<= of )|(?<= for ))"
 _AFTER_A_NAME = r"(?=$|[,:;)]| \(| #| = )"
 
 

@@ -52,7 +52,7 @@ class Type:
     def _pieces(self, text: str, width: float, level: int = 0) -> list[str]:
         """Split a text at as few kinds of places as it takes for each piece to fit a line."""
         if level < len(_BREAKS):
-            pieces = []
+            pieces: list[str] = []
             for part in _BREAKS[level].split(text):
                 pieces += [part] if self.width(part) <= width else self._pieces(part, width, level + 1)
             return pieces

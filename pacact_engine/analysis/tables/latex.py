@@ -4,6 +4,7 @@ Columns that would be too wide wrap. A table with too many columns or rows for o
 """
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,10 +15,12 @@ _TEXT_WIDTH = 7 * 72.27
 _COLUMN_GAP = 6
 _EM = 8.5
 """Of Computer Modern at 8 pt, which is wider than Times."""
-_MOST_LINES = 50
-_LONGEST_WORD = 20
+_MOST_LINES = 48
 _WIDEST_WORD = 110
 _SENTENCE_LENGTH = 60
+_TIE = "\N{NO-BREAK SPACE}"
+_TIED_SPACE = re.compile(r" (?=[=×] |to [−+]?\d|N\b)|(?<= [=×]) |(?<=\d to) ")
+"""Those inside `c = 8`, `3 × 50`, `1.5 to 2.5` and `60 N`."""
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi "
     "psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
@@ -41,6 +44,7 @@ _ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
+        _TIE: "~",
         "−": "$-$",
         "–": "--",
         "×": r"$\times$",
@@ -48,7 +52,7 @@ _ESCAPES = str.maketrans(
     }
 )
 _WIDTHS_EM = (
-    dict.fromkeys("fijlrt.,:;!'()[]|- ", 0.36)
+    dict.fromkeys("fijlrt.,:;!'()[]|- " + _TIE, 0.36)
     | dict.fromkeys("0123456789acegosz", 0.5)
     | dict.fromkeys("bdhknpquvxy_/$*", 0.56)
     | dict.fromkeys("ABCDEFGHIJKLNOPQRSTUVXYZw=+−×<>&", 0.79)
@@ -61,16 +65,16 @@ def _width(text: str) -> float:
 
 
 def _is_long(word: str) -> bool:
-    return len(word) > _LONGEST_WORD or _width(word) > _WIDEST_WORD
+    return _width(word) > _WIDEST_WORD
 
 
 def _escaped(text: str) -> str:
-    """Return text as LaTeX. A line may break inside a very long word, but not beside the sign of `c = 8`."""
+    """Return text as LaTeX. A line may break inside a very long word."""
     words = []
     for word in text.split(" "):
         pieces = [word[at : at + 4] for at in range(0, len(word), 4)] if _is_long(word) else [word]
         words.append(r"\allowbreak{}".join(piece.translate(_ESCAPES) for piece in pieces))
-    return " ".join(words).replace(" = ", r"\nolinebreak[3] =\nolinebreak[3] ")
+    return " ".join(words)
 
 
 @dataclass(frozen=True)
@@ -115,9 +119,13 @@ def _widths(columns: list[_Column]) -> list[float]:
     """Give each column its least, and then share the rest: first to the rows, and then to the titles."""
     widths = [column.least for column in columns]
     for wanted in ([column.best for column in columns], [column.most for column in columns]):
-        spare, lacking = _room(len(columns)) - sum(widths), sum(wanted) - sum(widths)
-        share = min(1, spare / lacking) if lacking > 0 else 0
-        widths = [width + share * (goal - width) for width, goal in zip(widths, wanted, strict=True)]
+        # A column that lacks little is served first, so that as few as possible wrap.
+        lacks = sorted(
+            (goal - width, index) for index, (goal, width) in enumerate(zip(wanted, widths, strict=True))
+        )
+        for served, (lack, index) in enumerate(lacks):
+            spare = _room(len(columns)) - sum(widths)
+            widths[index] += min(lack, spare / (len(lacks) - served))
     return widths
 
 
@@ -148,6 +156,9 @@ def _tabulars(columns: list[_Column], sentences: list[str]) -> Iterator[list[str
         r"\midrule",
     ]
     foot = [r"\bottomrule", rf"\end{{{environment}}}"]
+    is_spaced = bool(sentences) or any(
+        width < column.best - 0.01 for column, width in zip(columns, widths, strict=True)
+    )
     body: list[str] = []
     used = 0.0
     for index in range(1, len(columns[0].cells)):
@@ -159,8 +170,11 @@ def _tabulars(columns: list[_Column], sentences: list[str]) -> Iterator[list[str
         if sentences:
             sentence = sentences[index - 1]
             spanning = rf"\multicolumn{{{len(columns)}}}{{@{{}}p{{\linewidth}}@{{}}}}"
-            lines.append(rf"{spanning}{{\raggedright {_escaped(sentence)}}} \tabularnewline\addlinespace")
-            height += math.ceil(_width(sentence) / _TEXT_WIDTH) + 0.6
+            lines.append(rf"{spanning}{{\raggedright {_escaped(sentence)}}} \tabularnewline")
+            height += math.ceil(_width(sentence) / _TEXT_WIDTH)
+        if is_spaced:
+            lines.append(r"\addlinespace[3pt]")
+            height += 0.35
         if body and used + height > _MOST_LINES:
             yield [*head, *body, *foot]
             body, used = [], 0
@@ -174,7 +188,8 @@ def latex(table: Table) -> bytes:
     texts = table.texts
     columns = [
         _Column(
-            [title, *(row[index] for row in texts)], any(isinstance(row[index], str) for row in table.rows)
+            [_TIED_SPACE.sub(_TIE, cell) for cell in (title, *(row[index] for row in texts))],
+            any(isinstance(row[index], str) for row in table.rows),
         )
         for index, title in enumerate(table.titles)
     ]
