@@ -5,6 +5,7 @@ from collections import Counter
 from pacact_engine.analysis.episodes import faults_of
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.rows import Row
+from pacact_engine.spec.labels import short_label
 
 _MOST_NAMED = 6
 
@@ -12,7 +13,9 @@ _MOST_NAMED = 6
 def named(names: list[str]) -> str:
     """Return a list in words. Of a long one, the rest is counted."""
     rest = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + rest
+    # A sweep's short labels hold commas themselves.
+    separator = "; " if any("," in short_label(name) for name in names) else ", "
+    return separator.join(names[:_MOST_NAMED]) + rest
 
 
 def left_out(outputs: Outputs, shown: list[Row]) -> list[str]:

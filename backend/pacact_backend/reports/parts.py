@@ -73,6 +73,7 @@ def _choices(outputs: Outputs, block: FigureBlock | TableBlock) -> BlockChoices:
     if isinstance(block, TableBlock):
         if block.name == "paired":
             choices.baselines = list(dict.fromkeys(row["variant"] for row in outputs.rows))
+            choices.labels = {row["variant"]: row["label"] for row in outputs.rows if row["swept"]}
         return choices
     if block.name in catalog.OF_ONE_SEED:
         choices.seeds = list(dict.fromkeys(row["seed"] for row in outputs.rows))

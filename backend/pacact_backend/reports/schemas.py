@@ -72,6 +72,8 @@ class BlockChoices(BaseModel):
     seeds: list[int] = []
     conditions: list[str] = []
     baselines: list[str] = []
+    labels: dict[str, str] = {}
+    """The short label of each baseline that belongs to a sweep."""
     reason: str | None = None
     """Why the block would be empty as it is."""
     has_data: bool = False

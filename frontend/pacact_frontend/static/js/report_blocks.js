@@ -44,9 +44,9 @@ function choiceField(block, key, label, parse = String) {
   const field = bound(block, key, label, select, (text) => (text === "" ? null : parse(text)));
   field.hidden = true;
 
-  function offer(values) {
+  function offer(values, labels) {
     const chosen = block[key] ?? "";
-    const options = values.map((value) => new Option(value));
+    const options = values.map((value) => new Option(labels.get(value) ?? value, value));
     if (chosen !== "" && !values.includes(chosen)) options.push(new Option(`${chosen} (not among these)`, chosen));
     select.replaceChildren(new Option("The first", ""), ...options);
     select.value = chosen;
@@ -100,7 +100,8 @@ function resultFields(block, { names }) {
     let offered = { reason: EXPERIMENTS_HELP };
     if (block.experiments.length) offered = await send("POST", "/api/v1/reports/choices", block).catch(({ message }) => ({ reason: message }));
     if (request !== latestRequest) return;
-    for (const [key, { offer }] of Object.entries(choices)) offer(offered[key] ?? []);
+    const labels = new Map(Object.entries(offered.labels ?? {}));
+    for (const [key, { offer }] of Object.entries(choices)) offer(offered[key] ?? [], labels);
     reason.textContent = offered.reason;
     reason.hidden = !offered.reason;
     if (!isFigure) return;
