@@ -4,7 +4,7 @@ BIN := .venv/bin
 export PEERS ?= .peers
 PEER_PYTHON ?= 3.12
 
-.PHONY: demo test test-docs pictures test-faults test-figures test-peers test-lowest bench peers install lint wheel gpu-check
+.PHONY: demo test test-docs pictures test-faults test-firefox test-figures test-peers test-lowest bench peers install lint wheel gpu-check
 
 demo: install
 	$(BIN)/pacact serve --demo --port $(PORT)
@@ -13,7 +13,7 @@ test: lint
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-faults: install
-	$(BIN)/pytest tests/faults tests/service/test_form_with_plugin.py tests/service/test_limits.py tests/service/test_backup.py tests/service/test_stored_homes.py tests/engine/test_uploaded_runs.py tests/engine/test_effects.py -m 'slow or not slow' -n 2 --dist loadgroup
+	$(BIN)/pytest tests/faults tests/service/test_form_with_plugin.py tests/service/test_limits.py tests/service/test_backup.py tests/service/test_stored_homes.py tests/engine/test_uploaded_runs.py tests/engine/test_effects.py tests/engine/test_rendering.py -m 'slow or not slow' -n 2 --dist loadgroup
 
 test-docs: install
 	$(BIN)/pytest tests/docs -m 'slow or not slow' -n 2
@@ -21,6 +21,10 @@ test-docs: install
 # Needs pdflatex: Debian's texlive-latex-base and texlive-latex-recommended.
 test-figures: install
 	$(BIN)/pytest tests/engine/test_figure_layout.py tests/engine/test_latex.py tests/service/test_report_layout.py -m 'slow or not slow' -n 2
+
+# Needs firefox and geckodriver on PATH, and FFmpeg's libraries, with which Firefox plays H.264.
+test-firefox: install
+	$(BIN)/pytest tests/firefox -m slow
 
 test-peers: install peers
 	$(BIN)/pytest tests/peers -m peers -n 2 -rP --show-capture=stdout
