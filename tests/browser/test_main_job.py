@@ -76,3 +76,11 @@ def test_the_replay_plays_scrubs_and_keeps_its_place_in_the_address(page, experi
     page.get_by_role("button", name="Play", exact=True).click()
     expect(page.locator("#clock")).not_to_contain_text("step 100 ")
     assert float(page.locator("#trace .cursor").get_attribute("x1")) > cursor
+    # Playing stops between two steps, and the view is built again there.
+    page.get_by_role("button", name="Pause", exact=True).click()
+    page.get_by_label("Trace of").select_option(label="Off path (mm)")
+    expect(page.locator("#clock")).to_have_text(re.compile(r"^step \d+ of"))
+    expect(page.locator(".track .action").first).to_have_text(re.compile(r"^action \S+, \S+, \S+"))
+    page.get_by_label("Policy on the right").select_option("act")
+    expect(page.get_by_label("Policy on the left")).to_have_value(LABEL)
+    expect(page.locator(".band").first).to_have_attribute("d", re.compile("^M"), timeout=120_000)

@@ -87,13 +87,15 @@ def test_the_histograms_tail_leads_to_its_episodes_their_cameras_and_a_video(pag
     page.keyboard.press("p")
     expect(page.locator(".readout").last).to_contain_text(f"peak {largest:.1f}")
     page.keyboard.press("c")
-    canvas = page.locator(".views canvas").first
+    canvas = page.locator(".scene canvas").first
     expect(canvas).to_be_visible(timeout=120_000)
     pictures = set()
     for step in ("1", "200"):
         page.get_by_label("Control step").fill(step)
         pictures.add(canvas.evaluate("canvas => canvas.toDataURL()"))
     assert len(pictures) == 2
+    expect(page.locator(".observed h3").first).to_have_text(re.compile(r"before step (19\d|200)$"))
+    expect(page.locator(".observed canvas").first).to_be_visible()
     with av.open(download(page, page.get_by_role("button", name="left replay as MP4"))) as video:
         assert (video.streams.video[0].frames, video.streams.video[0].average_rate) == (300, 10)
 

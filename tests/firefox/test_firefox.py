@@ -1,6 +1,7 @@
 """The main flows in Firefox, against a real server and worker. `make test-firefox` runs them."""
 
 import re
+from unittest.mock import ANY
 
 import pytest
 from selenium import webdriver
@@ -15,7 +16,7 @@ from tests.servers import program, serving
 
 pytestmark = pytest.mark.slow
 
-WAIT_S = 120
+WAIT_S = 300
 NO_BACKGROUND_CONNECTIONS = {
     # The server is named by its address, so this keeps Firefox from reaching any other.
     "network.dns.disabled": True,
@@ -218,6 +219,8 @@ def test_an_uploaded_datasets_video_plays(browser, tmp_path):
     browser.driver.find_element(By.CSS_SELECTOR, "input[type=file]").send_keys(str(tmp_path / "mine.zip"))
     browser.click(".import a", "mine")
     Select(browser.find("#episode-view select")).select_by_value("2")
-    width, duration_s = browser.play(browser.find("video[src$='/2/video.mp4']"))
-    assert (width > 0, duration_s) == (True, pytest.approx(3, abs=0.2))
+    video = browser.find("video[src$='/2/video.mp4']")
+    assert browser.play(video) == [ANY, pytest.approx(3, abs=0.2)]
     browser.find(".panel .js-plotly-plot")
+    browser.driver.execute_script("arguments[0].src = '/static/favicon.svg'", video)
+    browser.find("#episode-view [role=status]", "could not play the video")

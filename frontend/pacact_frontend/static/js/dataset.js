@@ -34,5 +34,8 @@ picker.addEventListener("change", () => {
   setQuery({ episode: picker.value });
   show();
 });
+video?.addEventListener("error", () => {
+  note.textContent = "This browser could not play the video, which is H.264. On Linux, Firefox needs FFmpeg’s libraries for that.";
+});
 addEventListener("themechange", show);
 show();

@@ -122,7 +122,7 @@ export class Replay {
     const signal = this.#listSignals();
     byId("tracing").hidden = !signal;
     if (signal) this.#showers.push(drawTrace(byId("trace"), signal, data.limits_n, shown, this.#steps, (step) => this.#seek(step)));
-    this.#show(Math.min(this.#step, this.#steps));
+    this.#show(Math.floor(Math.min(this.#step, this.#steps)));
   }
 
   /** Leaves out each control that would do nothing. */
