@@ -1,5 +1,6 @@
 """Running one stage job in its folder."""
 
+import gc
 import os
 import re
 import shutil
@@ -16,8 +17,11 @@ from pacact_engine.runtime.context import Context
 from pacact_engine.runtime.manifest import write_manifest
 from pacact_engine.spec.catalog import STAGES
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 def run_job(job: StageJob, context: Context) -> dict[str, Any]:
+    """Run a job to its end, and write its result and its manifest."""
     if not can_run(job):
         raise PacactError(
             "This job was planned with other code, MuJoCo or backbone weights than are installed where it ran. "
@@ -25,6 +29,8 @@ def run_job(job: StageJob, context: Context) -> dict[str, Any]:
         )
     # Read when torch loads. By default its idle threads spin so long that any other load slows it severalfold.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    # Loading torch makes many lasting objects, which the collector would otherwise walk again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     write_json(context.folder / JOB, job.model_dump(mode="json"))
     try:
         result = import_module(STAGES[job.stage].implementation).run(job, context)
