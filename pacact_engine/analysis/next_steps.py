@@ -23,6 +23,7 @@ from pacact_engine.spec.catalog import METHODS
 from pacact_engine.spec.effects import without_ignored_changes
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.groups import Changes
+from pacact_engine.spec.labels import short_label
 from pacact_engine.spec.merging import merge
 from pacact_engine.spec.resolve import resolve, typed
 from pacact_engine.spec.settings.testing import Condition
@@ -228,5 +229,5 @@ def next_steps(findings: Findings) -> list[NextStep]:
             # The spec may be full already, or the task may not allow a control.
             with suppress(SpecError):
                 if raw := _spec_with(spec, kind, proposal):
-                    steps.append(NextStep(kind, proposal.title, proposal.reason, raw))
+                    steps.append(NextStep(kind, proposal.title, short_label(proposal.reason), raw))
     return steps

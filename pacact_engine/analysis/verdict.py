@@ -6,6 +6,7 @@ from pacact_engine.analysis.episodes import count_over
 from pacact_engine.analysis.findings import Control, ControlKind, Findings, gains
 from pacact_engine.analysis.groups import Group
 from pacact_engine.analysis.pairing import PHRASES, Difference, Measure, listed, obstacle
+from pacact_engine.spec.labels import short_label
 
 _CONTROL_NAMES: dict[ControlKind, str] = {
     "speed-up": "a plain speed-up",
@@ -126,4 +127,5 @@ def _faults(findings: Findings) -> str:
 
 def sentences(findings: Findings) -> list[str]:
     """Return the verdict. It claims only the differences that `pairing` supports."""
-    return [text for text in (_improvement(findings), _controls(findings), _faults(findings)) if text]
+    texts = _improvement(findings), _controls(findings), _faults(findings)
+    return [short_label(text) for text in texts if text]
