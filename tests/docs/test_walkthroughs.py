@@ -1,4 +1,7 @@
-"""The tutorial and the how-tos, run block by block as a reader would, but at the `smoke` preset."""
+"""The tutorial and the how-tos, run block by block as a reader would, but at the `smoke` preset.
+
+CI runs only the blocks that train nothing. `make test-docs` runs them all.
+"""
 
 import json
 import os
@@ -9,11 +12,12 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from pacact_backend.cli import app
+from tests import made_up
 from tests.docs.reading import ROOT, blocks_of
 from tests.servers import serving
-
-pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -52,6 +56,7 @@ class Terminal:
         return done.stdout
 
 
+@pytest.mark.slow
 def test_the_tutorial(server, tmp_path):
     terminal = Terminal(tmp_path, server)
     serve, spec, submit, results, show, export = blocks_of(ROOT / "docs/tutorial.md")
@@ -66,6 +71,7 @@ def test_the_tutorial(server, tmp_path):
         assert {Path(name).name for name in archive.namelist()} == {"policy.onnx", "README.md"}
 
 
+@pytest.mark.slow
 def test_the_how_tos(server, tmp_path):
     terminal = Terminal(tmp_path, server)
     terminal.environment["PACACT_TOKEN"] = server.api.headers["Authorization"].removeprefix("Bearer ")
@@ -85,3 +91,25 @@ def test_the_how_tos(server, tmp_path):
     assert server.show(1)["tags"] == ["uploaded"]
     assert weights("again") == weights("dim") != []
     assert re.search(r"^act, completion, late: \d+\.\d N$", printed[-1], re.M)
+
+
+@pytest.mark.parametrize("page", ["tutorial.md", "how-to.md"])
+def test_each_spec_to_save_passes_validate(page, tmp_path):
+    specs = [block for block in blocks_of(ROOT / "docs" / page) if block.language == "yaml"]
+    assert specs
+    for spec in specs:
+        (tmp_path / spec.file_name).write_text(spec.code)
+        result = CliRunner().invoke(app, ["validate", str(tmp_path / spec.file_name)])
+        assert result.exit_code == 0, result.output
+
+
+def test_the_analysis_of_raw_episodes_finds_the_largest_peak(tmp_path, monkeypatch, capsys):
+    run = tmp_path / "runs/dim"
+    outputs = made_up.outputs(
+        run / "jobs", lambda _: {"peak_n": 20}, methods=["act"], evaluation={"episodes": 10}
+    )
+    (run / "summary.json").write_text(json.dumps(outputs.summary()))
+    monkeypatch.chdir(tmp_path)
+    [program] = [block.code for block in blocks_of(ROOT / "docs/how-to.md") if block.language == "python"]
+    exec(program, {})
+    assert "act, completion, nominal: 29.0 N" in capsys.readouterr().out

@@ -49,14 +49,14 @@ def test_a_page_links_to_its_own_help(client):
         assert re.search(r'href="([^"]*)"[^>]*>Help<', client.get(path).text)[1] == topic
 
 
-def test_the_search_puts_headings_first_and_keeps_the_query_as_text(client):
+def test_the_search_puts_headings_and_definitions_first_and_keeps_the_query_as_text(client):
     def results(query):
         return re.findall(
             r'class="match">\s*<a href="([^"]*)"', client.get("/help/search", params={"q": query}).text
         )
 
     assert results("tls PROXY")[0] == "/help/deployment#a-tls-proxy"
-    assert "/help/glossary#tasks-and-measures" in results("force-safe")
+    assert results("force-safe")[0] == "/help/glossary#tasks-and-measures"
     assert results("") == results("force-safe xylophone") == []
     query = '"><script>(['
     answer = client.get("/help/search", params={"q": query}).text

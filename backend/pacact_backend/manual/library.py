@@ -114,7 +114,8 @@ def _name_sections(tokens: list[Token]) -> list[Section]:
         elif token.type in ("paragraph_open", "tr_open", "fence"):
             sections[-1].passages.append(token.content)
         elif token.type == "inline" and tokens[index - 1].type != "heading_open":
-            sections[-1].passages[-1] += f"{_plain(token)} "
+            passages = sections[-1].passages
+            passages[-1] = " · ".join(filter(None, [passages[-1], _plain(token)]))
     return sections
 
 
@@ -155,7 +156,7 @@ def _excerpt(section: Section, patterns: list[re.Pattern[str]]) -> str:
     """Return the passage that holds most of the words, cut to the stretch around the first of them."""
     passage = max(
         section.passages, key=lambda text: sum(bool(word.search(text)) for word in patterns), default=""
-    ).strip()
+    )
     first = min((hit.start() for word in patterns if (hit := word.search(passage))), default=0)
     start = passage.rfind(" ", 0, max(first - _EXCERPT_CHARACTERS // 2, 0)) + 1
     end = passage.find(" ", start + _EXCERPT_CHARACTERS)
@@ -164,7 +165,10 @@ def _excerpt(section: Section, patterns: list[re.Pattern[str]]) -> str:
 
 
 def search(query: str) -> list[Match]:
-    """Return the sections in which every word of the query starts a word. Those with them in the heading come first."""
+    """Return the sections in which every word of the query starts a word.
+
+    Those with the words in their heading come first, and then the glossary's.
+    """
     patterns = [re.compile(rf"(?<![^\W_]){re.escape(word)}", re.IGNORECASE) for word in query.split()]
     if not patterns:
         return []
@@ -174,6 +178,9 @@ def search(query: str) -> list[Match]:
             text = " ".join([section.title, *section.passages])
             if all(word.search(text) for word in patterns):
                 matches.append(Match(current, section, _excerpt(section, patterns)))
-    return sorted(
-        matches, key=lambda match: -sum(bool(word.search(match.section.title)) for word in patterns)
-    )
+
+    def relevance(match: Match) -> tuple[int, bool]:
+        in_heading = sum(bool(word.search(match.section.title)) for word in patterns)
+        return in_heading, match.page.address == _address("glossary")
+
+    return sorted(matches, key=relevance, reverse=True)
