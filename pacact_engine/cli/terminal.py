@@ -152,5 +152,6 @@ def run_in_terminal(run: LocalRun) -> int:
         )
     for message in filter(None, failed.values()):
         console.print(message, style="red")
-    console.print(f"Wrote {run.folder / SUMMARY} and the figures beside it.")
+    if outputs.rows or outputs.offline:
+        console.print(f"Wrote {run.folder / SUMMARY} and the figures beside it.")
     return 1 if failed else 0

@@ -48,7 +48,9 @@ def run_protocols(
     tick: Callable[[], None] = lambda: None,
 ) -> dict[str, Episodes]:
     """Play one episode for each seed, in the task's first environments. `tick` is called after each step."""
-    horizons = {name: horizon if name == "completion" else FORCE_STEPS for name in protocols}
+    horizons = {
+        name: horizon if name == "completion" else min(FORCE_STEPS, info.horizon) for name in protocols
+    }
     longest = max(horizons.values())
     ids = np.arange(len(seeds))
     task.reset(ids, seeds)

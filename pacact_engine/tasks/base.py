@@ -54,9 +54,10 @@ class Step:
     """The share of the task that is done, from 0 to 1."""
 
     def __post_init__(self) -> None:
+        self.success = np.atleast_1d(np.asarray(self.success, bool))
         for name in _FLAGS:
-            if np.ndim(getattr(self, name)) == 0:
-                setattr(self, name, np.full(len(self.success), getattr(self, name)))
+            flags = np.asarray(getattr(self, name), bool)
+            setattr(self, name, flags if flags.ndim else np.full(len(self.success), flags))
         if self.peak_force_n is None:
             self.peak_force_n = self.force_n
 

@@ -11,6 +11,7 @@ from pacact_engine.core.features import Array, Observation
 from pacact_engine.spec.settings import Demos
 from pacact_engine.tasks.base import Demonstrator, Setup, Step, Task
 from pacact_engine.tasks.gym_spaces import ActionCodec, ObservationCodec
+from pacact_engine.tasks.wrappers.checks import check_shape
 
 Env = gymnasium.Env[Any, Any]
 
@@ -137,15 +138,13 @@ class GymTask(Task):
         rewards, success, terminated, truncated = map(np.array, zip(*outcomes, strict=True))
         envs = [self._envs[index] for index in ids]
         force_n = _stacked([self.force_n(env) for env in envs]) if self._info.has_force else None
-        fault = ~np.isfinite(rewards if force_n is None else rewards + force_n)
         signals = [self.signals(self._envs[index], self._latest[index][1]) for index in ids]
         return Step(
             success=success,
             terminated=terminated,
             truncated=truncated,
-            fault=fault,
             clipped=np.any(self._actions.outside(actions), axis=1),
-            reward_terms={"environment": np.where(fault, 0, rewards)},
+            reward_terms={"environment": rewards},
             signals={name: np.array([values[name] for values in signals], float) for name in signals[0]},
             tip_m=_stacked([self.position_m(env) for env in envs]),
             force_n=force_n,
@@ -165,6 +164,7 @@ class GymTask(Task):
         def act(ids: Array, now: int) -> tuple[Array, Array, Array]:
             scripted = [self.demonstrate(self._envs[index], self._latest[index][0]) for index in ids]
             actions = np.array([self._actions.flat(action) for action in scripted])
+            check_shape("The demonstrator's action", actions, (len(ids), self._actions.size))
             self._actions.check_demonstrated(actions)
             noise = np.array([generators[index].normal(size=self._actions.size) for index in ids])
             return actions, actions + self.demonstration_noise * noise, self._over[ids]

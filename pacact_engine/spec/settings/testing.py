@@ -94,8 +94,8 @@ class Evaluation(SettingsGroup):
     protocols: Annotated[tuple[Annotated[Protocol, AnyCase], ...], Listed, Distinct] = setting(
         ("completion", "force"),
         "Protocols",
-        "Under completion, an episode ends on success. Under force it runs 300 steps, so that every policy "
-        "gives as many force readings.",
+        "Under completion, an episode ends on success. Under force it runs 300 steps, or the task's "
+        "horizon if that is shorter, so that every policy gives as many force readings.",
         min_length=1,
     )
     conditions: tuple[Condition, ...] = Field((Condition(),), min_length=1, max_length=50)

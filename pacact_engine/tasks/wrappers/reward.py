@@ -3,12 +3,15 @@
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import Array
 from pacact_engine.spec.catalog import REWARDS
 from pacact_engine.spec.task_info import TaskInfo
 from pacact_engine.tasks.base import Step, Task
 from pacact_engine.tasks.wrappers.base import Wrapper
+from pacact_engine.tasks.wrappers.checks import check_shape
 
 SPARSE_SUCCESS_REWARD = 12.0
 
@@ -19,7 +22,6 @@ class Rewarded(Wrapper):
     def __init__(self, inner: Task, info: TaskInfo, settings: Any) -> None:
         """`settings` is the group `reward`."""
         super().__init__(inner)
-        self._info = info
         self._settings = settings
         self._terms = {
             name: resolve_name(term.term)
@@ -27,24 +29,23 @@ class Rewarded(Wrapper):
             if getattr(settings, name) and set(term.signals) <= info.signal_names
         }
 
-    def _check_signals(self, step: Step) -> None:
-        if set(step.signals) != set(self._info.signals):
-            raise PacactError(
-                f"The task declares the signals {sorted(self._info.signals)}, and its step gave {sorted(step.signals)}."
-            )
-        if self._info.has_force and step.force_n is None:
-            raise PacactError(
-                "The task's step gave no force_n. If it measures none, declare has_force=False."
-            )
+    def _term(self, name: str, step: Step) -> Array:
+        """Return a term before its weight. It is 0 where the simulation failed."""
+        values = self._terms[name](step, self._settings)
+        check_shape(f"The reward term {name}", values, step.success.shape)
+        if np.isfinite(values).all():
+            return values
+        if not np.isfinite(values[~step.fault]).all():
+            raise PacactError(f"The reward term {name} gave NaN or infinity.")
+        return np.where(step.fault, 0, values)
 
     def step(self, ids: Array, actions: Array) -> Step:
         step = self.inner.step(ids, actions)
-        self._check_signals(step)
         if self._settings.sparse:
             step.reward_terms = {"success": SPARSE_SUCCESS_REWARD * step.success}
             return step
         terms = dict(step.reward_terms)
-        for name, term in self._terms.items():
-            terms[name] = terms.get(name, 0) + getattr(self._settings, name) * term(step, self._settings)
+        for name in self._terms:
+            terms[name] = terms.get(name, 0) + getattr(self._settings, name) * self._term(name, step)
         step.reward_terms = terms
         return step
