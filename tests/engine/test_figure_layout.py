@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from pacact_engine.analysis.figures import lettering
 from pacact_engine.analysis.figures.catalog import NAMES, describe
+from pacact_engine.analysis.figures.description import Axis, Figure, Panel, Series
 from pacact_engine.analysis.figures.export import edited
 from pacact_engine.spec.templates import TEMPLATES
 from tests import printed
@@ -40,6 +42,16 @@ def test_long_new_labels_stay_clear_of_the_title(betas):
     assert printed.faults(figure, "two-column") == []
 
 
+@pytest.mark.parametrize("log", [False, True])
+def test_curves_that_are_empty_level_or_diverged_get_axes_too(log):
+    curves = [[], [np.nan, np.inf], [0, 0], [1, 1 + 1e-7], [3e-12, 3e38], [-1e300, 1e300], [5e-324, 0]]
+    panels = [
+        Panel("", Axis("x"), Axis("y", log), [Series("", "#0072b2", np.arange(len(y)), np.array(y, float))])
+        for y in curves
+    ]
+    assert printed.faults(Figure("Title", panels, 3), "two-column") == []
+
+
 def test_the_check_finds_text_that_overlaps_or_leaves_the_figure(betas, monkeypatch):
     monkeypatch.setattr(lettering, "TICK_ROOM", 40)
     found = " ".join(printed.faults(describe(betas, "force-safe"), "one-column"))
@@ -67,3 +79,7 @@ def test_a_sweep_that_no_page_holds_says_what_is_left_out(tmp_path):
     _, texts = printed.drawn_texts(replace(describe(outputs, "trajectories"), title=""), "one-column")
     written = " ".join(words for words, _, _ in texts)
     assert " of 65 panels" in written
+
+    rows = Axis("", ticks=tuple((index, f"row {index}") for index in range(100)))
+    _, texts = printed.drawn_texts(Figure("", [Panel("", Axis("x"), rows, [])], 1), "one-column")
+    assert "panel 1 of 1, with some rows unnamed" in [words for words, _, _ in texts]

@@ -112,6 +112,10 @@ def _selections(panels: list[Panel]) -> Iterator[tuple[list[Panel], str]]:
     while count:
         yield panels[:count], f"the first {count} of {len(panels)} panels" if count < len(panels) else ""
         count = int(0.85 * count)
+    first = panels[0]
+    while not first.heat and len(first.y.ticks) > 1:
+        first = replace(first, y=replace(first.y, ticks=first.y.ticks[::2]))
+        yield [first], f"panel 1 of {len(panels)}, with some rows unnamed"
     all_rows, all_columns = rows, columns = len(panels[0].y.ticks), len(panels[0].x.ticks)
     while panels[0].heat and rows * columns > 1:
         if rows > 3 * columns or columns == 1:
