@@ -149,8 +149,7 @@ def test_results_that_cannot_be_carried_on_from_stay_beside_the_new_ones(home):
         start, tuned = dict.fromkeys(row["variant"] for row in before)
         marked = {None: None, start: f"{start} (pacact 0.1.0)", tuned: f"{tuned} (pacact 0.1.0)"}
         assert results(lab)[len(before) :] == [
-            row | {"variant": marked[row["variant"]], "starts_from": marked[row["starts_from"]]}
-            for row in before
+            row | {key: marked[row[key]] for key in ("variant", "label", "starts_from")} for row in before
         ]
         assert [row["release"] for row in results(lab)] == ["9.9"] * len(before) + ["0.1.0"] * len(before)
         (damage,) = lab.show(1)["damage"]

@@ -12,6 +12,8 @@ from pacact_engine.core.features import Array
 Tick = tuple[float, str]
 _MARGIN = 0.05
 _MOST_DECADES = 6
+_MOST_POWER = 100
+"""Of ten, on a log axis. The ratio of its ends must not overflow."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def _limits(axis: Axis, values: Array, from_zero: bool) -> tuple[float, float]:
         return axis.limits
     places = [place for place, _ in axis.ticks]
     if axis.log:
-        powers = np.log10([*values[values > 0], *places] or [1.0])
+        powers = np.log10([*values[values > 0], *places] or [1.0]).clip(-_MOST_POWER, _MOST_POWER)
         first, last = _padded(powers.min(), powers.max())
         return 10**first, 10**last
     if places:
