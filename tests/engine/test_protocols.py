@@ -23,9 +23,10 @@ class Cast:
         self.config, self.task, self.now = make_policy(executed_steps=1).config, task, 0
         task.reset(np.arange(4), SEEDS)
         self.script = task.demonstrator(SEEDS, Demos())
-        task.observe = lambda ids: ids
+        task.observe = lambda ids: {"ids": ids}
 
-    def predict(self, ids, steps, turns):
+    def predict(self, observation, steps, turns):
+        ids = observation["ids"]
         actions = self.task.command_m.copy()
         if 0 in ids:
             actions[0] = self.script(np.array([0]), self.now)[0][0]

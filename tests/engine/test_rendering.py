@@ -14,6 +14,7 @@ from pacact_engine.analysis.episodes import POSITION
 from pacact_engine.analysis.replay import Recording, episode_path, pair
 from pacact_engine.core.features import IMAGE_PREFIX, past_key
 from pacact_engine.core.files import write_json, write_table
+from pacact_engine.data.dataset import Dataset
 from pacact_engine.evaluation import observed
 from pacact_engine.evaluation.protocols import run_protocols
 from pacact_engine.planning.plan import StageJob
@@ -207,3 +208,22 @@ def test_a_pair_is_never_one_policy_twice(tmp_path):
             assert left not in starts or left == right or shown[0] == left
     assert labels(None, None) == ["act", "pac-act"]
     assert pair(recordings[:1], "diffusion", "diffusion") == recordings[:1]
+
+
+@pytest.mark.slow
+def test_a_task_without_our_arm_gets_a_band_too(tmp_path):
+    program = f"""
+import json, pathlib
+from tests.engine.test_rendering import collect, job_for, quiet_context, trace_demos, write_json
+folder, job = pathlib.Path({str(tmp_path)!r}), job_for("pusher", {{"demos": {{"episodes": 3}}}})
+write_json(folder / "result.json", collect.run(job, quiet_context(folder)))
+print(json.dumps(trace_demos.run(job, quiet_context(folder / "out", [folder]))))
+"""
+    environment = installed(tmp_path / "site", "pusher")
+    paths_mm = json.loads(subprocess.check_output([sys.executable, "-c", program], env=environment))[
+        "paths_mm"
+    ]
+    lengths = Dataset(tmp_path / "dataset").lengths
+    assert [len(path) for path in paths_mm] == np.minimum(lengths, 200).tolist()
+    # The hand ends behind the cylinder, which is then at the goal.
+    assert all(np.linalg.norm(np.subtract(path[-1], (450, -50))) < 200 for path in paths_mm)
