@@ -4,7 +4,6 @@ It starts a server with an empty home, uploads the run, and opens its pages in t
 """
 
 import argparse
-import io
 import re
 import shutil
 import subprocess
@@ -14,7 +13,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 from pacact_backend.client import Client
@@ -53,18 +51,11 @@ def signed_in(link: str) -> Iterator[Page]:
         browser.close()
 
 
-def save(screenshot: bytes, path: Path) -> None:
-    """Store a screenshot with 256 colours, which looks the same at a third of the size."""
-    Image.open(io.BytesIO(screenshot)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(
-        path, optimize=True
-    )
-
-
-def down_to(page: Page, figure: str) -> bytes:
-    """Return the page from its top to the end of a figure, once that is drawn."""
-    card = page.locator(f"#{figure}")
+def down_to(page: Page, card_id: str) -> bytes:
+    """Return the page from its top to the end of a card, once its figures have loaded."""
+    card = page.locator(f"#{card_id}")
     card.scroll_into_view_if_needed()
-    card.locator(".js-plotly-plot").first.wait_for()
+    card.locator(".js-plotly-plot, table").first.wait_for()
     page.wait_for_load_state("networkidle")
     bottom_px = card.evaluate("card => card.getBoundingClientRect().bottom + scrollY")
     return page.screenshot(
@@ -88,11 +79,11 @@ def main() -> None:
     arguments = parser.parse_args()
     with server_with(arguments.run) as link, signed_in(link) as page:
         page.goto("/experiments/1")
-        save(down_to(page, "learning-curve"), arguments.out / "experiment.png")
+        (arguments.out / "experiment.png").write_bytes(down_to(page, "failures"))
         page.goto("/compare?experiments=1")
-        save(down_to(page, "success"), arguments.out / "compare.png")
+        (arguments.out / "compare.png").write_bytes(down_to(page, "success"))
         page.set_viewport_size({"width": WIDTH_PX, "height": 760})
-        save(export_dialog(page, "success"), arguments.out / "export.png")
+        (arguments.out / "export.png").write_bytes(export_dialog(page, "success"))
 
 
 if __name__ == "__main__":
