@@ -18,6 +18,7 @@ from pacact_engine.core.features import (
 from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.controller import Controller
 from pacact_engine.policies.devices import choose_device
+from pacact_engine.policies.limits import Limits
 from pacact_engine.policies.policy import Policy
 from pacact_engine.robots.tip_history import TipHistory
 
@@ -25,14 +26,39 @@ _ONLY = np.zeros(1, np.int64)
 
 
 class LoadedPolicy:
-    """A policy with the memory of one episode: its queue of actions, and whatever it sees of the past."""
+    """A policy with the memory of one episode: its queue of actions, and whatever it sees of the past.
+
+    Its actions keep to the checkpoint's limits. An input that is far outside the training range raises a ValueError.
+    """
 
     def __init__(self, policy: Policy) -> None:
         self._controller = Controller(policy, _ONLY)
+        self.limits = self._controller.limits = policy.config.limits or Limits()
+        self._accepted = {key: self.limits.accepted_inputs(key) for key in policy.config.inputs}
         self._tips = TipHistory(1, policy.config.tip_history)
         self._earlier: deque[Observation] = deque(maxlen=policy.config.observation_steps)
         self.config = policy.config
         """`inputs` gives each input's name and shape; `arm` the kinematics behind relative actions."""
+
+    def _check_range(self, key: str, values: Array) -> None:
+        accepted = self._accepted[key]
+        if accepted is None:
+            return
+        outside = (values < accepted[0]) | (values > accepted[1])
+        if outside.any():
+            index = outside.argmax()
+            low, high = self.limits.training_inputs[split_key(key)[0]].arrays()
+            raise ValueError(
+                f"{key!r} is far outside the training range: its component {index} is {values[index]:.4g}, and was "
+                f"between {low[index]:.4g} and {high[index]:.4g} in training. Check its units and its order"
+            )
+
+    def _act(self, batch: Observation) -> Array:
+        """Return the next action, as a batch of one."""
+        action = self._controller.act(_ONLY, lambda _: batch)
+        if not np.isfinite(action).all():
+            raise ValueError("The policy's action holds NaN or infinity")
+        return action
 
     def _checked(self, observation: Observation, key: str) -> Array:
         """Return one input as a batch of one."""
@@ -50,6 +76,7 @@ class LoadedPolicy:
             raise ValueError(f"{key!r} is {values.dtype}; {wanted}")
         if not np.isfinite(values).all():
             raise ValueError(f"{key!r} holds NaN or infinity")
+        self._check_range(key, values)
         return values[None]
 
     def _present(self, observation: Observation) -> Observation:
@@ -70,7 +97,7 @@ class LoadedPolicy:
         batch = self._present(observation)
         batch |= {key: self._checked(observation, key) for key in self.config.inputs if key not in batch}
         steps = self.config.executed_steps
-        return np.concatenate([self._controller.act(_ONLY, lambda _: batch) for _ in range(steps)])
+        return np.concatenate([self._act(batch) for _ in range(steps)])
 
     def select_action(self, observation: Observation) -> Array:
         """Return the action for this control step. The network runs only when a new chunk is due."""
@@ -79,7 +106,7 @@ class LoadedPolicy:
         for key in self.config.inputs:
             name, age = split_key(key)
             batch[key] = self._earlier[min(age, len(self._earlier) - 1)][name]
-        return self._controller.act(_ONLY, lambda _: batch)[0]
+        return self._act(batch)[0]
 
     def reset(self) -> None:
         """Call at the start of each episode."""

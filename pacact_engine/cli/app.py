@@ -145,12 +145,12 @@ def export(
 ) -> None:
     """Write a checkpoint as one ONNX file or a LeRobot folder, with its card."""
     from pacact_engine.interop.exporting import card, history, writing
-    from pacact_engine.policies.lerobot_config import read_config
+    from pacact_engine.policies.assumed_limits import read_limited_config
 
     with plain_errors():
         writing.export(checkpoint, kind, _empty(out))
         (out / card.CARD).write_bytes(
-            card.card(read_config(checkpoint)[0], kind, history.history_in_run(checkpoint))
+            card.card(read_limited_config(checkpoint), kind, history.history_in_run(checkpoint))
         )
     typer.echo(f"Wrote {out}.")
 

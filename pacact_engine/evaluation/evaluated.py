@@ -15,6 +15,7 @@ from pacact_engine.interop.openpi.client import FAULTS, Connection, RemoteDriver
 from pacact_engine.planning.plan import RUN_SETTINGS, StageJob
 from pacact_engine.policies.checkpoint import read_input_policy
 from pacact_engine.policies.controller import Controller
+from pacact_engine.policies.limiting import limits_in_test
 from pacact_engine.runtime.context import Context
 from pacact_engine.spec.servers import Server
 from pacact_engine.spec.tasks import TASKS
@@ -27,11 +28,14 @@ class LocalPolicy:
         self.policy = read_input_policy(context.input / POLICY, job.arguments.get(RUN_SETTINGS)).freeze()
         self.policy.sampling = job.recipe.sampling
         self.memory = self.policy.config.memory
+        self._limits = limits_in_test(self.policy.config, job.task)
 
     @contextmanager
     def driver(self, seeds: Array) -> Iterator[Controller]:
-        """Give the driver of one batch of episodes."""
-        yield resolve_name(self.policy.info.test_driver)(self.policy, seeds)
+        """Give the driver of one batch of episodes. It keeps to the checkpoint's limits, as a robot's would."""
+        driver: Controller = resolve_name(self.policy.info.test_driver)(self.policy, seeds)
+        driver.limits = self._limits
+        yield driver
 
     def latency_ms(self, observation: Observation) -> Array:
         """Time calls on a batch of one."""

@@ -16,6 +16,8 @@ from pacact_engine.evaluation.protocols import run_protocols
 from pacact_engine.planning.plan import RUN_SETTINGS, StageJob
 from pacact_engine.policies.checkpoint import save_policy
 from pacact_engine.policies.controller import Controller
+from pacact_engine.policies.limit_fitting import ActionExtent
+from pacact_engine.policies.limits import Limits
 from pacact_engine.policies.policy import Policy
 from pacact_engine.runtime.context import Context
 from pacact_engine.spec.tasks import TASKS
@@ -35,6 +37,7 @@ class Validated(NamedTuple):
 
     raw: Episodes
     measures: Measures
+    extent: ActionExtent | None = None
 
 
 def rank(measures: Measures, steps_tolerance: float = 0.0) -> list[float]:
@@ -50,7 +53,8 @@ class Selector(ABC):
         self.context = context
         self.policy = policy
         self.best: dict[str, Any] = {}
-        """The step, the validation's measures and the weights of the best candidate."""
+        """The step, the validation's measures, the weights and the limits of the best candidate."""
+        self._start_limits = policy.config.limits or Limits()
 
     @abstractmethod
     def validate(self, step: int) -> None:
@@ -59,12 +63,18 @@ class Selector(ABC):
     def _save(self) -> None:
         save_policy(self.policy, self.context.folder / POLICY)
 
-    def keep(self, step: int, validation: Mapping[str, Any]) -> None:
-        """Make the policy as it is now the best candidate."""
+    def _set_limits(self, limits: Limits) -> None:
+        self.policy.config = self.policy.config.model_copy(update={"limits": limits})
+
+    def keep(self, step: int, validation: Mapping[str, Any], extent: ActionExtent | None = None) -> None:
+        """Make the policy as it is now the best candidate. Its limits grow to cover the `extent` of its actions."""
+        limits = extent.covered_by(self._start_limits) if extent else self._start_limits
+        self._set_limits(limits)
         self.best = {
             "step": step,
             "validation": validation,
             "weights": deepcopy(self.policy.model.state_dict()),
+            "limits": limits.model_dump_json(),
         }
         self._save()
 
@@ -86,6 +96,7 @@ class Selector(ABC):
         self.policy.model.load_state_dict(
             {name: torch.as_tensor(value) for name, value in self.best["weights"].items()}
         )
+        self._set_limits(Limits.model_validate_json(self.best["limits"]))
         self._save()
         return Choice(
             chosen_step=self.best["step"], validation=self.best["validation"], device=self.policy.device.type
@@ -113,11 +124,15 @@ class SimulatorSelector(Selector):
         self._horizon = min(settings.horizon, self._info.horizon)
         self._seeds = settings.first_seed + np.arange(settings.episodes)
         self._task = make_task(job.task, settings.episodes, job.recipe, memory=policy.config.memory)
+        if bounds := self._task.action_bounds() or self._info.action_limits:
+            self._start_limits = self._start_limits.of_task(job.task, *bounds)
+            self._set_limits(self._start_limits)
 
     def run(self, label: str) -> Validated:
         """Play the validation episodes with the policy as it is now."""
         self.policy.model.eval()
         driver = Controller(self.policy, self._seeds)
+        driver.extent = ActionExtent(self.policy.config)
         recorded = run_protocols(
             self._task, self._info, driver, self._seeds, ["completion"], self._horizon, self.context.tick
         )
@@ -126,7 +141,7 @@ class SimulatorSelector(Selector):
         if measures["max_peak_force_n"] is not None:
             message += f", peak {measures['max_peak_force_n']:.1f} N"
         self.context.log(f"Validation at {label}: {message}")
-        return Validated(recorded["completion"], measures)
+        return Validated(recorded["completion"], measures, driver.extent)
 
     def _plot(self, step: int, measures: Measures) -> None:
         values = {
@@ -142,7 +157,7 @@ class SimulatorSelector(Selector):
         measures = validated.measures
         is_better = not self.best or rank(measures, self._steps_tolerance) >= rank(self.best["validation"])
         if is_better and not measures["policy_faults"]:
-            self.keep(step, measures)
+            self.keep(step, measures, validated.extent)
         # The episodes' table comes last, so a reader who finds it finds the others.
         for table in ("poses", "steps", "episodes"):
             path = self.context.folder / table_name(f"{VALIDATION}-{step}", table)

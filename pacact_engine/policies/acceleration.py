@@ -42,7 +42,7 @@ def accelerate(model: ChunkNetwork, example: Inputs, steps: int) -> Accelerated 
     elif tensors[0].is_cpu and is_large(model):
         from pacact_engine.policies.onnx_graph import OnnxSession  # Small networks never load ONNX Runtime.
 
-        settings = model.config.model_dump_json(exclude={"trained_on"})
+        settings = model.config.model_dump_json(exclude={"trained_on", "limits"})
         graph = OnnxSession(module, tensors, architecture=f"{settings} {steps}")
     else:
         return None

@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import ACTION
 from pacact_engine.core.files import atomic, reading, write_json
+from pacact_engine.policies.assumed_limits import with_limits
 from pacact_engine.policies.devices import choose_device
 from pacact_engine.policies.lerobot_config import CONFIG, WEIGHTS, read_config, to_lerobot
 from pacact_engine.policies.lerobot_scales import read_scales, write_scales
@@ -67,7 +68,7 @@ def read_policy(folder: Path, device: torch.device, run_settings: dict[str, Any]
                 key: Scale(*(tensors[f"{key}.{name}"].numpy() for name in Scale._fields))
                 for key in (*config.inputs, ACTION)
             }
-        policy = Policy(config, scales, device)
+        policy = Policy(with_limits(folder, config, is_lerobot), scales, device)
         _load(policy.model, {k.removeprefix(_MODEL): v for k, v in tensors.items() if k.startswith(_MODEL)})
     return policy
 

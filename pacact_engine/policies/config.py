@@ -1,10 +1,11 @@
 """What a checkpoint declares: its network, its inputs and how its outputs are executed."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY, Shapes, split_key
+from pacact_engine.policies.limits import Limits
 from pacact_engine.robots.kinematics import Arm
 from pacact_engine.spec.catalog import POLICIES
 from pacact_engine.spec.fields import Settings
@@ -61,6 +62,10 @@ class PolicyConfig(Settings):
     """For each part of an action, whether it adds to a commanded pose. Empty if none does."""
     paced: bool = False
     """If so, a head sets the speed at which each chunk is played."""
+    starts_at_last_timestep: bool = False
+    """If so, a network that predicts noise samples as it did in release 0.1.0, from the noisiest timestep."""
+    limits: Limits | None = None
+    """None where a checkpoint stores none. `read_policy` then assumes some."""
     trained_on: dict[str, str | int | float] = {}  # noqa: RUF012 (pydantic copies defaults)
 
     @model_validator(mode="before")
@@ -70,7 +75,29 @@ class PolicyConfig(Settings):
         if not isinstance(stored, dict) or stored.get("format") != 1:
             return stored
         rest = {key: value for key, value in stored.items() if key not in ("diffusion", "fact")}
-        return rest | {"format": 2, "settings": stored.get("diffusion") or stored.get("fact") or {}}
+        settings = stored.get("diffusion") or stored.get("fact") or {}
+        predicts_noise = isinstance(settings, dict) and settings.get("predicts") == "noise"
+        return rest | {"format": 2, "settings": settings, "starts_at_last_timestep": predicts_noise}
+
+    @model_validator(mode="after")
+    def _check_limit_sizes(self) -> Self:
+        limits = self.limits or Limits()
+        of_actions = {
+            "actions": limits.actions.low if limits.actions else (),
+            "max_step": limits.max_step,
+            "max_lead": limits.max_lead,
+        }
+        for name, values in of_actions.items():
+            if values and len(values) != self.action_size:
+                raise ValueError(f"limits.{name} has {len(values)} numbers, and an action {self.action_size}")
+        if limits.max_lead and not limits.max_step:
+            raise ValueError("limits.max_lead needs limits.max_step")
+        for key, seen in limits.training_inputs.items():
+            if self.inputs.get(key) != (len(seen.low),):
+                raise ValueError(
+                    f"limits.training_inputs has {key}, which is no input of {len(seen.low)} numbers"
+                )
+        return self
 
     @property
     def policy(self) -> str:
@@ -125,6 +152,11 @@ class PolicyConfig(Settings):
     @property
     def environment_keys(self) -> list[str]:
         return self._keys_of((ENVIRONMENT_STATE,))
+
+    @property
+    def commands_tip(self) -> bool:
+        """Whether an action is the position of the arm's tip."""
+        return bool(self.arm) and self.action_size == 3 and not self.increments
 
     @property
     def sees_tip(self) -> bool:

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 
 from pacact_engine.core.features import Array, Observation
+from pacact_engine.policies.limit_fitting import ActionExtent
+from pacact_engine.policies.limiting import limit_actions
+from pacact_engine.policies.limits import Limits
 from pacact_engine.policies.policy import Policy
 
 
@@ -17,6 +20,10 @@ class Controller:
         self.seeds = seeds
         self.faults: list[str] = []
         """The causes of policy faults, for a driver that knows any."""
+        self.limits: Limits | None = None
+        """If set, each chunk is held to them, as in a test and on a robot."""
+        self.extent: ActionExtent | None = None
+        """If set, it is shown each chunk, as in validation, from which the limits come."""
         config, count = policy.config, len(seeds)
         self._decay = config.ensemble_decay
         self._replan_steps = config.executed_steps
@@ -42,11 +49,19 @@ class Controller:
     def _predict(self, ids: Array, observation: Observation) -> Array:
         return self._policy.predict(observation, self._ahead, self._turns(ids))
 
+    def _next_chunks(self, ids: Array, observation: Observation) -> Array:
+        chunks = self._predict(ids, observation)
+        if self.extent:
+            self.extent.add(chunks, observation)
+        if self.limits:
+            chunks = limit_actions(self._policy.config, self.limits, chunks, observation)
+        return chunks
+
     def act(self, ids: Array, observe: Callable[[Array], Observation]) -> Array:
         """Return the next (n, d) actions. `observe` is called only for the environments that are due to replan."""
         due = ids[self._step[ids] % self._replan_steps == 0]
         if len(due):
-            chunks = self._predict(due, observe(due))
+            chunks = self._next_chunks(due, observe(due))
             slots = due[:, None], (self._step[due, None] + np.arange(self._ahead)) % self._ahead
             # The oldest prediction for an instant has i = 0 in exp(-decay * i).
             weight = np.exp(-(self._decay or 0.0) * self._votes[slots])

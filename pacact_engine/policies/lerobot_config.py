@@ -74,7 +74,7 @@ def check_exportable(config: PolicyConfig, kind: str) -> None:
     """`kind` is `lerobot` or `onnx`."""
     if kind == "onnx" and not POLICIES[config.policy].traceable:
         raise PacactError(
-            "Unlike ACT, this kind of policy does not export to ONNX. Use `pacact policy serve`."
+            "Unlike ACT and Diffusion Policy, this kind of policy does not export to ONNX. Use `pacact policy serve`."
         )
     if kind == "lerobot" and (found := obstacles(config)):
         instead = " Export it as ONNX instead." if POLICIES[config.policy].traceable else ""

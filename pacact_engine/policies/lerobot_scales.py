@@ -1,14 +1,15 @@
 """LeRobot's processor files, which hold a checkpoint's normalisation."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.features import ACTION
+from pacact_engine.core.features import ACTION, Array
 from pacact_engine.core.files import read_json, reading, write_json
 from pacact_engine.policies.config import PolicyConfig
 from pacact_engine.policies.lerobot_config import MODES, to_lerobot
@@ -28,12 +29,7 @@ def _scale(statistics: dict[str, Any], key: str, size: int, mode: str, epsilon: 
     if mode == "IDENTITY":
         return Scale(np.zeros(size, np.float32), np.ones(size, np.float32))
     names = Scale._fields if mode == "MEAN_STD" else _RANGES[mode]
-    # LeRobot's migration script writes each `_` of a feature's name as a `.`.
-    migrated = key.replace("_", ".")
-    stored = (
-        migrated if f"{key}.{names[0]}" not in statistics and f"{migrated}.{names[0]}" in statistics else key
-    )
-    first, second = (statistics[f"{stored}.{name}"].astype(np.float32).reshape(size) for name in names)
+    first, second = (statistics[f"{key}.{name}"].astype(np.float32).reshape(size) for name in names)
     if not np.isfinite(first + second).all():
         raise ValueError(f"the statistics of {key} are not finite")
     if mode == "MEAN_STD":
@@ -42,9 +38,30 @@ def _scale(statistics: dict[str, Any], key: str, size: int, mode: str, epsilon: 
     return Scale(first + half_range, half_range)
 
 
-def read_scales(folder: Path, config: PolicyConfig) -> dict[str, Scale]:
-    """Read the normalisation of each input, and of the action, from a LeRobot checkpoint."""
-    scales, features = {}, to_lerobot(config)
+class _Normaliser(NamedTuple):
+    """The step of a processor that normalises the inputs, or that undoes it for the action."""
+
+    file: Path
+    features: dict[str, Any]
+    settings: dict[str, Any]
+    statistics: dict[str, Array]
+    """Of its own features, by `FEATURE.STATISTIC`."""
+
+
+def _of_features(statistics: dict[str, Array], keys: list[str]) -> dict[str, Array]:
+    own = {}
+    for key in keys:
+        # LeRobot's migration script writes each `_` of a feature's name as a `.`.
+        for spelling in (key.replace("_", "."), key):
+            for name, values in statistics.items():
+                feature, _, statistic = name.rpartition(".")
+                if feature == spelling:
+                    own[f"{key}.{statistic}"] = values
+    return own
+
+
+def _normalisers(folder: Path, config: PolicyConfig) -> Iterator[_Normaliser]:
+    features = to_lerobot(config)
     for (name, kind), side in zip(_PROCESSORS.items(), ("input_features", "output_features"), strict=True):
         if not (path := folder / f"{name}.json").exists():
             raise PacactError(
@@ -61,7 +78,21 @@ def read_scales(folder: Path, config: PolicyConfig) -> dict[str, Scale]:
                 statistics = load_file(path) if file else {}
             except SafetensorError as error:
                 raise ValueError(error) from None
-            for key, feature in features[side].items():
+        yield _Normaliser(path, features[side], settings, _of_features(statistics, list(features[side])))
+
+
+def read_statistics(folder: Path, config: PolicyConfig) -> dict[str, Array]:
+    """Read all that a LeRobot checkpoint keeps of its training data, by `FEATURE.STATISTIC`."""
+    inputs, action = _normalisers(folder, config)
+    return inputs.statistics | action.statistics
+
+
+def read_scales(folder: Path, config: PolicyConfig) -> dict[str, Scale]:
+    """Read the normalisation of each input, and of the action, from a LeRobot checkpoint."""
+    scales = {}
+    for file, features, settings, statistics in _normalisers(folder, config):
+        with reading(file):
+            for key, feature in features.items():
                 skipped = key != ACTION and key not in settings.get("normalize_observation_keys", [key])
                 mode = "IDENTITY" if skipped else settings["norm_map"].get(feature["type"], "IDENTITY")
                 scales[key] = _scale(

@@ -36,7 +36,8 @@ def state_input(config: PolicyConfig, joints: Array) -> Array:
     if not (config.arm and config.sees_tip):
         return joints
     library = _library(joints)
-    return library.hstack([joints, config.arm.tip(joints, library)])
+    # `hstack` would be exported with ONNX's Sequence operators, which TensorRT lacks.
+    return library.concatenate([joints, config.arm.tip(joints, library)], -1)
 
 
 def action_origin(config: PolicyConfig, observation: Observation) -> Array | float:
@@ -63,7 +64,7 @@ class Policy:
     def freeze(self) -> "Policy":
         """Promise that the weights will never change, so that a single observation can take a faster path."""
         self.model.requires_grad_(False)
-        if self.info.traceable:
+        if self.info.traceable and not self.info.samples:
             blank = {key: np.zeros((1, *shape), np.float32) for key, shape in self.config.inputs.items()}
             self._accelerated = accelerate(self.model, self.inputs(blank), self.config.predicted_steps)
         return self

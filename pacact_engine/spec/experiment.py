@@ -151,10 +151,9 @@ class Spec(Recipe, Heading):
 def defaults(task: str, preset: str) -> dict[str, Any]:
     """Return a raw spec of all that the task and the preset change."""
     info = TASKS[task]
+    usual = info.paper_methods if preset == "paper" and info.paper_methods else info.default_methods
     methods = [
-        method
-        for method in info.default_methods
-        if not (info.methods and isinstance(method, str)) or method in info.methods
+        method for method in usual if not (info.methods and isinstance(method, str)) or method in info.methods
     ]
     return {"methods": methods, **default_settings(info, preset)}
 

@@ -55,6 +55,8 @@ class TaskInfo:
     action_size: int
     action: str
     """What an action holds, in words, with units."""
+    action_limits: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    """The lowest and the highest action, to which its `step` clips. A deployed checkpoint keeps to them too."""
     position_axes: tuple[int, int, int] | None = None
     """The coordinates of an action that are x, y and z in metres. Exploration can then be set in mm."""
     increments: tuple[bool, ...] = ()
@@ -85,6 +87,8 @@ class TaskInfo:
     """Where the task's defaults differ from the settings' own. A preset's changes come on top."""
     paper_settings: Changes = field(default_factory=dict)
     """Where the paper's values for this task differ from the `paper` preset's."""
+    paper_methods: tuple[str | dict[str, Any], ...] = ()
+    """The default methods under that preset, if they differ."""
 
     @property
     def commands_tip(self) -> bool:

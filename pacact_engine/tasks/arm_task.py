@@ -67,6 +67,9 @@ class ArmTask(Task):
         self.wrench[ids] = step.wrench
         return step
 
+    def action_bounds(self) -> tuple[Array, Array]:
+        return self.action_low, self.action_high
+
     def _is_clipped(self, actions: Array, limited: Array) -> Array:
         return (actions != limited).any(axis=1)
 

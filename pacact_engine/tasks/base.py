@@ -137,6 +137,10 @@ class Task(ABC):
         """Make the observation from what `sense` returned."""
         return sensed
 
+    def action_bounds(self) -> tuple[Array, Array] | None:
+        """Return the lowest and highest actions to which `step` clips, if its description cannot declare them."""
+        return None
+
     def true_state(self, ids: Array) -> Array:
         """Return (n, size) features of the simulator's state, near unit scale. Only training sees them."""
         raise PacactError("The task declares has_true_state, and does not define true_state.")

@@ -76,6 +76,10 @@ class ActionCodec:
             np.broadcast_to(np.ravel(limit).astype(float), self.size) for limit in limits
         )
 
+    def bounds(self) -> tuple[Array, Array]:
+        """Return the lowest and the highest action. They may be infinite."""
+        return self._low, self._high
+
     def flat(self, native: Any) -> Array:
         """Return one of the environment's actions as a vector."""
         return np.asarray(spaces.flatten(self._space, native), float)

@@ -82,6 +82,9 @@ class GymTask(Task):
         self._played = np.zeros((setup.count, setup.horizon, self._actions.size))
         self._knows_success = type(self).succeeded is not GymTask.succeeded
 
+    def action_bounds(self) -> tuple[Array, Array]:
+        return self._actions.bounds()
+
     def reset(self, ids: Array, seeds: Array) -> None:
         self._seeds[ids] = seeds
         self._age[ids] = 0

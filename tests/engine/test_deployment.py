@@ -12,10 +12,12 @@ import pytest
 import torch
 
 from pacact_engine.core.errors import PacactError
-from pacact_engine.inference import load_policy
+from pacact_engine.inference import LoadedPolicy, load_policy
 from pacact_engine.policies import acceleration, devices, onnx_graph
 from pacact_engine.policies.act.network import ACT
+from pacact_engine.policies.checkpoint import read_policy
 from pacact_engine.policies.cuda_graph import CudaGraph
+from pacact_engine.policies.limits import Limits
 from tests.data.record_actions import chunks, write_checkpoint
 from tests.samples import DATA, run_locally, toy
 
@@ -23,8 +25,9 @@ RELEASE = json.loads((DATA / "actions_0.1.0.json").read_text())
 
 
 def drawn(name, folder, seed=0, **changes):
+    """Random weights give actions metres away, so these checkpoints store empty limits."""
     record = RELEASE["drawn"][name]
-    return write_checkpoint(folder, record["config"] | changes, record["shapes"], seed)
+    return write_checkpoint(folder, record["config"] | {"limits": {}} | changes, record["shapes"], seed)
 
 
 def assert_same(actions, expected):
@@ -38,7 +41,10 @@ def refuse(*_arguments, **_options):
 
 @pytest.mark.parametrize("folder", RELEASE["stored"])
 def test_a_stored_checkpoint_of_the_first_release_gives_the_same_actions(folder):
-    assert_same(chunks(load_policy(DATA / folder)), RELEASE["stored"][folder])
+    # The recorded joint angles are random, and so beyond any limits. test_limits.py has the sane ones.
+    policy = read_policy(DATA / folder, torch.device("cpu"))
+    policy.config = policy.config.model_copy(update={"limits": Limits()})
+    assert_same(chunks(LoadedPolicy(policy.freeze())), RELEASE["stored"][folder])
 
 
 @pytest.mark.parametrize("name", RELEASE["drawn"])

@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -6,12 +7,15 @@ import torch
 from pacact_engine.core.errors import PacactError
 from pacact_engine.inference import load_policy
 from pacact_engine.interop.exporting.card import card
-from pacact_engine.interop.exporting.history import history_in_run
+from pacact_engine.interop.exporting.history import History, history_in_run
 from pacact_engine.interop.exporting.writing import export
 from pacact_engine.policies.checkpoint import read_policy, save_policy
+from pacact_engine.policies.diffusion.settings import Diffusion
+from pacact_engine.policies.limits import Limits
 from pacact_engine.policies.normalisation import Scale
 from pacact_engine.policies.policy import Policy
-from tests.samples import make_policy, pacact, random_observation
+from pacact_engine.robots.kinematics import Arm
+from tests.samples import denoiser, make_policy, pacact, random_observation
 
 
 def paced(policy):
@@ -37,6 +41,14 @@ def with_increments_force_history_and_depth():
     return paced(Policy(plain.config.model_copy(update=changes), plain.scales | scales, plain.device))
 
 
+def assert_portable(file):
+    """TensorRT has no sequences, and a runtime reads opsets only up to its own."""
+    model = onnx.load(file)
+    assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 18)]
+    assert not model.functions
+    assert not [node.op_type for node in model.graph.node if "Sequence" in node.op_type]
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -46,10 +58,12 @@ def with_increments_force_history_and_depth():
 )
 def test_onnx_runtime_gives_torchs_actions_from_raw_observations(tmp_path, make):
     policy = make()
+    policy.config = policy.config.model_copy(update={"limits": Limits()})
     save_policy(policy, tmp_path / "ours")
     export(tmp_path / "ours", "onnx", tmp_path / "out")
     [file] = (tmp_path / "out").iterdir()
     assert b"site-packages" not in file.read_bytes()
+    assert_portable(file)
     session = onnxruntime.InferenceSession(file)
     for seed in range(3):
         seen = {
@@ -59,6 +73,24 @@ def test_onnx_runtime_gives_torchs_actions_from_raw_observations(tmp_path, make)
         np.testing.assert_allclose(
             session.run(["actions"], seen)[0], policy.predict(seen, 2), atol=1e-6, rtol=0
         )
+
+
+def test_diffusion_in_onnx_gives_the_actions_of_load_policy_with_the_noise_that_its_card_names(tmp_path):
+    policy = denoiser(Diffusion(channels=[8, 16], sampling_steps=2, predicts="noise"))
+    save_policy(policy, tmp_path / "ours")
+    export(tmp_path / "ours", "onnx", tmp_path / "out")
+    assert_portable(tmp_path / "out/policy.onnx")
+    assert (
+        "default_rng([0, call]).normal(size=(1, 1, 16, 3))" in card(policy.config, "onnx", History()).decode()
+    )
+    session = onnxruntime.InferenceSession(tmp_path / "out/policy.onnx")
+    loaded = load_policy(tmp_path / "ours")
+    for call in range(3):
+        batch = random_observation(policy, 1, call)
+        noise = np.random.default_rng([0, call]).normal(size=(1, 1, 16, 3)).astype(np.float32)
+        [[actions]] = session.run(["actions"], batch | {"noise": noise})
+        expected = loaded.predict_chunk({key: values[0] for key, values in batch.items()})
+        np.testing.assert_allclose(actions, expected, atol=1e-6, rtol=0)
 
 
 def test_a_lerobot_export_reads_back_the_same_or_says_why_there_is_none(tmp_path):
@@ -92,6 +124,7 @@ def test_the_command_writes_a_card_with_inputs_units_rate_lineage_and_results(ti
         assert words in text
     policy = load_policy(tiny_run.folder / row["checkpoint"])
     seen = random_observation(policy, 1)
+    seen["observation.state"] = Arm().joints(np.array([[0, 0, 0.03]])).astype(np.float32)
     [actions] = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(None, seen)
     np.testing.assert_allclose(
         actions[0], policy.predict_chunk({key: one[0] for key, one in seen.items()}), atol=1e-4

@@ -86,3 +86,9 @@ def test_other_backbone_weights_give_other_jobs(tmp_path, monkeypatch):
         plan(preset="paper")
     plans = [(tmp_path / "model.safetensors").write_text(text) and plan(preset="paper") for text in "ab"]
     assert new_stages(*plans) == EVERY_STAGE - {"collect"}
+
+
+def test_the_paper_preset_has_no_tip_history_on_cross_and_so_no_row_without_one():
+    spec = resolve({"task": "cross", "preset": "paper"})
+    assert spec.act.tip_history == 0
+    assert [entry.label or entry.method for entry in spec.methods] == ["act", "pac-act", "pac-act-plus"]

@@ -8,6 +8,7 @@ from pacact_engine.data.frames import open_frames
 from pacact_engine.data.older import write_v21
 from pacact_engine.inference import load_policy
 from pacact_engine.interop.exporting.writing import export
+from pacact_engine.robots.kinematics import Arm
 from pacact_engine.runtime.local import import_into
 from tests.peers.environments import lerobot, run_peer
 from tests.samples import random_observation, run_locally, tiny
@@ -131,6 +132,9 @@ def test_openpis_client_drives_our_server(tiny_run, tmp_path):
     checkpoint = tiny_run.folder / tiny_run.outputs().rows[-1]["checkpoint"]
     policy = load_policy(checkpoint)
     seen = random_observation(policy, 20)
+    seen["observation.state"] = (
+        Arm().joints(np.linspace([0, 0, 0.03], [0.02, 0, 0.01], 20)).astype(np.float32)
+    )
     np.savez(tmp_path / "seen.npz", **seen)
     renames = (
         "observation/image=observation.images.front",

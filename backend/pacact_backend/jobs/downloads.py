@@ -15,6 +15,7 @@ from pacact_engine.core.layout import DATASET, EXPORTED, POLICY
 from pacact_engine.interop.exporting.card import CARD, card
 from pacact_engine.interop.exporting.history import Finished, History
 from pacact_engine.planning.plan import StageJob
+from pacact_engine.policies.assumed_limits import read_limited_config
 from pacact_engine.policies.lerobot_config import WEIGHTS, check_exportable, read_config
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["jobs"])
@@ -52,7 +53,7 @@ def _entries(services: Services, job_id: str, folder: Path, name: str) -> list[E
 
 
 def _with_card(services: Services, job: Job, kind: str, entries: list[Entry], name: str) -> Response:
-    config, _ = read_config(output_folder(services, job, POLICY, finished=False))
+    config = read_limited_config(output_folder(services, job, POLICY, finished=False))
     text = card(config, kind, _history(services, job.id))
     return zip_response(name, [*entries, (f"{name}/{CARD}", text)])
 

@@ -22,6 +22,7 @@ from pacact_engine.policies.act.settings import Act
 from pacact_engine.policies.config import Network, PolicyConfig
 from pacact_engine.policies.devices import choose_device
 from pacact_engine.policies.layers.imagenet import IMAGENET_SCALE, load_imagenet
+from pacact_engine.policies.limit_fitting import demonstrated_limits
 from pacact_engine.policies.normalisation import Scale, fit_scale, make_scale, pixel_unit
 from pacact_engine.policies.policy import Policy, action_origin, state_input
 from pacact_engine.robots.tip_history import history_of_episodes
@@ -172,6 +173,7 @@ def new_policy(
     """Return an untrained policy for a dataset, and its training samples."""
     config = _config(job, dataset)
     chunks = samples(config, dataset, frames, held_out)
+    config = config.model_copy(update={"limits": demonstrated_limits(config, chunks, dataset.column(ACTION))})
     policy = Policy(config, _scales(config, dataset, chunks), choose_device())
     if config.network.vision_backbone == "resnet18" and config.cameras:
         load_imagenet(policy.model.backbone)

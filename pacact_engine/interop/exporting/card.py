@@ -20,10 +20,12 @@ from pacact_engine.core.features import (
 )
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.interop.exporting.history import Finished, History
+from pacact_engine.interop.exporting.onnx_names import NOISE, OPSET, noise_shape
 from pacact_engine.planning.plan import RUN_SETTINGS
 from pacact_engine.policies.config import PolicyConfig
+from pacact_engine.policies.limits import Limits, as_stored
 from pacact_engine.robots.tip_history import SPACING_M
-from pacact_engine.spec.catalog import STAGES
+from pacact_engine.spec.catalog import POLICIES, STAGES
 from pacact_engine.spec.fields import shown
 
 CARD = "README.md"
@@ -32,8 +34,14 @@ _USE = {
     "pacact": "Load this folder with `pacact_engine.inference.load_policy`, or serve it with `pacact policy serve`.",
     "lerobot": "Load this folder with LeRobot's `ACTPolicy.from_pretrained` and `make_pre_post_processors`. "
     "LeRobot takes images as (3, height, width) floats from 0 to 1.",
-    "onnx": "Run `policy.onnx` with ONNX Runtime. Give each input a leading axis of 1, and vectors as float32. "
+    "onnx": f"Run `policy.onnx` (opset {OPSET}) with ONNX Runtime. "
+    "Give each input a leading axis of 1, and vectors as float32. "
     "The output `actions` is (1, steps, size), ready to execute: normalisation, relative actions and pace are inside.",
+}
+_ENFORCED = {
+    "pacact": "`load_policy` and `pacact policy serve` hold actions to these limits, and refuse inputs beyond them.",
+    "lerobot": "LeRobot enforces none of these limits. Your own program must.",
+    "onnx": "The file holds its actions to these limits. It cannot refuse an input, so check those yourself.",
 }
 _UNITS = {
     ENVIRONMENT_STATE: "the simulator's state, which a real robot lacks",
@@ -88,6 +96,48 @@ def _interface(config: PolicyConfig, dataset: Path | None) -> Iterator[str]:
             f"Each call predicts {config.predicted_steps} actions. Average all predictions for a step, "
             f"the i-th oldest with the weight exp(-{config.ensemble_decay:g} i)."
         )
+
+
+def _noise(config: PolicyConfig, kind: str) -> Iterator[str]:
+    if kind == "onnx" and POLICIES[config.policy].samples:
+        yield (
+            f"The file also takes `{NOISE}`, as float32. For the actions that `load_policy` gives, pass "
+            f"`numpy.random.default_rng([0, call]).normal(size={noise_shape(config)})`, "
+            "where `call` counts the episode's calls from 0."
+        )
+
+
+def _action_limits(config: PolicyConfig, limits: Limits) -> str:
+    unlimited = (None,) * config.action_size
+    columns = {
+        "Lowest": limits.actions.low if limits.actions else unlimited,
+        "Highest": limits.actions.high if limits.actions else unlimited,
+        "Largest step": limits.max_step or unlimited,
+        "Largest lead": limits.max_lead or unlimited,
+    }
+    rows: list[list[Cell]] = [
+        [f"{ACTION}[{index}]", *values] for index, values in enumerate(zip(*columns.values(), strict=True))
+    ]
+    note = (
+        "A step is the change from one action of a chunk to the next, or the size of an increment. The lead is the "
+        "distance of a chunk's first action from where the robot is. Where there is no number, there is no limit."
+    )
+    return _table(("Action", *(Column(title, ".4g") for title in columns)), rows, note)
+
+
+def _limits(config: PolicyConfig, kind: str) -> Iterator[str]:
+    limits = config.limits or Limits()
+    yield _ENFORCED[kind]
+    yield _action_limits(config, limits)
+    rows: list[list[Cell]] = []
+    for key, seen in limits.training_inputs.items():
+        accepted = limits.accepted_inputs(key)
+        assert accepted
+        ends = zip(seen.low, seen.high, *map(as_stored, accepted), strict=True)
+        rows += [[f"{key}[{index}]", *values] for index, values in enumerate(ends)]
+    if rows:
+        titles = ("Lowest in training", "Highest in training", "Lowest accepted", "Highest accepted")
+        yield _table(("Input", *(Column(title, ".4g") for title in titles)), rows)
 
 
 def _contribution(made: Finished) -> Iterator[str]:
@@ -167,6 +217,9 @@ def card(config: PolicyConfig, kind: str, history: History) -> bytes:
         _USE[kind],
         "## Inputs and actions",
         *_interface(config, history.dataset),
+        *_noise(config, kind),
+        "## Limits",
+        *_limits(config, kind),
         "## Lineage",
         _lineage(history.lineage),
         "## Test results",

@@ -21,24 +21,23 @@ def _health(connection: ServerConnection, request: Request) -> Response | None:
 
 def open_server(policy: Policy, host: str, port: int, renamed: dict[str, str]) -> Server:
     """Each connection is one episode. `renamed` gives our name for a client's key; else `a/b` is `a.b`."""
-    config, turn = policy.config, threading.Lock()
-    metadata = config.model_dump(include={"inputs", "action_size", "executed_steps", "trained_on"})
+    config = policy.config
+    turn = threading.Lock()
+    metadata = config.model_dump(include={"inputs", "action_size", "executed_steps", "trained_on", "limits"})
+    metadata |= {"tip_history": config.tip_history, "observation_steps": config.observation_steps}
 
     def talk(connection: ServerConnection) -> None:
         episode = LoadedPolicy(policy)
-        connection.send(
-            pack(
-                metadata | {"tip_history": config.tip_history, "observation_steps": config.observation_steps}
-            )
-        )
+        connection.send(pack(metadata))
         for frame in connection:
             try:
-                seen = {
-                    renamed.get(key, str(key).replace("/", ".")): one for key, one in unpack(frame).items()
+                observation = {
+                    renamed.get(key, str(key).replace("/", ".")): values
+                    for key, values in unpack(frame).items()
                 }
                 with turn:
                     started = time.perf_counter()
-                    actions = episode.predict_chunk(seen)
+                    actions = episode.predict_chunk(observation)
             except (ValueError, TypeError) as error:
                 connection.send(str(error))
                 connection.close(CloseCode.INTERNAL_ERROR)

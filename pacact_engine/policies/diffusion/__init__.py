@@ -34,6 +34,7 @@ DIFFUSION = PolicyInfo(
     test_reads=("sampling.seed",),
     run_settings=("replan_steps", "sampling_steps"),
     samples=True,
+    traceable=True,
     parameters=_parameters,
     colour="#7b5cc4",
 )

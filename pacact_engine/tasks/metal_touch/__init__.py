@@ -6,7 +6,7 @@ from pacact_engine.core.features import ENVIRONMENT_STATE, STATE
 from pacact_engine.robots.kinematics import Arm
 from pacact_engine.spec.task_info import TaskInfo
 from pacact_engine.tasks.arm_facts import ARM_SETTINGS, ARM_SIGNALS, LONGER_TRAINING, ON_OUR_ARM
-from pacact_engine.tasks.metal_touch.geometry import FORCE_LIMITS, drawing
+from pacact_engine.tasks.metal_touch.geometry import ACTION_LIMITS_M, FORCE_LIMITS, drawing
 
 
 def _metal_touch(name: str, summary: str, true_state_size: int, **more: Any) -> TaskInfo:
@@ -23,6 +23,7 @@ def _metal_touch(name: str, summary: str, true_state_size: int, **more: Any) -> 
         action_size=3,
         state="six joint angles in radians, from the base",
         action="tip position (x, y, z) in metres",
+        action_limits=ACTION_LIMITS_M,
         signals=ARM_SIGNALS | {"off_path_mm": "mm", "lost_contact": "share of the step"},
         force_limits=FORCE_LIMITS,
         implements=(*ARM_SETTINGS, "scene.probe_radius_mm"),
@@ -40,6 +41,8 @@ CROSS = _metal_touch(
     "Slide from the centre to each of the four regions and back.",
     19,
     settings=LONGER_TRAINING | {"act": {"tip_history": 6}, "posttrain": {"patience": 150}},
+    paper_settings={"act": {"tip_history": 0}},
+    paper_methods=("act", "pac-act", "pac-act-plus"),
     default_methods=(
         "act",
         "pac-act",

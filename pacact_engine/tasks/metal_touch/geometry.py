@@ -15,6 +15,7 @@ REGIONS_MM = ((PATH_RADIUS_MM, 0.0), (0.0, PATH_RADIUS_MM), (-PATH_RADIUS_MM, 0.
 ARC_RAD = 1.5 * math.pi
 """The contour runs anticlockwise from the first region to the fourth."""
 
+ACTION_LIMITS_M = (-0.09, -0.09, -0.01), (0.09, 0.09, 0.1)
 FORCE_LIMITS = ForceLimits(contact_n=0.5, high_n=30.0, max_n=60.0)
 
 _RIGHT, _UP, _LEFT, _DOWN = REGIONS_MM

@@ -50,8 +50,7 @@ class MetalTouch(ArmTask):
 
     name: str
     action_names = ("tip_x", "tip_y", "tip_z")
-    action_low = np.array([-0.09, -0.09, -0.01])
-    action_high = np.array([0.09, 0.09, 0.1])
+    action_low, action_high = np.array(geometry.ACTION_LIMITS_M)
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, touch_scene(self.arm, setup.recipe.scene.probe_radius_mm))

@@ -3,7 +3,7 @@
 from pacact_engine.core.features import ENVIRONMENT_STATE, STATE
 from pacact_engine.spec.task_info import TaskInfo
 from pacact_engine.tasks.arm_facts import ARM_SETTINGS, ARM_SIGNALS, LONGER_TRAINING, ON_OUR_ARM
-from pacact_engine.tasks.square.geometry import ARM, DRAWING
+from pacact_engine.tasks.square.geometry import ACTION_LIMITS, ARM, DRAWING
 
 SQUARE = TaskInfo(
     title="Square",
@@ -18,6 +18,7 @@ SQUARE = TaskInfo(
     action_size=7,
     state="six joint angles in radians, from the base, and each finger's travel in metres",
     action="change of pose (x, y, z in metres; roll, pitch, yaw in radians), and grip (positive shuts)",
+    action_limits=ACTION_LIMITS,
     increments=(True, True, True, True, True, True, False),
     signals=ARM_SIGNALS,
     implements=ARM_SETTINGS,

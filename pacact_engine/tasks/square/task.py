@@ -33,8 +33,7 @@ class Square(ArmTask):
     arm = geometry.ARM
     joint_names = (*JOINTS, *FINGERS)
     action_names = ("dx", "dy", "dz", "droll", "dpitch", "dyaw", "grip")
-    action_high = np.array([0.05, 0.05, 0.05, 0.5, 0.5, 0.5, 1.0])
-    action_low = -action_high
+    action_low, action_high = np.array(geometry.ACTION_LIMITS)
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, square_scene())

@@ -33,6 +33,9 @@ class Wrapper(Task):
     def present(self, ids: Array, sensed: Observation) -> Observation:
         return self.inner.present(ids, sensed)
 
+    def action_bounds(self) -> tuple[Array, Array] | None:
+        return self.inner.action_bounds()
+
     def true_state(self, ids: Array) -> Array:
         return self.inner.true_state(ids)
 
