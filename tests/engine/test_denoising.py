@@ -10,12 +10,14 @@ from pacact_engine.core.files import read_table
 from pacact_engine.data.chunks import Chunks
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.planning.planner import make_plan
+from pacact_engine.policies.config import PolicyConfig
 from pacact_engine.policies.diffusion.settings import Diffusion
 from pacact_engine.policies.fact.network import Outcome
 from pacact_engine.policies.fact.objective import FactObjective, progress_targets
 from pacact_engine.policies.fact.settings import Fact
 from pacact_engine.policies.layers.denoising import NoiseSchedule
 from pacact_engine.policies.objective import Failed
+from pacact_engine.policies.policy import Policy
 from pacact_engine.spec.recipe import Recipe
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.settings import Sampling
@@ -46,6 +48,43 @@ def test_ddim_with_the_ideal_denoiser_of_a_gaussian_maps_noise_onto_it(predicts_
     np.testing.assert_allclose(
         schedule.sample(ideal, noise, 200, predicts_noise), mean + sd * noise, atol=0.02
     )
+
+
+@pytest.mark.parametrize("steps", [2, 10, 100])
+def test_a_small_error_in_the_predicted_noise_stays_small_in_the_sample(steps):
+    schedule, mean, sd = NoiseSchedule(100, 8), 0.5, 0.5
+    asked = []
+
+    def sample(error, **options):
+        def predict(noisy, timestep):
+            asked.append(timestep.item())
+            alpha_bar = schedule.alphas_cumprod[timestep]
+            exact = (
+                (1 - alpha_bar).sqrt()
+                * (noisy - alpha_bar.sqrt() * mean)
+                / (alpha_bar * sd**2 + 1 - alpha_bar)
+            )
+            return exact + error
+
+        return schedule.sample(predict, torch.linspace(-2, 2, 9), steps, True, **options)
+
+    assert (sample(0.01) - sample(0)).abs().max() < 0.06
+    # cos((t + 1 + 0.8) / 100.8 × pi / 2), the share of signal, is a tenth or more up to t = 92.
+    assert asked[0] == 92
+    if steps < 100:
+        first_release = [sample(error, starts_at_last_timestep=True) for error in (0, 0.01)]
+        assert (first_release[1] - first_release[0]).abs().max() > 0.5
+
+
+def test_only_a_checkpoint_of_the_first_release_samples_noise_from_the_last_timestep():
+    new = denoiser(Diffusion(channels=[8], predicts="noise"))
+    stored = new.config.model_dump(mode="json", exclude={"settings", "starts_at_last_timestep", "limits"})
+    config = PolicyConfig.model_validate(stored | {"format": 1, "diffusion": new.config.settings})
+    asked = []
+    for policy in (new, Policy(config, new.scales, new.device)):
+        policy.model.schedule.register_forward_pre_hook(lambda _, given: asked.append(given[0].item()))
+        policy.predict(random_observation(policy, 1), 8)
+    assert asked == [92, 69, 46, 23, 99, 74, 49, 24]
 
 
 def test_the_average_of_the_weights_moves_by_one_less_the_decay():

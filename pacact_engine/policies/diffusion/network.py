@@ -87,5 +87,6 @@ class DiffusionPolicy(ObservationEncoder, ChunkNetwork):
             noise[:, 0],
             self.settings.sampling_steps,
             self.settings.predicts == "noise",
+            self.config.starts_at_last_timestep,
         )
         return actions[:, :steps]
