@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from pacact_engine.core.files import read_json, write_json
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import open_frames
 from pacact_engine.data.older import write_v21
@@ -62,6 +63,8 @@ def test_our_post_trained_resnet_acts_the_same_in_lerobot(tmp_path):
     run = run_locally(tiny(**changes, evaluation={"episodes": 1}), tmp_path / "run")
     ours = run.outputs().folders[run.plan.runs[1].jobs["posttrain"]] / "policy"
     export(ours, "lerobot", tmp_path / "theirs")
+    # LeRobot enforces no limits, and the observations are random.
+    write_json(ours / "config.json", read_json(ours / "config.json") | {"limits": {}})
     assert action_gap(ours, tmp_path / "theirs", tmp_path) < 1e-4
 
 
