@@ -1,6 +1,7 @@
 """A server without a worker process, whose jobs leave made-up files in the way that real ones do."""
 
 import io
+import json
 import zipfile
 
 import pytest
@@ -17,7 +18,9 @@ from tests.samples import DATA
 API = "/api/v1"
 WEIGHTS = "policy/model.safetensors"
 STEPS = "force-0-steps.parquet"
-CONFIG = (DATA / "homes/0.1.0/home/jobs/b4c4b3050a6989af9dad/1/policy/config.json").read_bytes()
+_STORED_CONFIG = DATA / "homes/0.1.0/home/jobs/b4c4b3050a6989af9dad/1/policy/config.json"
+# Without limits of its own, a card would look for statistics in the made-up weights.
+CONFIG = json.dumps(json.loads(_STORED_CONFIG.read_text()) | {"limits": {}}).encode()
 
 on_sqlite = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 on_both = pytest.mark.parametrize(
