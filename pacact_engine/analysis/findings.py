@@ -122,6 +122,14 @@ class Findings:
         compute_s = [self.outputs.rows_of(each)[0]["compute_s"] for each in (other, run)]
         return compute_s[0] >= _SAME_COMPUTE_SHARE * compute_s[1]
 
+    def _is_teachers_stage(self, other: Run, run: Run) -> bool:
+        """Compare settings and not ids: after an upgrade, the same stage is made again under a new id."""
+        theirs, ours = (
+            [(job.stage, job.algorithm, job.seed, job.settings) for job in self.outputs.plan.chain(job_id)]
+            for job_id in (other.checkpoint_job, run.jobs["teach"])
+        )
+        return theirs == ours
+
     def _candidates(self, run: Run) -> dict[ControlKind, list[Run]]:
         """Return the controls that a post-trained run calls for, each with the runs that can serve as it."""
         others = [other for other in self.outputs.tested if other.seed == run.seed and other is not run]
@@ -133,7 +141,7 @@ class Findings:
                 if other.checkpoint_job == other.jobs.get("speedup") and other.starts_from == run.starts_from
             ]
         if run.jobs.get("teach", run.checkpoint_job) != run.checkpoint_job:
-            candidates["teacher"] = [other for other in others if other.checkpoint_job == run.jobs["teach"]]
+            candidates["teacher"] = [other for other in others if self._is_teachers_stage(other, run)]
         if "speedup" not in run.jobs and self.outputs.plan.jobs[run.jobs["pretrain"]].stage == "pretrain":
             candidates["more-training"] = [other for other in others if self._is_longer_imitation(other, run)]
         return candidates
@@ -159,5 +167,6 @@ class Findings:
             of_control = gains(self._difference(baseline, group))
             beaten = tuple(measure for measure in gains(self.change) if measure in over_control)
             rest = [measure for measure in gains(self.change) if measure not in beaten]
-            controls.append(Control(kind, group, beaten, tuple(m for m in rest if m in of_control)))
+            shared = tuple(measure for measure in rest if measure in of_control)
+            controls.append(Control(kind, group, beaten, shared))
         return controls

@@ -1,6 +1,6 @@
 """The experiments to which an experiment's findings point, each as a spec.
 
-Each keeps the experiment's variants and adds one or more, so what has run is reused and stands beside the new.
+Each keeps the experiment's variants and adds one or more, which then stand beside them in the results.
 A sweep is narrowed to the point of the variant in question.
 """
 
@@ -80,7 +80,7 @@ def _control_entry(kind: ControlKind, origin: Variant, findings: Findings) -> En
     if kind == "speed-up":
         for name, method in METHODS.items():
             if method.policy == policy and [step.stage for step in method.algorithms] == ["speedup"]:
-                return _like(origin, "", {}, method=name, label=f"{name} (control)")
+                return _like(origin, "", {}, method=name, label=f"{name} control")
         return None
     if kind == "teacher":
         if not all(run.jobs["teach"] in findings.outputs.results for run in runs):
@@ -94,7 +94,7 @@ def _control_entry(kind: ControlKind, origin: Variant, findings: Findings) -> En
     before_s, after_s = (fmean(row["compute_s"] for row in group.rows) for group in findings.pair)
     updates = math.ceil(origin.recipe.pretrain.updates * (1 + (after_s - before_s) / pretraining_s))
     changes = {"pretrain": {"updates": updates}}
-    return _like(origin, "", changes, method=policy, label=f"{policy}, same compute (control)")
+    return _like(origin, "", changes, method=policy, label=f"{policy}, same compute")
 
 
 def _controls(findings: Findings, spec: Spec) -> _Proposal | None:

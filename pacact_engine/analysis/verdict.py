@@ -11,7 +11,7 @@ from pacact_engine.spec.labels import short_label
 _CONTROL_NAMES: dict[ControlKind, str] = {
     "speed-up": "a plain speed-up",
     "teacher": "the teacher's stage alone",
-    "more-training": "imitation for as long",
+    "more-training": "imitation with as much compute",
 }
 
 
@@ -21,6 +21,10 @@ def _success(group: Group) -> str:
 
 def _steps(group: Group) -> str:
     return f"{fmean(row['mean_steps'] for row in group.rows):.0f}"
+
+
+def _episodes(count: int) -> str:
+    return "1 episode" if count == 1 else f"{count} episodes"
 
 
 def _figures(measure: Measure, baseline: Group, variant: Group, change: Difference) -> str:
@@ -34,7 +38,7 @@ def _figures(measure: Measure, baseline: Group, variant: Group, change: Differen
 
 def _scope(change: Difference) -> str:
     if min(change.seeds, change.baseline_seeds) == 1:
-        return f"on {change.episodes} episodes, which says nothing of other training seeds"
+        return f"on {_episodes(change.episodes)}, which says nothing of other training seeds"
     return f"over {change.n} episodes"
 
 
@@ -108,11 +112,11 @@ def _faults(findings: Findings) -> str:
         detail = f"{share} {top.title}" if failures.failures > 1 else f"it {top.title}"
         if failures.start_pattern:
             detail += f"; more often with the part {failures.start_pattern.half}"
-        faults.append(f"fails in {failures.failures} of {failures.episodes} episodes ({detail})")
+        faults.append(f"fails in {failures.failures} of {_episodes(failures.episodes)} ({detail})")
     limit_n = best.rows[0]["max_limit_n"]
     if over := sum(count_over(row, "episodes_with_peak_over", limit_n) or 0 for row in best.rows):
         faults.append(
-            f"passes the {limit_n:g} N limit in {over} of {failures.episodes} episodes "
+            f"passes the {limit_n:g} N limit in {over} of {_episodes(failures.episodes)} "
             f"(up to {best.max_peak_force_n:.0f} N)"
         )
     if weakest := findings.weakest_condition:
@@ -122,7 +126,7 @@ def _faults(findings: Findings) -> str:
         return f"{name} {listed(faults, 'and')}."
     lowest = best.success.low
     bound = "" if lowest is None else f", which still allows a failure rate of {100 - lowest:.0f}%"
-    return f"{name} failed in none of its {failures.episodes} episodes{bound}."
+    return f"{name} failed in none of its {_episodes(failures.episodes)}{bound}."
 
 
 def sentences(findings: Findings) -> list[str]:

@@ -37,7 +37,7 @@ def test_a_gain_is_stated_with_its_missing_controls(tmp_path):
     assert sentences(findings(tmp_path, {"act": WEAK, "pac-act": STRONG})) == [
         "Compared with act, pac-act succeeds more often (100% against 50%) and takes fewer steps "
         "(34 against 344), on 30 episodes, which says nothing of other training seeds.",
-        "These controls are missing: a plain speed-up and imitation for as long.",
+        "These controls are missing: a plain speed-up and imitation with as much compute.",
         "The best variant, pac-act, failed in none of its 30 episodes, which still allows a failure rate of 11%.",
     ]
 
@@ -65,7 +65,7 @@ def test_a_loss_is_called_a_loss(tmp_path):
 )
 def test_a_control_explains_a_gain_only_if_it_has_the_gain_too(tmp_path, control, said):
     found = findings(tmp_path, {"act": WEAK, "act-fast": control, "pac-act": STRONG})
-    assert sentences(found)[1] == f"{said} one control is missing: imitation for as long."
+    assert sentences(found)[1] == f"{said} one control is missing: imitation with as much compute."
 
 
 def test_the_offered_controls_are_the_ones_that_the_verdict_misses(tmp_path):
@@ -75,7 +75,7 @@ def test_the_offered_controls_are_the_ones_that_the_verdict_misses(tmp_path):
             before.outputs.results[job_id] |= {"environment_steps": 300, "teacher_steps": 300}
     assert sentences(before)[1] == (
         "A teacher labelled 75% of its steps in the simulator; these controls are missing: "
-        "a plain speed-up, the teacher's stage alone and imitation for as long."
+        "a plain speed-up, the teacher's stage alone and imitation with as much compute."
     )
     _, added = planned(before, "controls")
     assert {job.stage for job in added} == {"speedup", "pretrain", "evaluate"}
@@ -86,9 +86,9 @@ def test_the_offered_controls_are_the_ones_that_the_verdict_misses(tmp_path):
         return STRONG if run.variant.startswith("pac-act-plus") else WEAK
 
     spec = next_steps(before)[0].spec
-    after = made_up.outputs(tmp_path / "after", outcome, stored=before.outputs, **spec)
-    for job in added:
-        if job.stage == "pretrain":
+    after = made_up.outputs(tmp_path / "after", outcome, "as after an upgrade", before.outputs, **spec)
+    for job in after.plan.jobs.values():
+        if job.stage == "pretrain" and job.recipe.pretrain.updates > 1500:
             after.results[job.id]["seconds"] = 3.0
     controls = {control.kind: (control.beaten, control.shared) for control in Findings(after).controls}
     both = ("success", "steps")

@@ -53,7 +53,7 @@ def test_a_page_leads_from_its_verdict_to_the_episodes_and_the_next_experiment(c
     assert client.get("/api/v1/experiments/1/episodes?cause=dropped").json()["total"] == 0
     assert client.get("/api/v1/experiments/1/episodes?cause=bored").status_code == 422
 
-    assert "act-fast (control)" in client.get(link(page, "Add the missing controls")).text
+    assert "act-fast control" in client.get(link(page, "Add the missing controls")).text
     assert client.get("/experiments/new?clone=1&step=wider").status_code == 404
     assert client.get("/experiments/new?step=controls").status_code == 422
     (step,) = verdict["next_steps"]

@@ -51,6 +51,8 @@ def standings(session: Session, experiments: Sequence[Experiment]) -> dict[int, 
         for experiment in experiments
         if experiment.task == OFFLINE or experiment.state in (State.CANCELLED, State.FAILED)
     }
+    if not doubtful:
+        return by_id
     query = (
         select(ExperimentJob.experiment_id, func.count())
         .join(Job)
@@ -59,7 +61,7 @@ def standings(session: Session, experiments: Sequence[Experiment]) -> dict[int, 
         .where(or_(Job.stage == "evaluate", Experiment.task == OFFLINE))
         .group_by(ExperimentJob.experiment_id)
     )
-    for number, finished in session.execute(query).all() if doubtful else ():
+    for number, finished in session.execute(query).all():
         experiment = doubtful[number]
         if finished > sum(line["seeds"] for line in experiment.headline):
             by_id[number] = _from_results(session, experiment, finished)
