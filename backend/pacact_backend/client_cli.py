@@ -102,7 +102,10 @@ def list_experiments(
         found = client.experiments(search, state, page)
     if as_json:
         return typer.echo(found.model_dump_json(indent=2))
-    rows = [(one.id, one.name, one.task, one.state, f"{one.progress:.0%}", one.owner) for one in found.items]
+    rows = [
+        (one.id, one.name, one.task, one.state + ", damaged" * one.damaged, f"{one.progress:.0%}", one.owner)
+        for one in found.items
+    ]
     _print_table(("Id", "Name", "Task", "State", "Done", "Owner"), rows)
     return typer.echo(f"Page {found.page} of {found.pages}; {found.total:,} experiments", err=True)
 
@@ -115,6 +118,8 @@ def show(experiment: Experiment, as_json: AsJson = False) -> None:
     if as_json:
         return typer.echo(found.model_dump_json(indent=2))
     typer.echo(f"#{found.id} {found.name}: {found.state}. {found.error or ''}".strip())
+    if found.damaged:
+        typer.echo("Some of its files are damaged. Its page and `pacact doctor` name them, and the remedy.")
     rows = [(job.id, job.title, job.state, f"{job.done:,} / {job.total:,}") for job in found.jobs]
     return _print_table(("Job", "Stage", "State", "Done"), rows)
 

@@ -6,8 +6,10 @@ import numpy as np
 
 from pacact_engine.analysis.episodes import count_over, faults_of, largest_peak_n
 from pacact_engine.analysis.outputs import Outcomes, Outputs
+from pacact_engine.analysis.replanning import replan_steps
 from pacact_engine.analysis.rows import Row
 from pacact_engine.analysis.statistics import Estimate, mean_steps, rate, rate_over_seeds
+from pacact_engine.core.wording import counted
 from pacact_engine.spec.tasks import TASKS
 
 
@@ -33,7 +35,12 @@ class Group:
     @property
     def n(self) -> str:
         episodes = self.rows[0]["episodes"]
-        return f"{len(self.rows)} seeds × {episodes}" if len(self.rows) > 1 else f"{episodes} episodes"
+        return f"{len(self.rows)} seeds × {episodes}" if len(self.rows) > 1 else counted(episodes, "episode")
+
+    @property
+    def replan_steps(self) -> int | None:
+        """The actions that its policies executed from each chunk, if that is known."""
+        return replan_steps(self.outputs.plan, self.outputs.job_of(self.rows[0]))
 
     @property
     def faults(self) -> int:

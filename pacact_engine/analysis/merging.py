@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.analysis.replanning import replan_steps
 from pacact_engine.planning.plan import RUN_SETTINGS, Plan, Run
+from pacact_engine.spec.catalog import POLICIES
 
 
 @dataclass
@@ -103,7 +105,14 @@ def settings_of(plan: Plan, run: Run) -> dict[str, Any]:
         found |= {
             f"{group}.{key}": value for group, values in job.settings.items() for key, value in values.items()
         }
-        found |= {f"run with {key}": value for key, value in job.arguments.get(RUN_SETTINGS, {}).items()}
+        if job.policy and job.policy in POLICIES:
+            policy = POLICIES[job.policy]
+            run_settings = job.arguments.get(RUN_SETTINGS, {})
+            if job.stage == "checkpoint":
+                run_settings = dict.fromkeys(policy.run_settings, "as imported")
+            found |= {f"{policy.settings.group}.{key}": value for key, value in run_settings.items()}
         found[f"code of {job.stage}"] = job.made_with["source"][:8]
         found["MuJoCo"] = job.made_with["mujoco"]
+    if steps := replan_steps(plan, run.last_job):
+        found["steps between replans in the test"] = steps
     return found

@@ -109,10 +109,16 @@ def _controls(findings: Findings, spec: Spec) -> _Proposal | None:
     return _Proposal("Add the missing controls", reason, origin, entries)
 
 
-def _last_two(findings: Findings, runs: list[Run], metric: str) -> tuple[float, float] | None:
-    """Return a metric at the last two validations, as means over the seeds."""
+def _best_before_and_last(
+    findings: Findings, runs: list[Run], metric: str, best: Callable[[Any], float]
+) -> tuple[float, float] | None:
+    """Return a metric's best value before the last validation, and its value there, as means over the seeds."""
     curves = [findings.outputs.curves(run.checkpoint_job).get(metric) for run in runs]
-    ends = [curve.values[-2:] for curve in curves if curve is not None and len(curve.values) > 1]
+    ends = [
+        (best(curve.values[:-1]), curve.values[-1])
+        for curve in curves
+        if curve is not None and len(curve.values) > 1
+    ]
     if len(ends) < len(runs):
         return None
     before, last = np.mean(ends, axis=0)
@@ -120,13 +126,13 @@ def _last_two(findings: Findings, runs: list[Run], metric: str) -> tuple[float, 
 
 
 def _rise(findings: Findings, runs: list[Run]) -> str | None:
-    """Say how training was still improving at its end, if it was."""
-    success = _last_two(findings, runs, "validation/success")
+    """Say how training was still improving at its end, if it was. Recovering from a dip does not count."""
+    success = _best_before_and_last(findings, runs, "validation/success", max)
     if success is None or success[1] < success[0]:
         return None
     if success[1] - success[0] >= _RISE_POINTS:
         return "success rose from {:.0f}% to {:.0f}%".format(*success)
-    steps = _last_two(findings, runs, "validation/steps")
+    steps = _best_before_and_last(findings, runs, "validation/steps", min)
     if steps and steps[1] <= (1 - _FEWER_STEPS_SHARE) * steps[0]:
         return "the mean steps fell from {:.0f} to {:.0f}".format(*steps)
     return None
@@ -145,7 +151,7 @@ def _longer(findings: Findings, spec: Spec) -> _Proposal | None:
         changes = algorithms[-1].extension(2 * int(steps))
     else:
         return None
-    reason = f"{origin.label} was still improving: between its last two validations, {rise}."
+    reason = f"{origin.label} was still improving: from its best earlier validation to its last, {rise}."
     return _Proposal("Train twice as long", reason, origin, [_like(origin, "longer", changes)])
 
 

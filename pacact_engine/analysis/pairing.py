@@ -15,6 +15,7 @@ from pacact_engine.analysis.statistics import (
     steps_change,
     success_change,
 )
+from pacact_engine.core.wording import counted
 
 Measure = Literal["success", "steps", "peak force"]
 Direction = Literal["lower", "higher"]
@@ -48,7 +49,7 @@ class Difference:
     def n(self) -> str:
         fewer, more = sorted([self.seeds, self.baseline_seeds])
         if more == 1:
-            return f"{self.episodes} episodes"
+            return counted(self.episodes, "episode")
         return (
             f"{more} seeds × {self.episodes}"
             if self.paired_seeds
@@ -128,6 +129,14 @@ def listed(parts: list[str], word: str) -> str:
     return f" {word} ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
+def unlike_replanning(baseline: Group, variant: Group) -> str | None:
+    """Return a caution if the two were run with different replanning intervals."""
+    before, after = baseline.replan_steps, variant.replan_steps
+    if before is None or after is None or before == after:
+        return None
+    return f"{variant.variant} replans every {counted(after, 'step')}, and {baseline.variant} every {before}."
+
+
 def sentence(baseline: Group, variant: Group, change: Difference) -> str:
     """Return what a difference supports, and what limits it."""
     sentences = []
@@ -136,6 +145,8 @@ def sentence(baseline: Group, variant: Group, change: Difference) -> str:
     measures = [measure for measure in PHRASES if measure != "peak force" or change.episode_peak_n]
     if unclaimed := [str(measure) for measure in measures if measure not in change.claims]:
         sentences.append(f"The data do not show a difference in {listed(unclaimed, 'or')}.")
+    if caution := unlike_replanning(baseline, variant):
+        sentences.append(caution)
     for group in (variant, baseline):
         if group.faults:
             total = sum(row["episodes"] for row in group.rows)

@@ -5,7 +5,8 @@ from statistics import fmean
 from pacact_engine.analysis.episodes import count_over
 from pacact_engine.analysis.findings import Control, ControlKind, Findings, gains
 from pacact_engine.analysis.groups import Group
-from pacact_engine.analysis.pairing import PHRASES, Difference, Measure, listed, obstacle
+from pacact_engine.analysis.pairing import PHRASES, Difference, Measure, listed, obstacle, unlike_replanning
+from pacact_engine.core.wording import counted
 from pacact_engine.spec.labels import short_label
 
 _CONTROL_NAMES: dict[ControlKind, str] = {
@@ -23,10 +24,6 @@ def _steps(group: Group) -> str:
     return f"{fmean(row['mean_steps'] for row in group.rows):.0f}"
 
 
-def _episodes(count: int) -> str:
-    return "1 episode" if count == 1 else f"{count} episodes"
-
-
 def _figures(measure: Measure, baseline: Group, variant: Group, change: Difference) -> str:
     if measure == "success":
         return f"{_success(variant)} against {_success(baseline)}"
@@ -38,7 +35,7 @@ def _figures(measure: Measure, baseline: Group, variant: Group, change: Differen
 
 def _scope(change: Difference) -> str:
     if min(change.seeds, change.baseline_seeds) == 1:
-        return f"on {_episodes(change.episodes)}, which says nothing of other training seeds"
+        return f"on {counted(change.episodes, 'episode')}, which says nothing of other training seeds"
     return f"over {change.n} episodes"
 
 
@@ -112,24 +109,31 @@ def _faults(findings: Findings) -> str:
         detail = f"{share} {top.title}" if failures.failures > 1 else f"it {top.title}"
         if failures.start_pattern:
             detail += f"; more often with the part {failures.start_pattern.half}"
-        faults.append(f"fails in {failures.failures} of {_episodes(failures.episodes)} ({detail})")
+        faults.append(f"fails in {failures.failures} of {counted(failures.episodes, 'episode')} ({detail})")
     limit_n = best.rows[0]["max_limit_n"]
     if over := sum(count_over(row, "episodes_with_peak_over", limit_n) or 0 for row in best.rows):
         faults.append(
-            f"passes the {limit_n:g} N limit in {over} of {_episodes(failures.episodes)} "
+            f"passes the {limit_n:g} N limit in {over} of {counted(failures.episodes, 'episode')} "
             f"(up to {best.max_peak_force_n:.0f} N)"
         )
     if weakest := findings.weakest_condition:
         faults.append(f"falls to {_success(weakest)} under “{weakest.condition}”")
-    name = f"The best variant, {best.variant}," if findings.pair else "It"
+    name = "It"
+    if findings.pair:
+        name = (
+            f"The best variant, {best.variant},"
+            if best.success.value
+            else f"No variant succeeds: {best.variant}"
+        )
     if faults:
         return f"{name} {listed(faults, 'and')}."
     lowest = best.success.low
     bound = "" if lowest is None else f", which still allows a failure rate of {100 - lowest:.0f}%"
-    return f"{name} failed in none of its {_episodes(failures.episodes)}{bound}."
+    return f"{name} failed in none of its {counted(failures.episodes, 'episode')}{bound}."
 
 
 def sentences(findings: Findings) -> list[str]:
     """Return the verdict. It claims only the differences that `pairing` supports."""
-    texts = _improvement(findings), _controls(findings), _faults(findings)
+    caution = unlike_replanning(*findings.pair) if findings.pair else None
+    texts = _improvement(findings), caution, _controls(findings), _faults(findings)
     return [short_label(text) for text in texts if text]

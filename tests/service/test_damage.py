@@ -50,11 +50,13 @@ def test_a_cut_off_test_is_named_everywhere_and_resume_makes_it_again(lab):
     page = lab.client.get("/experiments/1")
     assert (page.status_code, named in page.text, 'id="resume"' in page.text) == (200, True, True)
     assert lab.client.get(f"{API}/experiments/1/figures/learning-curve.json").status_code == 200
+    assert "Damaged" in lab.client.get("/experiments").text
     verdict, finding = examine(lab)
     assert (verdict, test in finding, named in finding) == ("FAIL", True, True)
 
     assert (lab.resume(1), lab.work()) == ("queued", ["evaluate"])
     assert (lab.show(1)["state"], lab.show(1)["damage"], examine(lab)[0]) == ("succeeded", [], "ok")
+    assert "Damaged" not in lab.client.get("/experiments").text
     assert f"jobs/{test}/{STEPS}" in lab.download("/experiments/1/archive.zip")
     assert [leftover.reason for leftover in cleaning.clean(lab.database)] == ["an attempt that was replaced"]
 

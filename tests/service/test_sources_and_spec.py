@@ -217,3 +217,22 @@ def test_the_estimate_learns_each_stages_speed_from_earlier_runs_of_the_task_and
     assert preview()["estimate"] == {"seconds": pytest.approx(3 * before["nominal_s"]), "measured": True}
     assert not preview(preset="smoke")["estimate"]["measured"]
     assert not preview(methods=["pac-act"], seeds=[1, 2])["estimate"]["measured"]
+
+
+@sqlite_only
+def test_policies_that_replan_differently_are_shown_and_compared_as_such(client, database):
+    submit(client, task="toy", methods=["act"])
+    run_queued(database)
+    start = {"method": "pac-act", "checkpoint": job_of(client, 1, "pretrain")}
+    submit(client, task="toy", methods=[start], act={"replan_steps": 1})
+    run_queued(database)
+    variants, _ = spec_tab(client, 2)
+    assert ["act.replan_steps" in row for row in variants] == [False, True]
+    caution = "pac-act replans every 2 steps, and pac-act (start) every 1."
+    assert caution in words(client.get("/experiments/2").text)
+    assert caution in client.get(f"{API}/experiments/2/tables/paired.md").text
+    table = client.get(f"{API}/compare/tables/settings.csv?experiments=1,2").text.replace('"', "")
+    assert "act.replan_steps,1,pac-act (start)" in table
+    assert "steps between replans in the test,2,act; pac-act" in table
+    unknown = client.get(f"{API}/compare/tables/paired.md?experiments=1,2&baseline=akt")
+    assert (unknown.status_code, "There are: act, " in unknown.text) == (404, True)

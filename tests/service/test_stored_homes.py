@@ -14,7 +14,7 @@ from sqlalchemy import select
 from pacact_backend.db.models import Job, JobManifest
 from pacact_backend.jobs import manifests
 from pacact_backend.settings import Settings
-from pacact_backend.upkeep import cleaning, restoring
+from pacact_backend.upkeep import cleaning, doctor, restoring
 from tests.samples import DATA
 from tests.service.store_lab import API, STEPS, WEIGHTS, StoreLab, cut_off, on_both
 from tests.service.test_upkeep import opened
@@ -181,3 +181,11 @@ def test_old_jobs_are_credited_to_the_experiment_that_they_ran_for(home):
     with lab_in(Settings(home=home)) as lab, lab.database.read() as session:
         credited = {job.id: (job.run_for, job.run_by) for job in session.scalars(select(Job))}
     assert credited == dict.fromkeys(credited, (2, 2)) | {COLLECT: (1, 1), LAST_TEST: (None, None)}
+
+
+def test_the_doctor_does_not_upgrade_an_old_home(home):
+    for check in (doctor.database, doctor.stored_results, doctor.live_workers):
+        verdict, finding = doctor.examine(Settings(home=home), check)
+        assert (verdict, "pacact migrate" in finding) == ("note", True)
+    with closing(sqlite3.connect(home / "pacact.db")) as connection:
+        assert connection.execute("SELECT version_num FROM alembic_version").fetchone() == ("0003",)

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
@@ -20,9 +22,22 @@ from pacact_engine.core.files import atomic
 MARK = "installation-id"
 
 
-def upgrade(session: Session, revision: str = "head") -> None:
+def _config() -> Config:
     config = Config()
     config.set_main_option("script_location", "pacact_migrations:.")
+    return config
+
+
+def earlier_revision(settings: Settings) -> str | None:
+    """Return the database's revision if it is that of an earlier release. Nothing is changed."""
+    with setting_up(settings) as (_, session):
+        revision = MigrationContext.configure(session.connection()).get_current_revision()
+    _, *earlier = (script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions())
+    return revision if revision in earlier else None
+
+
+def upgrade(session: Session, revision: str = "head") -> None:
+    config = _config()
     config.attributes["connection"] = session.connection()
     command.upgrade(config, revision)
 

@@ -107,6 +107,8 @@ class ExperimentItem(BaseModel):
     offline: list[OfflineLine]
     grade: Grade | None
     """How well its best variant did. `state` says only whether its jobs ran to their end."""
+    damaged: bool
+    """Whether a check has found files of its jobs missing or altered."""
     created_at: datetime
     finished_at: datetime | None
 

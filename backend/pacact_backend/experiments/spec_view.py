@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pacact_backend.experiments.form_fields import fields_by_path, groups, to_text
+from pacact_engine.analysis.replanning import replan_steps
 from pacact_engine.core.errors import PacactError
 from pacact_engine.planning.plan import RUN_SETTINGS, Plan, Run, StageJob
 from pacact_engine.planning.stored import FindStored
@@ -91,14 +92,18 @@ def _own_jobs(plan: Plan, run: Run) -> list[StageJob]:
 def _run_settings(plan: Plan, run: Run, find_stored: FindStored) -> dict[str, Any]:
     """Return how a stored checkpoint was run in its test: as it was stored, but for what the test's job changed."""
     start = _stored_start(plan, run)
-    if start is None or run.starts_from or plan.jobs[start].policy not in POLICIES:
+    if start is None or plan.jobs[start].policy not in POLICIES:
         return {}
+    group = POLICIES[str(plan.jobs[start].policy)].settings.group
+    if run.starts_from:  # Post-training may replan in its own way.
+        steps = replan_steps(plan, run.last_job)
+        return {f"{group}.replan_steps": steps} if steps else {}
     values: dict[str, Any] = {}
     with suppress(PacactError):  # The tab also opens when the checkpoint is damaged.
         if checkpoint := find_stored(start):
             values = checkpoint.config.run_settings()
     values |= plan.jobs[run.last_job].arguments.get(RUN_SETTINGS, {})
-    return _by_path({POLICIES[str(plan.jobs[start].policy)].settings.group: values})
+    return _by_path({group: values})
 
 
 def _settings_read(plan: Plan, run: Run, find_stored: FindStored) -> dict[str, Any]:

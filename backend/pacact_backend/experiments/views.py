@@ -16,7 +16,7 @@ from pacact_backend.experiments.plans import plan_of
 from pacact_backend.experiments.resuming import earlier_releases
 from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentItem, JobItem
 from pacact_backend.experiments.standings import Standing, standings
-from pacact_backend.jobs import damage, files, workers
+from pacact_backend.jobs import damage, files, manifests, workers
 from pacact_engine.analysis.headline import grade, leader
 from pacact_engine.core.layout import DATASET, POLICY
 from pacact_engine.planning.plan import Plan
@@ -111,11 +111,13 @@ def items(session: Session, experiments: Sequence[Experiment]) -> list[Experimen
     query = select(Tag.experiment_id, Tag.name).where(Tag.experiment_id.in_(numbers))
     for number, tag in session.execute(query.order_by(Tag.name)):
         tags[number].append(tag)
+    damaged = manifests.damaged_experiments(session, numbers)
     return [
         ExperimentItem(
             **_item(experiment, jobs[experiment.id], results[experiment.id], alive),
             owner=names[experiment.user_id],
             tags=tags[experiment.id],
+            damaged=experiment.id in damaged,
         )
         for experiment in experiments
     ]

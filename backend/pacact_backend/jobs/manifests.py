@@ -90,6 +90,13 @@ def known_damage(session: Session, job_ids: Collection[str]) -> dict[str, Damage
     return {job_id: damage for job_id, damage in damaged if job_id in job_ids}
 
 
+def damaged_experiments(session: Session, experiment_ids: Collection[int]) -> set[int]:
+    """Return those of the experiments in whose jobs earlier checks found damage."""
+    damaged = select(JobManifest.job_id).where(~JobManifest.is_whole)
+    holders = select(ExperimentJob.experiment_id).where(ExperimentJob.job_id.in_(damaged)).distinct()
+    return set(session.scalars(holders)).intersection(experiment_ids)
+
+
 def _examine(home: Path, stored: StoredOutput, thorough: bool) -> tuple[Manifest | None, Damage]:
     folder = files.attempt_folder(home, stored.job_id, stored.attempt)
     if stored.manifest is not None:

@@ -81,6 +81,8 @@ def _shared_routes(load: Callable[..., Outputs]) -> APIRouter:
         """As `csv`, `tex`, `md` or `json`. `baseline` is the variant that `paired` measures from."""
         _known("table", name, TABLES)
         _known("format", extension, [*tables.MEDIA_TYPES, "json"])
+        if baseline:
+            _known("baseline", baseline, dict.fromkeys(run.variant for run in outputs.plan.runs))
         shown = TABLES[name](outputs, baseline)
         if extension == "json":
             return JSONResponse(shown.json())

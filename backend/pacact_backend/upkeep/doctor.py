@@ -12,7 +12,8 @@ from importlib.util import find_spec
 
 from redis import ResponseError
 
-from pacact_backend.db.migrate import open_database
+from pacact_backend.db.database import Database
+from pacact_backend.db.migrate import earlier_revision, open_database
 from pacact_backend.db.models import Job
 from pacact_backend.jobs import damage, files, manifests, workers
 from pacact_backend.jobs.broker import CPU, GPU, Broker
@@ -33,8 +34,18 @@ class FindingsError(Exception):
     """A failure whose lines are kept apart."""
 
 
+def _open(settings: Settings) -> Database:
+    """Open the database, unless that would upgrade it: a check must leave the way back open."""
+    if revision := earlier_revision(settings):
+        raise AdviceError(
+            f"the database is an earlier release's, at revision {revision}. Back it up with that release, "
+            "then run `pacact migrate`"
+        )
+    return open_database(settings)
+
+
 def database(settings: Settings) -> str:
-    opened = open_database(settings)
+    opened = _open(settings)
     return f"{opened.engine.url.render_as_string(hide_password=True)} is up to date, and belongs with the home folder"
 
 
@@ -69,7 +80,7 @@ def disk(settings: Settings) -> str:
 
 def stored_results(settings: Settings, thorough: bool = False) -> str:
     """Compare every finished job's files with its manifest. Damage fails the check for as long as it can be mended."""
-    with closing(open_database(settings)) as opened:
+    with closing(_open(settings)) as opened:
         job_ids = manifests.all_ids(opened)
         damaged = manifests.check(opened, job_ids, thorough)
         if not damaged:
@@ -87,7 +98,7 @@ def live_workers(settings: Settings) -> str:
     """List the workers, and point out those whose code differs."""
     findings = []
     differing = False
-    with open_database(settings).read() as session:
+    with _open(settings).read() as session:
         for worker in workers.alive(session):
             finding = f"{worker.name} ({worker.device})"
             if count := workers.count_refused(session, worker):
@@ -107,7 +118,7 @@ def live_workers(settings: Settings) -> str:
 
 def own_worker(settings: Settings) -> str:
     """A container's health check."""
-    with open_database(settings).read() as session:
+    with _open(settings).read() as session:
         if not any(worker.name.endswith(f"@{socket.gethostname()}") for worker in workers.alive(session)):
             raise PacactError("no worker on this machine is answering")
     return "a worker on this machine is answering"

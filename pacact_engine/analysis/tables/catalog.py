@@ -160,7 +160,8 @@ def latency(outputs: Outputs, _: str | None) -> Table:
             [
                 *(row["variant"], row["seed"], row["latency_device"].upper()),
                 *(row["latency_mean_ms"], row["latency_sd_ms"], row["latency_p95_ms"], row["latency_p99_ms"]),
-                *(row["latency_over_period"], row["memory_weights_mb"], faults, row["latency_calls"]),
+                row["latency_over_period"] if row["latency_calls"] else None,
+                *(row["memory_weights_mb"], faults, row["latency_calls"]),
             ]
         )
     columns = [_VARIANT, _SEED, Column("Device")]
