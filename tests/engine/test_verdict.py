@@ -95,7 +95,9 @@ def test_the_offered_controls_are_the_ones_that_the_verdict_misses(tmp_path):
     assert controls == {"speed-up": (both, ()), "teacher": ((), both), "more-training": (both, ())}
 
 
-@pytest.mark.parametrize(("values", "is_offered"), [([50, 60, 80], True), ([50, 80, 80], False)])
+@pytest.mark.parametrize(
+    ("values", "is_offered"), [([50, 60, 80], True), ([50, 80, 80], False), ([80, 60, 80], False)]
+)
 def test_longer_training_is_offered_while_validation_still_rises(tmp_path, values, is_offered):
     curve = Curve(np.array([0, 100_000, 200_000]), np.array(values))
     swept = findings(tmp_path, {"act": WEAK, "pac-act": STRONG}, sweep={"posttrain.beta1": [0.25, 3]})
