@@ -97,3 +97,18 @@ def test_bars_at_zero_show_their_colours(grid):
     flat = [series.colour for series in figure.panels[0].series if series.y[0] == 0]
     assert len(flat) == 2
     assert all(pixels.get(ImageColor.getrgb(colour), 0) > 200 for colour in flat)
+
+
+def test_a_variant_that_ran_at_one_value_is_a_point_or_is_named_as_left_out(tmp_path):
+    def experiment(**raw):
+        return made_up.outputs(tmp_path, lambda run: {"successes": 3, "steps": 3}, **raw)
+
+    parts = {
+        1: experiment(sweep={"posttrain.beta1": [0, 0.5]}),
+        2: experiment(methods=[{"method": "pac-act", "label": "on"}], posttrain={"beta1": 0.5}),
+        3: experiment(methods=[{"method": "pac-act", "label": "off"}], posttrain={"beta1": 7}),
+    }
+    figure = describe(merged(parts), "sweep")
+    places = {series.label: series.x.round().tolist() for series in figure.panels[0].series}
+    assert (places["pac-act"], places["on"], "off" in places) == ([0, 1], [1], False)
+    assert "no such data of off" in figure.title

@@ -50,7 +50,7 @@ def test_every_table_of_every_template_fits_seven_inches(tmp_path, template, tas
 def test_long_words_signs_and_many_columns_fit_too(tmp_path):
     labels = [
         "W" * 100,
-        "<b>a_b & 50% $x$ #1 | *~^\\{}*",
+        "<b>a_b \N{ROBOT FACE} & 50% $x$ #1 | *~^\\{}*",
         "[1] pac-act posttrain.gamma=0.9 posttrain.gae_lambda=1",
     ]
     columns = [Column("Variant"), *(Column(f"Measurement {index}") for index in range(24))]

@@ -17,6 +17,7 @@ from pacact_engine.analysis.outputs import Curve, Outputs
 from pacact_engine.analysis.palette import variant_colours
 
 _STEPS, _PEAK = Axis("Mean steps"), Axis("Largest peak (N)")
+_FAILURES = "a failure counts as the validation horizon"
 
 
 def over_seeds(label: str, colour: str, curves: list[Curve], dotted: bool = False) -> Series:
@@ -64,7 +65,11 @@ def convergence(outputs: Outputs) -> Figure:
         ("posttrain", "Post-training: success", SUCCESS_AXIS, "validation/success"),
         ("posttrain", "Post-training: steps", _STEPS, "validation/steps"),
     ]
-    return Figure("Convergence: means over seeds, with their range", _panels(outputs, plots, True), columns=3)
+    return Figure(
+        f"Convergence: means over seeds, with their range; {_FAILURES}",
+        _panels(outputs, plots, True),
+        columns=3,
+    )
 
 
 def ablation_curves(outputs: Outputs) -> Figure:
@@ -74,4 +79,4 @@ def ablation_curves(outputs: Outputs) -> Figure:
         ("posttrain", "Force", _PEAK, "validation/peak_force_n"),
     ]
     title = "Ablation curves: validation during post-training, as means over seeds with their range"
-    return Figure(title, _panels(outputs, plots, False), columns=3)
+    return Figure(f"{title}; {_FAILURES}", _panels(outputs, plots, False), columns=3)

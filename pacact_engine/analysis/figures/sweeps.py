@@ -15,6 +15,7 @@ from pacact_engine.analysis.figures.description import (
 from pacact_engine.analysis.figures.study import estimates
 from pacact_engine.analysis.groups import Group, groups, under
 from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.analysis.pairing import obstacle
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.statistics import Estimate
 from pacact_engine.spec.fields import shown
@@ -51,6 +52,25 @@ def _swept_values(tested: list[Group]) -> dict[str, list[SweptValue]]:
     return {path: own for path, own in values.items() if len(own) > 1}
 
 
+def _value_read(group: Group, path: str) -> SweptValue | None:
+    """Return the value at which a variant ran, swept or not. None if no job of it reads the setting."""
+    name, _, key = path.partition(".")
+    chain = group.outputs.plan.chain(group.outputs.job_of(group.rows[0]))
+    read = [job.settings[name][key] for job in chain if key in job.settings.get(name, {})]
+    return _point(group).get(path, read[-1] if read else None)
+
+
+def _belonging(tested: list[Group], path: str, values: list[SweptValue]) -> list[Group]:
+    """Return the sweep's variants, and those others that had the same test and have a place on its axis."""
+    swept = next(group for group in tested if path in _point(group))
+    return [
+        group
+        for group in tested
+        if path in _point(group)
+        or (not obstacle(swept, group) and _value_read(group, path) in (None, *values))
+    ]
+
+
 def _axis(path: str, values: list[SweptValue]) -> Axis:
     """The values are evenly spaced, since a sweep often holds 0, several magnitudes, or words."""
     return Axis(SHORT_NAMES[path], ticks=tuple(enumerate(map(shown, values))))
@@ -60,20 +80,22 @@ def _lines(
     tested: list[Group], path: str, values: list[SweptValue], measure: _Measure, colours: dict[str, str]
 ) -> Panel:
     """Draw a line through the variants that differ in this setting alone. One that does not read it is level."""
-    families: dict[str, list[Group]] = {}
+    families: dict[str, dict[int, Group]] = {}
     series: list[Series] = []
     for group in tested:
-        if path in _point(group):
-            families.setdefault(key_parts(group.variant).without(path), []).append(group)
+        if (value := _value_read(group, path)) is not None:
+            families.setdefault(key_parts(group.variant).without(path), {})[values.index(value)] = group
         else:
             ends, level = [-0.4, len(values) - 0.6], [measure.of(group)] * 2
             series.append(estimates(group.variant, colours[group.variant], ends, level, "dotted"))
     for index, (label, family) in enumerate(families.items()):
-        by_place = dict(sorted({values.index(_point(group)[path]): group for group in family}.items()))
+        by_place = dict(sorted(family.items()))
         shift = _DODGE * ((index + 0.5) / len(families) - 0.5)
         places = [place + shift for place in by_place]
         results = list(map(measure.of, by_place.values()))
-        series.append(estimates(label, colours[family[0].variant], places, results, "points"))
+        series.append(
+            estimates(label, colours[next(iter(family.values())).variant], places, results, "points")
+        )
     x = replace(_axis(path, values), limits=(-0.5, len(values) - 0.5))
     return Panel(measure.title, x, measure.axis, series)
 
@@ -108,6 +130,7 @@ def sweep(outputs: Outputs, _seed: int | None, condition: str | None) -> Figure:
         return Figure("Sweep", [], columns=2)
     colours = variant_colours(outputs.plan)
     path = max(values, key=lambda path: len(values[path]))
+    tested = _belonging(tested, path, values[path])
     panels = [_lines(tested, path, values[path], measure, colours) for measure in (_SUCCESS, _STEPS)]
     title = f"Sweep: {tested[0].condition} condition, with 95% intervals"
     if len(values) == 2 and (heat_maps := _heat_maps(tested, values)):

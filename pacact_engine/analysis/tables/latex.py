@@ -21,6 +21,8 @@ _SENTENCE_LENGTH = 60
 _TIE = "\N{NO-BREAK SPACE}"
 _TIED_SPACE = re.compile(r" (?=[=×] |to [−+]?\d|N\b)|(?<= [=×]) |(?<=\d to) ")
 """Those inside `c = 8`, `3 × 50`, `1.5 to 2.5` and `60 N`."""
+_EMOJI = re.compile(r"[\U0001F000-\U0001FAFF\u2600-\u27BF\u2B00-\u2BFF]")
+_EMOJI_JOINERS = re.compile(r"[\u200D\uFE0F]")
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi "
     "psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
@@ -66,6 +68,12 @@ def _width(text: str) -> float:
 
 def _is_long(word: str) -> bool:
     return _width(word) > _WIDEST_WORD
+
+
+def _without_emoji(text: str) -> str:
+    """Return text with each emoji's name in its place, since TeX's usual fonts have none."""
+    named = _EMOJI.sub(lambda match: f"({unicodedata.name(match[0], 'emoji').lower()})", text)
+    return _EMOJI_JOINERS.sub("", named)
 
 
 def _escaped(text: str) -> str:
@@ -185,7 +193,7 @@ def _tabulars(columns: list[_Column], sentences: list[str]) -> Iterator[list[str
 
 def latex(table: Table) -> bytes:
     """Return one `table*`, or several if a page cannot hold it. It needs only booktabs."""
-    texts = table.texts
+    texts = [list(map(_without_emoji, row)) for row in table.texts]
     columns = [
         _Column(
             [_TIED_SPACE.sub(_TIE, cell) for cell in (title, *(row[index] for row in texts))],
@@ -207,7 +215,7 @@ def latex(table: Table) -> bytes:
         caption = f"{table.title}, continued." if number else f"{table.title}. {table.note}".strip()
         lines += [
             r"\begin{table*}\centering",
-            rf"\caption{{{_escaped(caption)}}}",
+            rf"\caption{{{_escaped(_without_emoji(caption))}}}",
             rf"\fontsize{{8}}{{9.5}}\selectfont\setlength{{\tabcolsep}}{{{_COLUMN_GAP / 2:g}pt}}",
             *tabular,
             r"\end{table*}",

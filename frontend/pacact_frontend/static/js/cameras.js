@@ -2,6 +2,8 @@
 import { html, toast } from "./dom.js";
 import { address, whenReady } from "./requests.js";
 
+const NOT_OBSERVED = "This test holds no images of the policy's own. It observes none, or an earlier release tested it: then choose “Test it again”.";
+
 const fileOf = (track, episode, name) => address(`/api/v1/jobs/${track.job}/recordings/${track.recording}/${episode}/${name}`, { variant: track.run_variant });
 
 function loadImage(src) {
@@ -81,7 +83,7 @@ export function drawCameras(place, track, episode) {
     const scene = layout.width ? [await sceneView(layout, file)] : [];
     if (!isCurrent()) return;
     views = layout.observed ? [observedView(layout.observed, file, report), ...scene] : scene;
-    note.textContent = layout.problem ?? "";
+    note.textContent = layout.problem ?? (layout.observed ? "" : NOT_OBSERVED);
     place.prepend(...views.map(([element]) => element));
     show(wanted);
   }
