@@ -1,7 +1,6 @@
 """What a task declares of the way to success: its milestones, its path and its force limits."""
 
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 
@@ -60,7 +59,6 @@ class Course:
         return np.sqrt(squared_mm.min(axis=1))
 
 
-@cache
 def course_of(task: str) -> Course:
     """Read a task's course from its description."""
     if task not in TASKS:

@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic import model_validator
 
-from pacact_engine.core.wording import counted
 from pacact_engine.spec.catalog import POLICIES, STAGES
 from pacact_engine.spec.fields import Settings
 from pacact_engine.spec.labels import SweptValue, key_parts, short_label
@@ -163,7 +162,7 @@ class Plan(Settings):
         if job_id in self.stored:
             return f"{title}, stored"
         if job.stage == "collect":
-            return f"Collect {counted(job.settings['demos']['episodes'], 'demonstration')}"
+            return f"Collect {job.settings['demos']['episodes']:,} demonstrations"
         run = self._first_runs[job_id]
         label = short_label(run.variant)
         words = f"{title} of {label}" if job.stage == "failures" else f"{title} {label}"

@@ -45,7 +45,7 @@ def engine_copy(tmp_path_factory):
         ("stages/evaluate.py", "_BATCH = 50", "_BATCH = 10", {"evaluate"}),
         ("tasks/metal_touch/contour.py", "ARC_MM = ", "# A comment.\n\nARC_MM  =  ", set()),
         ("tasks/metal_touch/contour.py", "Contour: slide", "Contour. Slide", set()),
-        ("policies/act/settings.py", "Size of each token", "The size of a token", set()),
+        ("policies/act/settings.py", "must be a multiple of 4", "is a multiple of four", set()),
         ("tasks/square/task.py", "_LEASH_M = 0.015", "_LEASH_M = 0.02", set()),
         ("tasks/metal_touch/diamond.py", "_RAMP_MM = 6.0", "_RAMP_MM = 7.0", set()),
         ("policies/diffusion/network.py", "nn.SiLU()", "nn.ReLU()", set()),

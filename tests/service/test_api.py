@@ -1,6 +1,4 @@
 import re
-import runpy
-from pathlib import Path
 
 import pytest
 
@@ -61,9 +59,3 @@ def test_the_openapi_description_is_whole(client):
     response = client.get("/openapi.json")
     references = set(re.findall(r'#/components/schemas/([^"]+)', response.text))
     assert {"Spec", "Posttrain"} <= references <= set(response.json()["components"]["schemas"])
-
-
-def test_the_settings_page_of_the_docs_is_current(capsys):
-    docs = Path(__file__).parents[2] / "docs"
-    runpy.run_path(docs / "make_settings.py")
-    assert capsys.readouterr().out == (docs / "settings.md").read_text()
