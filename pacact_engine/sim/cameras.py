@@ -51,6 +51,7 @@ class RayCameras:
     def __init__(self, model: mujoco.MjModel, size_px: int, threads: int = 1) -> None:
         self._model, self._size_px = model, size_px
         self._rays = [_pixel_rays(fovy, size_px).reshape(size_px, size_px, 3) for fovy in model.cam_fovy]
+        self._pixel_slopes = [float(rays[0, 1, 0] - rays[0, 0, 0]) for rays in self._rays]
         # A miss has the geom id -1, which picks the last colour.
         self._colours = (255 * np.vstack([model.geom_rgba[:, :3], _BACKGROUND])).astype(np.float32).T.copy()
         self._groups = (np.arange(mujoco.mjNGROUP) != UNSEEN_GROUP).astype(np.uint8)
@@ -99,12 +100,18 @@ class RayCameras:
         """The rows and columns around the bounding boxes of all that moves."""
         frames = data.geom_xmat[self._moving].reshape(-1, 3, 3).transpose(0, 2, 1)
         offsets = self._corners @ frames + (data.geom_xpos[self._moving, None] - data.cam_xpos[camera])
-        x, y, z = (offsets.reshape(-1, 3) @ data.cam_xmat[camera].reshape(3, 3)).T
-        if z.max() >= 0:
+        corners = data.cam_xmat[camera].reshape(3, 3).T @ offsets.reshape(-1, 3).T
+        if corners[2].max() >= 0:
             return slice(None), slice(None)
-        step = self._rays[camera][0, 1, 0] - self._rays[camera][0, 0, 0]
-        rows, columns = (np.array([y, -x]) / (z * step) + self._size_px / 2).clip(0, self._size_px).tolist()
-        return slice(int(min(rows)), int(max(rows)) + 1), slice(int(min(columns)), int(max(columns)) + 1)
+        slopes = corners[:2] / corners[2]
+        (right, top), (left, bottom) = slopes.min(axis=1).tolist(), slopes.max(axis=1).tolist()
+        return self._span(camera, top, bottom), self._span(camera, -left, -right)
+
+    def _span(self, camera: int, least_slope: float, most_slope: float) -> slice:
+        """Return the pixels along one axis of the image that lie between two slopes."""
+        size, step = self._size_px, self._pixel_slopes[camera]
+        first, last = (int(min(max(slope / step + size / 2, 0), size)) for slope in (least_slope, most_slope))
+        return slice(first, last + 1)
 
     def _cast(
         self, model: mujoco.MjModel, data: mujoco.MjData, camera: int, window: tuple[slice, slice]
@@ -120,7 +127,10 @@ class RayCameras:
             mujoco.mj_multiRay(
                 model, data, origin, world, self._groups, True, -1, geom, distance, normal, count, 10.0
             )
-        shade = AMBIENT + (1 - AMBIENT) * np.maximum(normal.reshape(-1, 3) @ _TO_LIGHT, 0).astype(np.float32)
+        shade = (normal.reshape(-1, 3) @ _TO_LIGHT).astype(np.float32)
+        np.maximum(shade, 0, out=shade)
+        shade *= 1 - AMBIENT
+        shade += AMBIENT
         # Channel by channel: broadcasting over a last axis of 3 is several times slower.
         image = np.empty((count, 3), np.uint8)
         np.multiply(self._colours.take(geom, axis=1), shade, out=image.T, casting="unsafe")
