@@ -33,6 +33,8 @@ def other_values(path, value):
         return [choice for choice in get_args(annotation) if choice != value]
     if isinstance(value, bool):
         return [not value]
+    if path == "posttrain.steps":  # The toy's budget lies far below the least that pac-act-plus trains for.
+        return [4 * value]
     if isinstance(value, int):
         return [2 * value or 2, value + 1, value // 2 or 3]
     if isinstance(value, float):
@@ -209,7 +211,7 @@ def test_a_refusal_says_why_the_setting_has_no_effect(raw, field, reason):
 
 
 @pytest.mark.parametrize("printed", sorted((DATA / "specs/0.1.0").glob("*.json")), ids=lambda path: path.stem)
-def test_a_spec_that_the_first_release_printed_stays_valid_and_plans_the_same_runs(printed):
+def test_a_spec_that_the_first_release_printed_stays_valid_and_means_the_same(printed):
     stored = read_json(printed)
     spec = resolve(stored["printed"])
     assert spec == resolve(stored["meant"])

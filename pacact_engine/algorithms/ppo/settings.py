@@ -265,7 +265,8 @@ class Plus(SettingsGroup):
     budget_share: Number = setting(
         0.25,
         "Budget share",
-        "The share of posttrain.steps that PAC-ACT+ spends on PPO, since teaching has used simulation already.",
+        "The share of posttrain.steps that PAC-ACT+ spends on PPO, since teaching has used simulation already. "
+        "It spends at least twice the critic's warm-up.",
         gt=0,
         le=1,
     )
