@@ -19,6 +19,11 @@ pytestmark = pytest.mark.peers
 SMALL = {"dim_model": 32, "dim_feedforward": 64, "n_heads": 4, "chunk_size": 10, "n_action_steps": 4}
 
 
+def lift_limits(checkpoint):
+    """LeRobot enforces no limits, and the observations that both sides get are random."""
+    write_json(checkpoint / "config.json", read_json(checkpoint / "config.json") | {"limits": {}})
+
+
 def action_gap(ours, theirs, folder):
     policy = load_policy(ours)
     seen = random_observation(policy, 9)
@@ -63,8 +68,7 @@ def test_our_post_trained_resnet_acts_the_same_in_lerobot(tmp_path):
     run = run_locally(tiny(**changes, evaluation={"episodes": 1}), tmp_path / "run")
     ours = run.outputs().folders[run.plan.runs[1].jobs["posttrain"]] / "policy"
     export(ours, "lerobot", tmp_path / "theirs")
-    # LeRobot enforces no limits, and the observations are random.
-    write_json(ours / "config.json", read_json(ours / "config.json") | {"limits": {}})
+    lift_limits(ours)
     assert action_gap(ours, tmp_path / "theirs", tmp_path) < 1e-4
 
 
@@ -106,8 +110,9 @@ def test_lerobot_reads_our_dataset_and_trains_a_policy_on_it_that_we_can_run(tmp
     }
     run_peer("lerobot", "lerobot-train", *(f"--{name}={value}" for name, value in options.items()))
     theirs = tmp_path / "trained/checkpoints/last/pretrained_model"
-    job = import_into(tmp_path / "store", theirs)
-    assert action_gap(tmp_path / "store/jobs" / job.id / "policy", theirs, tmp_path) < 1e-4
+    ours = tmp_path / "store/jobs" / import_into(tmp_path / "store", theirs).id / "policy"
+    lift_limits(ours)
+    assert action_gap(ours, theirs, tmp_path) < 1e-4
 
 
 def test_lerobot_converts_our_v21_back_into_the_same_dataset(tiny_run, tmp_path):
