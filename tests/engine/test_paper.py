@@ -75,6 +75,7 @@ def test_the_preset_holds_the_papers_values():
     assert (ppo.beta1, ppo.beta2, ppo.beta2_reduction, ppo.log_sigma) == (3, 2, "sum", -5.5)
 
 
+@pytest.mark.slow
 def test_a_few_updates_of_every_stage_at_full_size(tmp_path, monkeypatch):
     torch.manual_seed(0)
     weights = ResNet("resnet18").state_dict() | {"fc.weight": torch.zeros(1)}

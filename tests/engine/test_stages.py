@@ -62,6 +62,7 @@ def unbroken(tmp_path_factory):
         return contents(run_locally(EVERY_KIND_OF_STATE, tmp_path_factory.mktemp("unbroken")))
 
 
+@pytest.mark.slow
 def test_stages_stopped_after_every_iteration_equal_those_never_stopped(tmp_path, monkeypatch, unbroken):
     one_episode_at_a_time(monkeypatch)
     run, stopped = LocalRun(resolve(EVERY_KIND_OF_STATE), tmp_path), set()
@@ -76,6 +77,7 @@ def test_stages_stopped_after_every_iteration_equal_those_never_stopped(tmp_path
     assert contents(run) == unbroken
 
 
+@pytest.mark.slow
 def test_a_crash_and_a_cut_off_checkpoint_fall_back_to_the_one_before(tmp_path, monkeypatch, unbroken):
     one_episode_at_a_time(monkeypatch)
     monkeypatch.setattr(local, "Context", partial(context.Context, checkpoint_interval_s=0))
