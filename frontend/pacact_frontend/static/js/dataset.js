@@ -28,6 +28,8 @@ function show() {
   Promise.all([showSignals(path, current), video && showVideo(`${path}/video.mp4`, current)]).catch((error) => (note.textContent = error.message));
 }
 
+// An episode may have been chosen while the charts' library was still loading.
+if (picker.value !== "0") setQuery({ episode: picker.value });
 picker.value = query("episode");
 picker.value ||= "0";
 picker.addEventListener("change", () => {
