@@ -18,12 +18,16 @@ ENVIRONMENT_STATE = "observation.environment_state"
 FORCE = "observation.force"
 TIP_HISTORY = "observation.tip_history"
 IMAGE_PREFIX = "observation.images."
+IMAGE = "observation.image"
+"""The only camera of PushT."""
 ACTION = "action"
 WRENCH = "sensor.wrench"
 TRUE_STATE = "sensor.true_state"
 """Both stay outside `observation.`, where LeRobot would take them for policy inputs."""
 FAILING = "next.failing"
 """In a dataset of failed episodes: whether a frame's action is in the failing part."""
+BENCHMARK_SCORE = "benchmark_score"
+"""A signal: the reward of a benchmark's own package. An episode's score is its largest value."""
 
 
 def is_depth(shape: tuple[int, ...]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pacact_engine.core.features import IMAGE_PREFIX, Array, is_depth
+from pacact_engine.core.features import Array, is_depth
 from pacact_engine.core.files import atomic, write_json, write_table
 from pacact_engine.data import video
 from pacact_engine.data.dataset import ROBOT_TYPE
@@ -99,7 +99,7 @@ class DatasetWriter:
         written = self.written
         chunk, file = divmod(written.files, _FILES_PER_CHUNK)
         place = {"chunk_index": chunk, "file_index": file}
-        cameras = [key for key in episodes[0] if key.startswith(IMAGE_PREFIX)]
+        cameras = [key for key, values in episodes[0].items() if values.ndim == 4]
         first_frame, rows, indexed = written.frames, [], []
         for episode in episodes:
             length = len(next(iter(episode.values())))
@@ -145,7 +145,7 @@ class DatasetWriter:
         }
 
     def _feature(self, key: str, values: Array) -> dict[str, Any]:
-        if not key.startswith(IMAGE_PREFIX):
+        if values.ndim != 4:
             return {
                 "dtype": values.dtype.name,
                 "shape": values.shape[1:] or [1],
