@@ -65,8 +65,8 @@ def _how_it_runs(checkpoint: Stored) -> Changes:
     return {POLICIES[checkpoint.config.policy].settings.group: checkpoint.config.run_settings()}
 
 
-def _without_teacher(method: str, checkpoint: Stored) -> Changes:
-    algorithms = [] if checkpoint.has_true_states else METHODS[method].algorithms
+def _without_teacher(method: str, checkpoint: Stored, task: str) -> Changes:
+    algorithms = [] if checkpoint.has_true_states(task) else METHODS[method].algorithms
     return as_changes({algorithm.switch: 0 for algorithm in algorithms if algorithm.needs_demonstrations})
 
 
@@ -110,7 +110,7 @@ def from_checkpoint(
         raw |= {"task": task, "scene": nearest_scene(checkpoint_facts(checkpoint.config), task)}
     else:
         raw = _settings_behind(resolve(spec), chain) | raw
-    raw = merge(merge(raw, _how_it_runs(checkpoint)), _without_teacher(method, checkpoint))
+    raw = merge(merge(raw, _how_it_runs(checkpoint)), _without_teacher(method, checkpoint, raw["task"]))
     return _only_what_is_read(raw, find_stored)
 
 
@@ -162,7 +162,8 @@ def extended(spec: dict[str, Any], plan: Plan, steps: int, find_stored: FindStor
         overrides = _changes(variant.settings.model_dump(mode="json"), shared)
         for changes in (algorithms[-1].extension(steps), _how_it_runs(checkpoint)):
             overrides = merge(overrides, changes)
-        overrides = _changes(merge(overrides, _without_teacher(variant.entry.method, checkpoint)), shared)
+        overrides = merge(overrides, _without_teacher(variant.entry.method, checkpoint, resolved.task))
+        overrides = _changes(overrides, shared)
         label = variant.label
         if len(label) > _NAME_CHARACTERS:
             label = short_label(label)

@@ -55,7 +55,8 @@ def differences(facts: Facts, task: str, scene: Scene) -> list[str]:
     if facts.get("fps") not in (None, info.control_hz):
         found.append(f"rate: it runs at {facts['fps']:g} Hz, and {task} at {info.control_hz} Hz")
     if origin := _origin(facts):
-        if (origin["task"], origin["task_version"]) != (task, info.version):
+        observes_true_state = ENVIRONMENT_STATE in facts["inputs"]
+        if origin["task"] != task or not info.can_use(origin["task_version"], observes_true_state):
             found.append(f"task: it was trained on version {origin['task_version']} of {origin['task']}")
         elif info.cameras and _cameras(facts) and origin["renderer"] != scene.renderer:
             found.append(f"renderer: it was trained with {origin['renderer']}")

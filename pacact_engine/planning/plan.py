@@ -91,6 +91,11 @@ class StageJob(Settings):
         return Recipe.model_validate(groups)
 
     @property
+    def observes_true_state(self) -> bool:
+        """Whether the job's policy, or one trained on its dataset, is shown the simulator's state."""
+        return self.settings.get("scene", {}).get("observe") == "true-state"
+
+    @property
     def updates(self) -> int:
         """The gradient steps of a pretraining job."""
         schedule = self.recipe.of(POLICIES[str(self.policy)].settings).schedule()

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from pacact_engine.core.errors import Problem, SpecError
-from pacact_engine.core.features import TRUE_STATE
+from pacact_engine.core.features import ENVIRONMENT_STATE, TRUE_STATE
 from pacact_engine.core.layout import DATASET, DEMONSTRATED, POLICY
+from pacact_engine.core.snapshot import read_snapshot
 from pacact_engine.planning.fitting import checkpoint_facts, differences, nearest_scene
 from pacact_engine.planning.plan import IMPORTS, StageJob
 from pacact_engine.policies.config import PolicyConfig
@@ -35,14 +36,22 @@ class Stored:
         """What its checkpoint declares."""
         return read_config(self.folder / POLICY)[0]
 
-    @property
-    def has_true_states(self) -> bool:
-        """Whether it holds demonstrations that a teacher can be fitted to."""
+    def has_true_states(self, task: str) -> bool:
+        """Return whether it holds demonstrations with the task's true state, to which a teacher can be fitted."""
+        info = TASKS[task]
         if self.job.stage == "dataset":
             from pacact_engine.data.dataset import Dataset  # Loads pyarrow, which most plans never need.
 
-            return TRUE_STATE in Dataset(self.folder / DATASET).features
-        return self.job.stage == "collect" or (self.folder / DEMONSTRATED).exists()
+            feature = Dataset(self.folder / DATASET).features.get(TRUE_STATE)
+            shape = feature.shape if feature else None
+        elif self.job.task_version != info.version:
+            return False
+        elif (self.folder / DEMONSTRATED).exists():
+            shape = read_snapshot(self.folder / DEMONSTRATED)[TRUE_STATE].shape[1:]
+        else:
+            return self.job.stage == "collect"
+        # An import may have been recorded on another version. Only our own tasks declare their true state's size.
+        return shape is not None and (not info.cameras or shape == info.inputs.get(ENVIRONMENT_STATE, shape))
 
     @property
     def method(self) -> str:
@@ -108,8 +117,11 @@ def check_suits(stored: Stored, field: str, task: str, variant: Variant) -> None
     if job.stage in IMPORTS:
         _check_import(stored, field, task, variant)
         return
-    if (job.task, job.task_version) != (task, TASKS[task].version):
-        raise SpecError(Problem(field, f"was made for version {job.task_version} of {job.task}"))
+    if job.task != task or not TASKS[task].can_use(job.task_version, job.observes_true_state):
+        message = f"was made for version {job.task_version} of {job.task}"
+        if job.task == task and job.observes_true_state:
+            message += f", whose true state is not that of version {TASKS[task].version}"
+        raise SpecError(Problem(field, message))
     for key, value in job.settings.get("scene", {}).items():
         path = f"scene.{key}"
         if TASKS[task].cameras and path in variant.usage.paths and variant.recipe.value(path) != value:
@@ -133,14 +145,14 @@ def _without_teacher(spec: Spec, index: int, source: Stored) -> dict[str, Any]:
     """Switch off the stages that need true states where there are none, unless the spec insists on them."""
     usual, values = preset_spec(spec.task, spec.preset), {}
     for algorithm in METHODS[spec.methods[index].method].algorithms:
-        if not algorithm.needs_demonstrations or source.has_true_states:
+        if not algorithm.needs_demonstrations or source.has_true_states(spec.task):
             continue
         for variant in (variant for variant in variants(spec) if variant.index == index):
             asked = variant.recipe.value(algorithm.switch)
             if asked and (asked != usual.value(algorithm.switch) or algorithm.switch in spec.sweep):
                 message = (
                     f"must be 0 for {variant.label}: the teacher is fitted to the demonstrations' true states, "
-                    "and its stored input has none"
+                    "and its stored input has none of this version of the task"
                 )
                 raise SpecError(Problem(variant.source(algorithm.switch), message))
             if asked:

@@ -32,6 +32,7 @@ BUNDLED_POINTS = {
     "pacact.rewards": {
         "progress": "pacact_engine.tasks.rewards:PROGRESS",
         "touch": "pacact_engine.tasks.rewards:TOUCH",
+        "traced": "pacact_engine.tasks.rewards:TRACED",
         "success": "pacact_engine.tasks.rewards:SUCCESS",
         "time": "pacact_engine.tasks.rewards:TIME",
         "off_path": "pacact_engine.tasks.rewards:OFF_PATH",

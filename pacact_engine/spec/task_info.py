@@ -35,6 +35,11 @@ class TaskInfo:
     summary: str
     version: int = 1
     """Raised whenever results stop being comparable."""
+    usable_versions: tuple[int, ...] = ()
+    """Earlier versions with the same cameras, joints and actions, whose datasets and checkpoints still serve.
+
+    Their true state may differ, so nothing that rests on it does.
+    """
     implementation: str
     """A subclass of `Task`, as `module:Class`. Only workers import it."""
     control_hz: int
@@ -105,6 +110,10 @@ class TaskInfo:
     def milestone_count(self) -> int:
         """The number of milestones, or of regions to touch, on the way to success."""
         return len(self.drawing.milestones) or sum(shape["role"] == "region" for shape in self.drawing.shapes)
+
+    def can_use(self, version: int, observes_true_state: bool) -> bool:
+        """Return whether a dataset or a checkpoint that was made on a version of this task serves on this one."""
+        return version == self.version or (version in self.usable_versions and not observes_true_state)
 
     def not_implemented(self, group: str, *names: str) -> Reasons:
         """Return those of a group's settings that the task's code would have to read, and does not."""

@@ -22,6 +22,10 @@ def touch(step: Step, settings: Any) -> Array:
     return step.signal("new_milestones")
 
 
+def traced(step: Step, settings: Any) -> Array:
+    return step.signal("newly_traced")
+
+
 def success(step: Step, settings: Any) -> Array:
     return step.success
 
@@ -61,6 +65,14 @@ TOUCH = RewardInfo(
     weight=0.1,
     signals=("new_milestones",),
     term=f"{__name__}:touch",
+)
+TRACED = RewardInfo(
+    title="Traced",
+    summary="Rewards each new piece of the path that is traced in contact, and counts towards success.",
+    unit="per whole path",
+    weight=5.0,
+    signals=("newly_traced",),
+    term=f"{__name__}:traced",
 )
 SUCCESS = RewardInfo(
     title="Success", summary="Rewards finishing the task, once.", weight=0.2, term=f"{__name__}:success"

@@ -98,6 +98,36 @@ def test_only_the_next_region_counts_and_only_in_contact(path, regions):
     assert (last.regions[0], last.success[0]) == (regions, False)
 
 
+HOPS = [(x, y, z) for x, y in [(20, 0), (0, 20), (-20, 0), (0, -20)] for z in (3, -0.4, -0.4, 3)]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        [*HOPS, *arc(270, 0)],
+        [*HOPS, *arc(270, 360, z_mm=3), *arc(0, 270)],
+        [*HOPS, *arc(270, 0, z_mm=3), *arc(0, 270)],
+        [(*arc(15, 15)[0][:2], 3), *arc(15, 360), *arc(0, 270)],
+        [(20, 0, 3), *arc(0, 80), *arc(80, 100, z_mm=1), *arc(100, 360), *arc(0, 270)],
+    ],
+    ids=["backwards", "second lap", "second pass", "first region on the next lap", "second on the next lap"],
+)
+def test_the_arc_counts_only_forwards_and_on_the_first_lap(path):
+    steps = follow(started(), *path, stride_mm=3)
+    assert not any(step.success[0] for step in steps)
+    assert steps[-1].coverage[0] < 0.4
+
+
+@pytest.mark.parametrize(("gap_deg", "success"), [(15, True), (35, False)])
+def test_a_tenth_of_the_arc_may_be_missed_and_a_late_landing_mended(gap_deg, success):
+    late = [(*arc(40, 40)[0][:2], 3), *arc(40, 0)[::5], *arc(0, 120)[::3]]
+    gap = [*arc(120, 120 + gap_deg, z_mm=0.5)[::89], *arc(120 + gap_deg, 272)]
+    steps = follow(started(), *late, *gap)
+    assert steps[-1].success[0] == success
+    assert steps[-1].coverage[0] == pytest.approx(1 - gap_deg / 270, abs=0.03)
+    assert sum(step.reward_terms["traced"][0] for step in steps) == pytest.approx(5 * steps[-1].coverage[0])
+
+
 def test_running_on_round_the_circle_meets_no_jump_in_progress():
     steps = follow(started(), (20, 0, 3), (20, 0, -0.4), *arc(0, 200, z_mm=1), *arc(200, 400, z_mm=1))
     assert min(step.reward_terms["progress"][0] for step in steps) > -0.1

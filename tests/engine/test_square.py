@@ -42,6 +42,26 @@ def test_the_demonstrator_succeeds_and_earns_its_progress():
     assert np.median(progress / start_mm) == pytest.approx(0.1)
 
 
+@pytest.mark.parametrize("retreats", [False, True], ids=["script", "retreat after success"])
+def test_the_nut_is_lowered_to_the_table_before_it_is_let_go(retreats):
+    ids = np.arange(8)
+    task = square(ids)
+    script, done, peak_n = task.demonstrator(ids, Demos()), np.zeros(len(ids), bool), 0
+    dropped_from_mm = np.full(len(ids), np.nan)
+    for now in range(170):
+        actions, before = script(ids, now)[1], task.situation(ids)
+        if retreats:
+            actions[done] = task.retreat(ids)[done]
+        lets_go = before.threaded & (actions[:, 6] < 0) & np.isnan(dropped_from_mm)
+        dropped_from_mm[lets_go] = before.nut_mm[lets_go, 2] - 10
+        step = task.step(ids, actions)
+        done |= step.success
+        peak_n = max(peak_n, step.peak_force_n.max())
+    assert done.all()
+    assert dropped_from_mm.max() < 5
+    assert peak_n < 100
+
+
 def test_the_nut_starts_in_its_zone_at_any_yaw_and_lies_still():
     ids = np.arange(200)
     task = square(ids)

@@ -7,6 +7,7 @@ import sqlite3
 import zipfile
 from base64 import b64encode
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
@@ -15,6 +16,7 @@ from pacact_backend.db.models import Job, JobManifest
 from pacact_backend.jobs import manifests
 from pacact_backend.settings import Settings
 from pacact_backend.upkeep import cleaning, doctor, restoring
+from pacact_engine.spec.tasks import TASKS
 from tests.samples import DATA
 from tests.service.store_lab import API, STEPS, WEIGHTS, StoreLab, cut_off, on_both
 from tests.service.test_upkeep import opened
@@ -113,7 +115,21 @@ def results(lab):
     return lab.client.get(f"{API}/experiments/1/summary").json()["results"]
 
 
-def test_resume_after_an_upgrade_keeps_what_has_finished_and_carries_on_from_it(home):
+@pytest.fixture
+def unchanged_task(monkeypatch):
+    """Resume carries on from an earlier release's jobs only on the task's version that they ran on."""
+    monkeypatch.setitem(TASKS, "contour", replace(TASKS["contour"], version=1))
+
+
+def test_resume_on_a_new_version_of_the_task_starts_afresh_and_keeps_the_old_results(home):
+    cut_off(home / "jobs" / LAST_TEST / "1" / STEPS)
+    with lab_in(Settings(home=home)) as lab:
+        lab.resume(1)
+        assert lab.work()[:2] == ["collect", "pretrain"]
+        assert "act (pacact 0.1.0)" in {row["variant"] for row in results(lab)}
+
+
+def test_resume_after_an_upgrade_keeps_what_has_finished_and_carries_on_from_it(home, unchanged_task):
     edit(
         home,
         "UPDATE experiments SET state = 'cancelled';"
@@ -130,7 +146,7 @@ def test_resume_after_an_upgrade_keeps_what_has_finished_and_carries_on_from_it(
         assert "Made by pacact 0.1.0" in lab.client.get("/experiments/1").text
 
 
-def test_an_old_test_that_is_damaged_is_done_again_on_the_old_checkpoint(home):
+def test_an_old_test_that_is_damaged_is_done_again_on_the_old_checkpoint(home, unchanged_task):
     cut_off(home / "jobs" / LAST_TEST / "1" / STEPS)
     with lab_in(Settings(home=home)) as lab:
         lab.resume(1)

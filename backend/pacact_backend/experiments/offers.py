@@ -12,11 +12,12 @@ from pacact_engine.spec.tasks import TASKS
 
 
 def can_follow(task: str, plan: Plan) -> bool:
-    """Return whether the experiment's methods, and the version of the task that it ran on, are installed."""
+    """Return whether the experiment's methods are installed, and its checkpoints serve on today's task."""
     if task == OFFLINE or task not in TASKS:
         return False
-    versions = {job.task_version for job in plan.jobs.values() if job.stage not in IMPORTS}
-    return versions <= {TASKS[task].version} and all(run.method in METHODS for run in plan.runs)
+    made_here = [job for job in plan.jobs.values() if job.stage not in IMPORTS]
+    is_usable = all(TASKS[task].can_use(job.task_version, job.observes_true_state) for job in made_here)
+    return is_usable and all(run.method in METHODS for run in plan.runs)
 
 
 def can_extend(task: str, plan: Plan) -> bool:

@@ -6,13 +6,19 @@ from pacact_engine.core.features import ENVIRONMENT_STATE, STATE
 from pacact_engine.robots.kinematics import Arm
 from pacact_engine.spec.task_info import TaskInfo
 from pacact_engine.tasks.arm_facts import ARM_SETTINGS, ARM_SIGNALS, LONGER_TRAINING, ON_OUR_ARM
-from pacact_engine.tasks.metal_touch.geometry import ACTION_LIMITS_M, FORCE_LIMITS, drawing
+from pacact_engine.tasks.metal_touch.geometry import ACTION_LIMITS_M, FORCE_LIMITS, WAYPOINTS_MM, drawing
+
+_SIGNALS = ARM_SIGNALS | {"off_path_mm": "mm", "lost_contact": "share of the step"}
+_TRACING_SIGNALS = _SIGNALS | {"newly_traced": "share of the path"}
 
 
-def _metal_touch(name: str, summary: str, true_state_size: int, **more: Any) -> TaskInfo:
+def _metal_touch(name: str, summary: str, **more: Any) -> TaskInfo:
+    true_state_size = 13 + len(WAYPOINTS_MM[name])
     return TaskInfo(
         title=name.title(),
         summary=summary,
+        version=2,
+        usable_versions=(1,),
         implementation=f"{__name__}.{name}:{name.title()}",
         gym_id=f"PacAct/{name.title()}-v0",
         control_hz=10,
@@ -24,7 +30,6 @@ def _metal_touch(name: str, summary: str, true_state_size: int, **more: Any) -> 
         state="six joint angles in radians, from the base",
         action="tip position (x, y, z) in metres",
         action_limits=ACTION_LIMITS_M,
-        signals=ARM_SIGNALS | {"off_path_mm": "mm", "lost_contact": "share of the step"},
         force_limits=FORCE_LIMITS,
         implements=(*ARM_SETTINGS, "scene.probe_radius_mm"),
         **ON_OUR_ARM,
@@ -32,14 +37,19 @@ def _metal_touch(name: str, summary: str, true_state_size: int, **more: Any) -> 
     )
 
 
-CONTOUR = _metal_touch("contour", "Slide the probe along a circle on the disc, through four regions.", 15)
+CONTOUR = _metal_touch(
+    "contour", "Slide the probe along a circle on the disc, through four regions.", signals=_TRACING_SIGNALS
+)
 DIAMOND = _metal_touch(
-    "diamond", "Touch four regions in turn, lifting the probe between them.", 16, settings=LONGER_TRAINING
+    "diamond",
+    "Touch four regions in turn, lifting the probe between them.",
+    signals=_SIGNALS,
+    settings=LONGER_TRAINING,
 )
 CROSS = _metal_touch(
     "cross",
     "Slide from the centre to each of the four regions and back.",
-    19,
+    signals=_TRACING_SIGNALS,
     settings=LONGER_TRAINING | {"act": {"tip_history": 6}, "posttrain": {"patience": 150}},
     paper_settings={"act": {"tip_history": 0}},
     paper_methods=("act", "pac-act", "pac-act-plus"),

@@ -1,4 +1,4 @@
-"""Diamond: touch each region in turn, and break contact between them."""
+"""Diamond: touch each region in turn, and lift the tip clear of the disc between them."""
 
 from itertools import pairwise
 
@@ -6,10 +6,13 @@ import numpy as np
 
 from pacact_engine.core.features import Array
 from pacact_engine.tasks.base import Setup
+from pacact_engine.tasks.metal_touch.geometry import CLEAR_MM
 from pacact_engine.tasks.metal_touch.paths import line
 from pacact_engine.tasks.metal_touch.straight_legs import StraightLegs
 from pacact_engine.tasks.metal_touch.task import FREE_SPACE_WEIGHT, HOVER_MM, Verdict
 
+_LIFT_PROGRESS_MM = 3.0
+"""Lifting clear after a touch earns as much progress as this much of a path in contact."""
 _SLIDE_MM = 2.0
 _RAMP_MM = 6.0
 """The demonstrator glides down, through the region and up again, so its place on the path tells it whether
@@ -17,6 +20,8 @@ to sink or rise. Straight down and up, one frame would not."""
 
 
 class Diamond(StraightLegs):
+    """A touch counts only if the tip has been 1 mm above the disc since the last one."""
+
     name = "diamond"
     leg_weight = FREE_SPACE_WEIGHT
 
@@ -27,10 +32,17 @@ class Diamond(StraightLegs):
     def _restart(self, ids: Array) -> None:
         self._lifted[ids] = True
 
+    def _position_mm(self, ids: Array, tip_mm: Array) -> Array:
+        touched = self.touched[ids]
+        is_rising = ~self._lifted[ids] & (touched < len(self.waypoints_mm))
+        lifts = np.minimum(touched, len(self.waypoints_mm) - 1) - is_rising * (1 - tip_mm[:, 2] / CLEAR_MM)
+        return super()._position_mm(ids, tip_mm) + _LIFT_PROGRESS_MM * lifts
+
     def _judge(self, ids: Array, tip_mm: Array, touching: Array) -> Verdict:
-        lifted = self._lifted[ids, None] | np.logical_or.accumulate(~touching, axis=1)
+        clear = tip_mm[..., 2] >= CLEAR_MM
+        lifted = self._lifted[ids, None] | np.logical_or.accumulate(clear, axis=1)
         since_touch = np.logical_or.accumulate(self._touch(ids, tip_mm, touching & lifted), axis=1)
-        self._lifted[ids] = np.where(since_touch[:, -1], (since_touch & ~touching).any(axis=1), lifted[:, -1])
+        self._lifted[ids] = np.where(since_touch[:, -1], (since_touch & clear).any(axis=1), lifted[:, -1])
         return Verdict(
             off_path_mm=np.linalg.norm(self._offset_mm(ids, tip_mm[:, -1])[:, :2], axis=-1),
             lost_contact=np.zeros(len(ids)),
@@ -38,8 +50,9 @@ class Diamond(StraightLegs):
             success=self._share_done(ids) == 1,
         )
 
-    def true_state(self, ids: Array) -> Array:
-        return np.column_stack([super().true_state(ids), self._lifted[ids]])
+    def _own_state(self, ids: Array) -> Array:
+        """Return whether the tip has lifted clear since its last touch."""
+        return self._lifted[ids]
 
     def _plan(self, start_mm: Array, pace: float, press_mm: float) -> Array:
         down, up = np.array([0, 0, -press_mm]), np.array([0, 0, HOVER_MM])

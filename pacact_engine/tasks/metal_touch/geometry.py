@@ -11,6 +11,10 @@ RIM_RADIUS_MM = 30.0
 RIM_HEIGHT_MM = 8.0
 PATH_RADIUS_MM = 20.0
 TOLERANCE_MM = 2.0
+MIN_TRACED_SHARE = 0.9
+"""The share of Contour's arc, or of Cross's legs, that must be traced in contact."""
+CLEAR_MM = 1.0
+"""On Diamond the tip must rise this far above the disc between two touches."""
 REGIONS_MM = ((PATH_RADIUS_MM, 0.0), (0.0, PATH_RADIUS_MM), (-PATH_RADIUS_MM, 0.0), (0.0, -PATH_RADIUS_MM))
 ARC_RAD = 1.5 * math.pi
 """The contour runs anticlockwise from the first region to the fourth."""

@@ -63,6 +63,8 @@ class MetalTouch(ArmTask):
         self._reached_mm = np.zeros(setup.count)
         self._coverage = np.zeros(setup.count)
         self._first_touch = np.zeros(setup.count, np.int64)
+        self._on_disc = np.zeros(setup.count, bool)
+        self._traces = "newly_traced" in setup.info.signals
 
     @abstractmethod
     def _restart(self, ids: Array) -> None:
@@ -75,6 +77,10 @@ class MetalTouch(ArmTask):
     @abstractmethod
     def _position_mm(self, ids: Array, tip_mm: Array) -> Array:
         """Place along the reference, never past the next waypoint. Its change is the progress."""
+
+    @abstractmethod
+    def _own_state(self, ids: Array) -> Array:
+        """Return the (n,) value that the task's rules remember beside the touches and the coverage."""
 
     @abstractmethod
     def _plan(self, start_mm: Array, pace: float, press_mm: float) -> Array:
@@ -104,7 +110,7 @@ class MetalTouch(ArmTask):
             self.randomizer.limits.position_range_mm * MM * draws[:, :2]
         )
         self.physics.batch.mocap_pos[ids, 0, 2] = self.randomizer.strengths("part_height_mm", seeds) * MM
-        for values in (self.touched, self._stride_m, self._coverage, self._first_touch):
+        for values in (self.touched, self._stride_m, self._coverage, self._first_touch, self._on_disc):
             values[ids] = 0
         self.command_m[ids] = start_mm * MM
         self._restart(ids)
@@ -117,15 +123,27 @@ class MetalTouch(ArmTask):
         return self.physics.batch.mocap_pos[ids, 0] + [0, 0, geometry.DISC_HEIGHT_MM * MM]
 
     def true_state(self, ids: Array) -> Array:
-        tip = (self.arm.tip(self.physics.batch.qpos[ids]) - self.part_m(ids)) / MM
-        ahead = self.target_mm(ids) - tip
-        radius = np.linalg.norm(tip[:, :2], axis=-1) - geometry.PATH_RADIUS_MM
-        # Each distance also comes squashed, which resolves its last millimetres.
-        fine = np.tanh(np.column_stack([ahead[:, :2] / 4, tip[:, 2], radius / 2]))
-        stage = np.eye(len(self.waypoints_mm) + 1)[self.touched[ids]]
-        return np.column_stack([tip / 20, ahead[:, :2] / 20, fine, stage, self._coverage[ids]]).astype(
-            np.float32
-        )
+        """Return the tip's place on the part, its contact, the waypoints touched, and the task's own progress.
+
+        The servos are stiff and every command is a position, so the arm's speed says nothing more.
+        """
+        tip_mm = (self.arm.tip(self.physics.batch.qpos[ids]) - self.part_m(ids)) / MM
+        radius_mm = np.linalg.norm(tip_mm[:, :2], axis=-1)
+        force_n = np.linalg.norm(self.wrench[ids, :3], axis=-1)
+        columns = [
+            tip_mm / geometry.PATH_RADIUS_MM,
+            radius_mm / geometry.PATH_RADIUS_MM,
+            # Each coordinate also comes squashed, which resolves single millimetres.
+            np.tanh(tip_mm[:, :2] / 4),
+            np.tanh(tip_mm[:, 2]),
+            np.tanh((radius_mm - geometry.PATH_RADIUS_MM) / 2),
+            self._on_disc[ids],
+            np.tanh(force_n / geometry.FORCE_LIMITS.high_n),
+            np.eye(len(self.waypoints_mm) + 1)[self.touched[ids]],
+            self._coverage[ids],
+            self._own_state(ids),
+        ]
+        return np.column_stack(columns).astype(np.float32)
 
     def _advance(self, ids: Array, actions: Array) -> Step:
         command = actions
@@ -137,18 +155,21 @@ class MetalTouch(ArmTask):
             force_n >= geometry.FORCE_LIMITS.contact_n
         )
 
-        regions_before = self._regions(ids)
+        touched_before = self.touched[ids]
         verdict = self._judge(ids, tip_mm, touching)
         self._first_touch[ids] += self.touched[ids] == 0
         position = self._position_mm(ids, tip_mm[:, -1])
         stride = command - self.command_m[ids]
         signals = {
             "progress_mm": position - self._reached_mm[ids],
-            "new_milestones": self._regions(ids) - regions_before,
+            "new_milestones": self.touched[ids] - touched_before,
             "jerk_mm": np.linalg.norm(stride - self._stride_m[ids], axis=-1) / MM,
             "off_path_mm": verdict.off_path_mm,
             "lost_contact": verdict.lost_contact,
         }
+        if self._traces:
+            signals["newly_traced"] = verdict.coverage - self._coverage[ids]
+        self._on_disc[ids] = touching[:, -1]
         self.command_m[ids] = command
         self._stride_m[ids] = stride
         self._reached_mm[ids] = position
@@ -202,4 +223,5 @@ class MetalTouch(ArmTask):
             "reached": self._reached_mm,
             "coverage": self._coverage,
             "first_touch": self._first_touch,
+            "on_disc": self._on_disc,
         }

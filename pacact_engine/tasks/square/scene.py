@@ -7,6 +7,8 @@ from pacact_engine.tasks.square import geometry
 
 FINGERS = ("left_finger", "right_finger")
 FINGER_TRAVEL_M = 0.04
+TOUCHING_NUT = (*FINGERS, "peg")
+"""The bodies whose contact with the nut has a sensor of the same name."""
 _NUT_KG_PER_M3 = 700.0
 """Wood: the nut weighs 100 g."""
 _SENSOR_FROM_WRIST_M = 0.07
@@ -62,6 +64,9 @@ def square_scene() -> str:
         f'contype="{_PEG}" priority="1" friction="0.3" rgba="0.3 0.45 0.8 1"',
     )
     finger_servos = "".join(f'<position joint="{name}" kp="1200" kv="110"/>' for name in FINGERS)
+    contacts = "".join(
+        f'<contact name="{name}" body1="{name}" body2="nut" data="found"/>' for name in TOUCHING_NUT
+    )
     return f"""
     <mujoco model="square">
       <compiler angle="radian"/>
@@ -83,5 +88,5 @@ def square_scene() -> str:
         <body name="nut"><freejoint/>{_nut()}</body>
       </worldbody>
       <actuator>{arm_servos()}{finger_servos}</actuator>
-      <sensor>{SENSORS}</sensor>
+      <sensor>{SENSORS}{contacts}</sensor>
     </mujoco>"""

@@ -11,7 +11,8 @@ _STRIDE_MM = 8.0
 _CAREFUL_MM = 3.0
 """The stride while the nut comes down on the peg."""
 _TURN_RAD = 0.08
-_RELEASE_BELOW_TOP_MM = 35.0
+_LOWERING_MM = 6.0
+"""The stride while the nut slides down the peg."""
 
 
 def _towards(error: Array, limit: Array) -> Array:
@@ -30,13 +31,14 @@ def _fetching(now: Situation, closing: Array) -> tuple[Array, Array, Array]:
 
 
 def _carrying(now: Situation) -> tuple[Array, Array, Array]:
-    """Up, over the peg, and down a funnel onto it."""
+    """Up, over the peg, and down a funnel onto it. The gripper opens once the nut is down on the table."""
     off, below_top = now.off_peg_mm + LEVER_MM / 2 * np.abs(now.turn_to_peg), now.to_peg_mm[:, 2]
     way = now.to_peg_mm.copy()
-    way[:, 2] += np.where(now.threaded, -70, np.interp(off, [2, 5, 10], [-40, 15, CARRY_ABOVE_MM]))
+    way[:, 2] += np.interp(off, [2, 5, 10], [-40, 15, CARRY_ABOVE_MM])
+    way[now.threaded, 2] = -now.nut_clearance_mm[now.threaded]
     would_strike = ~now.threaded & (below_top > -8) & (now.off_peg_mm < 110) & (now.off_peg_mm > 15)
     way[would_strike, :2] = 0
-    return way, now.turn_to_peg, ~now.threaded | (below_top < _RELEASE_BELOW_TOP_MM)
+    return way, now.turn_to_peg, ~(now.threaded & now.nut_is_down)
 
 
 def script(now: Situation, command: Array, pace: Array) -> Array:
@@ -47,10 +49,11 @@ def script(now: Situation, command: Array, pace: Array) -> Array:
         for one, other in zip(_carrying(now), _fetching(now, command[:, 6] > 0), strict=True)
     )
     careful = now.held & ~now.threaded & (way[:, 2] < 0)
+    vertical_stride_mm = np.select([careful, now.threaded], [_CAREFUL_MM, _LOWERING_MM], _STRIDE_MM)
     return np.column_stack(
         [
             1e-3 * _towards(way[:, :2], pace * _STRIDE_MM),
-            1e-3 * _towards(way[:, 2:], pace * np.where(careful, _CAREFUL_MM, _STRIDE_MM)[:, None]),
+            1e-3 * _towards(way[:, 2:], pace * vertical_stride_mm[:, None]),
             -_GAIN * command[:, 3:5],
             _towards(turn[:, None], pace * _TURN_RAD),
             np.where(close, 1.0, -1.0),

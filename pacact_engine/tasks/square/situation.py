@@ -16,6 +16,8 @@ CARRY_ABOVE_MM = 30.0
 LEVER_MM = 60.0
 """A turn counts as the distance that it moves a point this far out."""
 SEATED_MM = 50.0
+_DOWN_MM = 4.0
+"""A nut this near the table may be let go."""
 
 
 def _wrapped(angle: Array, period: float) -> Array:
@@ -45,6 +47,15 @@ class Situation:
     @cached_property
     def nut_yaw(self) -> Array:
         return np.arctan2(self.nut_frame[:, 1, 0], self.nut_frame[:, 0, 0])
+
+    @cached_property
+    def nut_clearance_mm(self) -> Array:
+        """The height of the nut's underside above the table."""
+        return self.nut_mm[:, 2] - geometry.NUT_THICKNESS_MM / 2
+
+    @cached_property
+    def nut_is_down(self) -> Array:
+        return self.nut_clearance_mm < _DOWN_MM
 
     @cached_property
     def opening_mm(self) -> Array:

@@ -8,9 +8,10 @@ from pacact_engine.spec.settings import Demos, Disturbances
 from pacact_engine.tasks.arm_task import ArmTask
 from pacact_engine.tasks.base import Demonstrator, Setup, Step
 from pacact_engine.tasks.square import geometry
-from pacact_engine.tasks.square.scene import FINGER_TRAVEL_M, FINGERS, square_scene
+from pacact_engine.tasks.square.scene import FINGER_TRAVEL_M, FINGERS, TOUCHING_NUT, square_scene
 from pacact_engine.tasks.square.script import script
 from pacact_engine.tasks.square.situation import Situation
+from pacact_engine.tasks.square.state import pose_features
 
 _START_M = np.array([-0.1, 0.07, 0.2])
 _START_SPREAD_M = 0.01
@@ -41,6 +42,8 @@ class Square(ArmTask):
         self._stride_m, self._nut_start_m = np.zeros((2, setup.count, 3))
         self._remaining_mm = np.zeros(setup.count)
         self._milestones = np.zeros(setup.count, np.int64)
+        self._touching_nut = np.zeros((setup.count, len(TOUCHING_NUT)), bool)
+        self._contact_sensors = [self.physics.sensor(name).start for name in TOUCHING_NUT]
 
     def situation(self, ids: Array) -> Situation:
         raised_mm = 1e3 * self.physics.batch.mocap_pos[ids, 0]
@@ -65,7 +68,8 @@ class Square(ArmTask):
         nut = np.column_stack([self._nut_start_m[ids], np.cos(half_yaw), zero, zero, np.sin(half_yaw)])
         self.physics.batch.qpos[ids, len(self.joint_names) :] = nut
         self.physics.batch.mocap_pos[ids, 0, 2] = 1e-3 * self.randomizer.strengths("part_height_mm", seeds)
-        self._stride_m[ids], self._milestones[ids] = 0, 0
+        for values in (self._stride_m, self._milestones, self._touching_nut):
+            values[ids] = 0
         self._remaining_mm[ids] = self.situation(ids).remaining_mm
 
     def hold(self, ids: Array) -> Array:
@@ -88,6 +92,7 @@ class Square(ArmTask):
         sensors, fault = self.physics.step(ids, targets)
         self.physics.batch.qpos[ids[fault]] = before[fault]
         force_n, wrench = self.sensor.read(sensors)
+        self._touching_nut[ids] = sensors[:, -1, self._contact_sensors] > 0
         now = self.situation(ids)
         success = now.success & ~fault
         passed = [
@@ -119,25 +124,10 @@ class Square(ArmTask):
         )
 
     def true_state(self, ids: Array) -> Array:
-        now, command = self.situation(ids), self._command[ids]
-        ways = np.column_stack([now.to_handle_mm, now.to_peg_mm])
-        turns = np.column_stack([now.turn_to_handle, now.turn_to_peg])
-        # Each distance also comes squashed, which resolves its last millimetres.
-        return np.column_stack(
-            [
-                ways / 120,
-                np.tanh(ways / 12),
-                turns / 0.6,
-                np.tanh(turns / 0.15),
-                now.nut_frame[:, :2, 0],
-                5 * now.nut_frame[:, :2, 2],
-                (1e3 * command[:, :3] - now.tip_mm) / 10,
-                10 * command[:, 3:5],
-                now.opening_mm / 40 - 1,
-                now.held,
-                now.threaded,
-            ]
-        ).astype(np.float32)
+        """Return the poses of the gripper, the nut and the peg, the nut's contacts, and the milestones reached."""
+        milestones = np.eye(_MILESTONES + 1)[self._milestones[ids]]
+        poses = pose_features(self.situation(ids), self._command[ids])
+        return np.column_stack([poses, self._touching_nut[ids], milestones]).astype(np.float32)
 
     def demonstrator(self, seeds: Array, demos: Demos) -> Demonstrator:
         generators = [np.random.default_rng([seed, 1]) for seed in seeds]
@@ -150,7 +140,9 @@ class Square(ArmTask):
             draws = np.array(
                 [generators[i].normal(size=6) * (generators[i].random() < _PUSH_CHANCE) for i in active]
             )
-            clearance_mm = np.where(now.held | now.threaded, -now.to_peg_mm[:, 2], -now.to_handle_mm[:, 2])
+            # Pushes fade near the peg's top and the nut's, where one would drive a part or a finger into it.
+            above_nut_mm = now.tip_mm[:, 2] - now.nut_mm[:, 2] - geometry.NUT_THICKNESS_MM / 2
+            clearance_mm = np.where(now.held | now.threaded, -now.to_peg_mm[:, 2], above_nut_mm)
             size_mm = noise_mm + np.clip(clearance_mm / 20 - 0.5, 0, 1)[:, None] * demos.noise_approach_mm
             executed = plan.copy()
             executed[:, :6] += (
@@ -161,8 +153,12 @@ class Square(ArmTask):
         return act
 
     def retreat(self, ids: Array) -> Array:
+        """Set the nut down if it is still held, then let go and rise."""
+        now = self.situation(ids)
         actions = self.hold(ids)
         actions[:, 2] = np.clip(_START_M[2] - self._command[ids, 2], 0, 0.004)
+        is_lowering = now.held & ~now.nut_is_down & (self._command[ids, 6] > 0)
+        actions[is_lowering] = script(now, self._command[ids], np.ones(len(ids)))[is_lowering]
         return actions
 
     def part_m(self, ids: Array) -> Array:
@@ -175,4 +171,5 @@ class Square(ArmTask):
             "nut_start": self._nut_start_m,
             "remaining": self._remaining_mm,
             "milestones": self._milestones,
+            "touching_nut": self._touching_nut,
         }
