@@ -11,6 +11,8 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from pacact_backend.auth import access
 from pacact_backend.auth import routes as auth
+from pacact_backend.channels import routes as channels
+from pacact_backend.channels.courier import Courier
 from pacact_backend.db.database import Database
 from pacact_backend.experiments import form_pages, spec_pages
 from pacact_backend.experiments import pages as experiment_pages
@@ -27,7 +29,7 @@ from pacact_backend.manual import pages as manual_pages
 from pacact_backend.reports import pages as report_pages
 from pacact_backend.reports import routes as reports
 from pacact_backend.results import pages as result_pages
-from pacact_backend.results import rendering, replay
+from pacact_backend.results import rendering, replay, tensorboard
 from pacact_backend.results import routes as results
 from pacact_backend.review import routes as review
 from pacact_backend.settings import Settings
@@ -47,13 +49,16 @@ MAX_REQUEST_BYTES = 1_000_000
 def _private_routes(app: FastAPI) -> APIRouter:
     """Viewers read and members write, unless a router is given its own rule here."""
     router, usual = APIRouter(dependencies=[Depends(access.signed_in)]), [Depends(access.members_write)]
-    router.include_router(account.router, prefix="/api/v1")
-    router.include_router(admin.router, prefix="/api/v1", dependencies=[Depends(access.admins_only)])
+    for for_everyone in (account.router, channels.account_router):
+        router.include_router(for_everyone, prefix="/api/v1")
+    for for_admins in (admin.router, channels.admin_router):
+        router.include_router(for_admins, prefix="/api/v1", dependencies=[Depends(access.admins_only)])
     for feature in (
         experiments,
         results,
         replay,
         rendering,
+        tensorboard,
         jobs,
         downloads,
         imports,
@@ -89,11 +94,14 @@ def _private_routes(app: FastAPI) -> APIRouter:
 
 def create_app(settings: Settings, database: Database) -> FastAPI:
     reconciler = Reconciler(database, Broker(settings), settings.lease_s)
+    courier = Courier(database)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         reconciler.start()
+        courier.start()
         yield
+        courier.stop()
         reconciler.stop()
 
     app = FastAPI(title="pacact", version=__version__, lifespan=lifespan, openapi_url=None)

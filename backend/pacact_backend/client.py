@@ -144,6 +144,10 @@ class Client:
         """All its results, as a zip."""
         return self._save(f"/experiments/{experiment:d}/archive.zip", target)
 
+    def download_tensorboard(self, experiment: int, target: str | os.PathLike[str]) -> Path:
+        """Save its curves so far, as a zip of TensorBoard event files."""
+        return self._save(f"/experiments/{experiment:d}/tensorboard.zip", target)
+
     def download_job(self, job: str, target: str | os.PathLike[str], what: Download = "checkpoint") -> Path:
         """As a zip. An export waits for a worker."""
         return self._save(f"/jobs/{job}/{'exports/' * (what in ('onnx', 'lerobot'))}{what}.zip", target)

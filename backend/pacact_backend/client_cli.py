@@ -23,6 +23,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 class What(StrEnum):
     RESULTS = "results"
+    TENSORBOARD = "tensorboard"
     CHECKPOINT = "checkpoint"
     ONNX = "onnx"
     LEROBOT = "lerobot"
@@ -164,18 +165,20 @@ def download(
     ] = None,
     out: Annotated[Path | None, typer.Option(dir_okay=False, show_default="WHAT-ID.zip")] = None,
 ) -> None:
-    """Download results, a checkpoint, an export or a dataset."""
+    """Download results, curves for TensorBoard, a checkpoint, an export or a dataset."""
     is_job, source = len(source) == 20 and source.isalnum(), source.removeprefix("#")
     what = what or (What.CHECKPOINT if is_job else What.RESULTS)
     target = out or Path(f"{what}-{source}.zip")
     with _client() as client:
         if what == What.RESULTS and source.isdecimal():
             client.download(int(source), target)
-        elif what != What.RESULTS and is_job:
+        elif what == What.TENSORBOARD and source.isdecimal():
+            client.download_tensorboard(int(source), target)
+        elif what not in (What.RESULTS, What.TENSORBOARD) and is_job:
             client.download_job(source, target, what.value)  # type: ignore[arg-type]
         else:
             raise PacactError(
-                "Results take an experiment's id. All else takes a job's, which `pacact show` lists."
+                "Results and tensorboard take an experiment's id. All else takes a job's, which `pacact show` lists."
             )
     typer.echo(target)
 

@@ -112,6 +112,19 @@ def run(
     raise typer.Exit(status)
 
 
+@app.command()
+def tensorboard(
+    run: Annotated[Path, typer.Argument(help="The folder of a `pacact run`, finished or not.")],
+    out: NewFolder,
+) -> None:
+    """Write a run's curves as TensorBoard event files."""
+    from pacact_engine.interop.tensorboard import export_run_folder
+
+    with plain_errors():
+        export_run_folder(run, _empty(out))
+    typer.echo(f"Wrote {out}.")
+
+
 @datasets.command()
 def inspect(
     path: Annotated[Path, typer.Argument(help="The folder that holds meta/info.json.")],

@@ -18,7 +18,7 @@ from pacact_engine.core.snapshot import read_snapshot, write_snapshot
 DEFAULT_CACHE_BUDGET_GB = 20.0
 
 Event = dict[str, Any]
-"""By `type`: `metrics` (step, values), `history` (all rows so far), `progress` (done, total, seconds),
+"""By `type`: `metrics` (step, wall_time, values), `history` (all rows so far), `progress` (done, total, seconds),
 `log` (message) and `alive`."""
 
 
@@ -69,8 +69,13 @@ class Context:
             self._ticked = time.monotonic()
             self.emit({"type": "alive"})
 
-    def metrics(self, step: int, values: dict[str, float]) -> None:
-        row = {"step": step, "values": {name: float(value) for name, value in values.items()}}
+    def metrics(self, step: int, values: dict[str, float], wall_time: float | None = None) -> None:
+        """Log a point of each of these curves. Its `wall_time`, in seconds since 1970, is by default now."""
+        row = {
+            "step": step,
+            "wall_time": wall_time or time.time(),
+            "values": {name: float(value) for name, value in values.items()},
+        }
         with (self.folder / METRICS).open("a") as file:
             file.write(json.dumps(row) + "\n")
         self._rows += 1

@@ -1,7 +1,6 @@
 """Running a whole experiment in one folder, with no server."""
 
 import hashlib
-import json
 import math
 import shutil
 import tempfile
@@ -14,6 +13,7 @@ from filelock import FileLock, Timeout
 from pacact_engine.analysis.figures import catalog
 from pacact_engine.analysis.figures.export import MEDIA_TYPES, export_all
 from pacact_engine.analysis.outputs import JOBS, Curve, Outputs, curves_of
+from pacact_engine.analysis.timed_curves import logged_rows
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import read_json, reading, write_json
 from pacact_engine.core.layout import JOB, METRICS, PLAN, RESULT, SPEC, SUMMARY
@@ -93,9 +93,7 @@ class LocalRun:
         return True
 
     def _curves(self, job_id: str) -> dict[str, Curve]:
-        path = self._folders[job_id] / METRICS
-        lines = path.read_text().splitlines(keepends=True) if path.exists() else []
-        return curves_of(json.loads(line) for line in lines if line.endswith("\n"))
+        return curves_of(logged_rows(self._folders[job_id] / METRICS))
 
     def outputs(self) -> Outputs:
         files = {job_id: folder / RESULT for job_id, folder in self._folders.items()}

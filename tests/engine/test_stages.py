@@ -1,4 +1,5 @@
 import json
+import re
 from functools import partial
 
 import numpy as np
@@ -44,6 +45,7 @@ def contents(run):
     ]
     read = {
         "result.json": lambda content: without_timings(json.loads(content)),
+        "metrics.jsonl": lambda content: re.sub(rb'"wall_time": [\d.]+', b"", content),
         "manifest.json": lambda content: list(json.loads(content)),
     }
     return {path.relative_to(run.folder): read.get(path.name, bytes)(path.read_bytes()) for path in paths}

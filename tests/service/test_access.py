@@ -21,7 +21,7 @@ def new_link(database):
 
 PUBLIC = {"/healthz", "/sign-in", "/join", "/api/v1/sign-in", "/api/v1/join"}
 FOR_ADMINS = re.compile(
-    r"PATCH /api/v1/users|DELETE /api/v1/experiments|\w+ /api/v1/invitations|[PD]\w+ /api/v1/servers"
+    r"PATCH /api/v1/users|DELETE /api/v1/experiments|\w+ /api/v1/(invitations|channels)|[PD]\w+ /api/v1/servers"
 )
 FOR_VIEWERS = re.compile(r"GET (?!.*/edit$)|\w+ /api/v1/(me/|sign-out)")
 

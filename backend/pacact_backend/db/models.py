@@ -41,6 +41,14 @@ class Role(StrEnum):
     """Also invites people and sets their roles."""
 
 
+class Topic(StrEnum):
+    """What a user can choose to hear of on a channel."""
+
+    END = "end"
+    FAILURE = "failure"
+    MENTION = "mention"
+
+
 class Base(DeclarativeBase):
     metadata = MetaData(
         naming_convention={
@@ -103,6 +111,48 @@ class Notice(Base):
     url: Mapped[str]
     created_at: Mapped[float]
     read: Mapped[bool]
+
+
+class Channel(Base):
+    """A Slack, e-mail or webhook address that an admin has registered for notices."""
+
+    __tablename__ = "channels"
+    __table_args__ = (_IDS_NEVER_RETURN,)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    service: Mapped[str]
+    address: Mapped[str]
+    """An Apprise URL. It holds secrets, so it is never shown or logged."""
+    dashboard_url: Mapped[str]
+    """The start of the links in its messages."""
+    user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+    """The one user who may choose it, or None for everyone."""
+    last_tried_at: Mapped[float | None]
+    last_problem: Mapped[str | None]
+
+
+class Subscription(Base):
+    """A user's choice to hear of one topic on one channel."""
+
+    __tablename__ = "subscriptions"
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True)
+    channel_id: Mapped[int] = mapped_column(ForeignKey("channels.id"), primary_key=True)
+    topic: Mapped[str] = mapped_column(primary_key=True)
+
+
+class OutgoingMessage(Base):
+    """A message that waits to be sent to a channel."""
+
+    __tablename__ = "outgoing_messages"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    channel_id: Mapped[int] = mapped_column(ForeignKey("channels.id"))
+    title: Mapped[str]
+    body: Mapped[str]
+    path: Mapped[str]
+    """Of the page that it links to."""
 
 
 class Credential(Base):
@@ -287,6 +337,8 @@ class MetricBlock(Base):
     name: Mapped[str]
     points: Mapped[bytes]
     """Little-endian float64 pairs of step and value. Unlike SQLite's own floats, these can hold NaN."""
+    wall_times: Mapped[bytes | None]
+    """A little-endian float64 for each point. Release 0.1.0 stored none."""
 
 
 class Worker(Base):

@@ -14,7 +14,7 @@ from pacact_backend.jobs import fair_share
 from pacact_backend.jobs.broker import GPU
 from pacact_backend.jobs.compatibility import code_id
 from pacact_backend.jobs.credit import credit_claim
-from pacact_backend.team.notices import notify
+from pacact_backend.team.notices import notify_of_end
 from pacact_engine.analysis.headline import headline, sort_keys
 from pacact_engine.planning.cost import nominal_seconds
 from pacact_engine.planning.plan import IMPORTS, Plan, StageJob
@@ -88,12 +88,7 @@ def _advance(session: Session, experiment: Experiment, jobs: dict[str, Job], has
         errors = [job.error for job in jobs.values() if job.state == State.FAILED]
         experiment.state = State.SUCCEEDED if states == {State.SUCCEEDED} else State.FAILED
         experiment.error, experiment.finished_at = next(iter(errors), None), now(session)
-        notify(
-            session,
-            experiment.user_id,
-            f"{experiment.name} {experiment.state}",
-            f"/experiments/{experiment.id}",
-        )
+        notify_of_end(session, experiment)
 
 
 def _settle(session: Session, job_ids: Collection[str], has_news: bool = False) -> None:

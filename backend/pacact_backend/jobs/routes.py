@@ -37,13 +37,16 @@ def log(services: Services, job: FoundJob) -> str:
 
 
 @router.get("/jobs/{job_id}/metrics")
-def curves(services: Services, job: FoundJob) -> Response:
-    """Every point of every curve, as `{name: {steps, values}}`. A value that is not finite is null."""
+def curves(services: Services, job: FoundJob, wall_times: bool = False) -> Response:
+    """Every point of every curve, as `{name: {steps, values}}`. A value that is not finite is null.
+
+    With `wall_times`, each curve also has those, in seconds since 1970, or null where they are unknown.
+    """
     with services.database.read() as session:
-        stored = metrics.read(session, job.id)
-    return JSONResponse(
-        {
-            name: {"steps": steps.astype(np.int64).tolist(), "values": json_numbers(values)}
-            for name, (steps, values) in stored.items()
-        }
-    )
+        stored = metrics.read_timed(session, job.id)
+    answer = {}
+    for name, curve in stored.items():
+        answer[name] = {"steps": curve.steps.astype(np.int64).tolist(), "values": json_numbers(curve.values)}
+        if wall_times:
+            answer[name]["wall_times"] = json_numbers(curve.wall_times)
+    return JSONResponse(answer)

@@ -9,7 +9,7 @@ from pacact_backend.db.database import now
 from pacact_backend.db.models import Comment, Experiment, User
 from pacact_backend.review import tags
 from pacact_backend.review.schemas import Anchor, CommentItem, CommentText, NewComment
-from pacact_backend.team.notices import notify
+from pacact_backend.team.notices import notify_of_mention
 from pacact_backend.web import markdown
 from pacact_backend.web.dependencies import Services, found
 from pacact_backend.web.schemas import Id
@@ -27,13 +27,10 @@ def _item(comment: Comment) -> CommentItem:
 
 
 def _tell(session: Session, comment: Comment, author: User, names: set[str]) -> None:
-    experiment = found(session, Experiment, comment.experiment_id)
-    text = f"{author.name} named you in a comment on {experiment.name}"
-    url = f"/experiments/{experiment.id}#comment-{comment.id}"
+    url = f"/experiments/{comment.experiment_id}#comment-{comment.id}"
     if comment.anchor:
-        url = Anchor.model_validate(comment.anchor).url(experiment.id, comment.id)
-    for user_id in session.scalars(select(User.id).where(User.name.in_(names - {author.name}))):
-        notify(session, user_id, text, url)
+        url = Anchor.model_validate(comment.anchor).url(comment.experiment_id, comment.id)
+    notify_of_mention(session, comment, author, names, url)
 
 
 @router.get("/experiments/{experiment_id}/comments")
@@ -67,8 +64,9 @@ def edit(services: Services, user: Me, comment_id: Id, given: CommentText) -> Co
     with services.database.write() as session:
         comment = found(session, Comment, comment_id)
         require_author(user, comment.user_id)
-        _tell(session, comment, user, markdown.mentions(given.body) - markdown.mentions(comment.body))
+        newly_named = markdown.mentions(given.body) - markdown.mentions(comment.body)
         comment.body, comment.edited_at = given.body, now(session)
+        _tell(session, comment, user, newly_named)
         return _item(comment)
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from safetensors import SafetensorError, safe_open
 
 from pacact_engine.analysis.episodes import END_REASONS, SUCCESS, Columns, Episodes, summarise
-from pacact_engine.analysis.outputs import curves_of
+from pacact_engine.analysis.timed_curves import timed_curves_of
 from pacact_engine.core.errors import PacactError, SpecError
 from pacact_engine.core.features import ACTION
 from pacact_engine.core.files import reading
@@ -186,5 +186,5 @@ def checked_metrics(folder: Path) -> list[dict[str, Any]]:
     """Return the rows that a job logged, which must make curves."""
     with reading(folder / METRICS) as path:
         rows = read_checked_lines(path) if path.exists() else []
-        curves_of(rows)
+        timed_curves_of(rows)
     return rows
