@@ -27,6 +27,12 @@ app.add_typer(policies, name="policy")
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML or JSON spec.")]
 Checkpoint = Annotated[Path, typer.Argument(help="The folder that holds config.json, ours or LeRobot's.")]
 NewFolder = Annotated[Path, typer.Option(file_okay=False, help="A new or empty folder.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        min=1, help="The most jobs at once. By default one for each GPU, or without any, for each core."
+    ),
+]
 
 
 class Format(StrEnum):
@@ -93,10 +99,19 @@ def run(
     servers: Annotated[
         Path | None, typer.Option(help="A YAML file of the policy servers that the spec names.")
     ] = None,
+    shard: Annotated[
+        str,
+        typer.Option(
+            metavar="I/N", show_default=False, help="Run part I of N, counted from 1. Parts may share --out."
+        ),
+    ] = "1/1",
+    jobs: Jobs = None,
 ) -> None:
     """Run an experiment here, with no server. Run it again to resume."""
     from pacact_engine.cli.terminal import run_in_terminal
     from pacact_engine.planning.memory import check_memory
+    from pacact_engine.planning.shards import Shard
+    from pacact_engine.runtime.capacity import Machine
     from pacact_engine.runtime.local import LocalRun
     from pacact_engine.spec.checking import validated
     from pacact_engine.spec.reading import read_file
@@ -105,10 +120,10 @@ def run(
 
     with plain_errors():
         known = validated(ServerFile, read_file(servers)).servers if servers else {}
-        local = LocalRun(resolve(read_file(spec)), out, reuse or (), known)
+        local = LocalRun(resolve(read_file(spec)), out, reuse or (), known, Shard.parse(shard))
         check_gpu()
         check_memory(local.plan, memory_bytes(), "this machine")
-        status = run_in_terminal(local)
+        status = run_in_terminal(local, Machine.here(jobs))
     raise typer.Exit(status)
 
 

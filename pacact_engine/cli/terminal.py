@@ -26,35 +26,59 @@ from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.rows import Row
 from pacact_engine.analysis.statistics import rate
 from pacact_engine.analysis.verdict import sentences
-from pacact_engine.core.errors import PacactError
 from pacact_engine.core.layout import SUMMARY
-from pacact_engine.runtime.context import Event, StoppedError
+from pacact_engine.planning.plan import Plan
+from pacact_engine.runtime.capacity import Machine
+from pacact_engine.runtime.context import Event
 from pacact_engine.runtime.local import LocalRun
+from pacact_engine.runtime.processes.signals import STOP_SIGNALS
+from pacact_engine.runtime.scheduler import Scheduler
 
 INTERRUPTED = 130
 
 
 def _stop_on_signal() -> Callable[[], bool]:
-    """The first signal asks the stage to save and stop. A second one ends the process at once."""
+    """The first signal asks the jobs to save and stop. A second Ctrl-C ends them at once."""
     asked = threading.Event()
 
     def handle(number: int, _: FrameType | None) -> None:
         asked.set()
-        signal.signal(number, signal.SIG_DFL)
+        # Slurm repeats its own signals, and gives a job time after each.
+        if number == signal.SIGINT:
+            signal.signal(number, signal.SIG_DFL)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, handle)
     return asked.is_set
 
 
-def _reporter(progress: Progress, bar: TaskID, title: str) -> Callable[[Event], None]:
-    def emit(event: Event) -> None:
-        if event["type"] == "progress":
-            progress.update(bar, completed=100 * event["done"] / event["total"])
-        elif event["type"] == "log":
-            progress.console.print(f"{title}: {event['message']}", style="dim")
+class _Bars:
+    """Shows the scheduler's events: a bar for each job that has begun, and the jobs' messages."""
 
-    return emit
+    def __init__(self, progress: Progress, plan: Plan) -> None:
+        self._progress = progress
+        self._plan = plan
+        self._bars: dict[str, TaskID] = {}
+
+    def show(self, job_id: str, event: Event) -> None:
+        title = self._plan.describe(job_id)
+        if event["type"] == "log":
+            self._progress.console.print(f"{title}: {event['message']}", style="dim")
+            return
+        if event["type"] == "waiting":
+            self._progress.console.print(f"{title}: Another shard is running it", style="dim")
+            return
+        if job_id not in self._bars:
+            self._bars[job_id] = self._progress.add_task(title)
+        bar = self._bars[job_id]
+        if event["type"] == "progress":
+            self._progress.update(bar, completed=100 * event["done"] / event["total"])
+        elif event["type"] == "outcome":
+            if event["kind"] in ("succeeded", "stored"):
+                self._progress.update(bar, completed=100)
+            if event["kind"] == "stored":
+                self._progress.update(bar, description=f"{title} (stored)")
+            self._progress.stop_task(bar)
 
 
 def _newtons(force_n: float | None) -> str:
@@ -118,40 +142,32 @@ def print_results(outputs: Outputs) -> None:
     console.print(" ".join(sentences(Findings(outputs))))
 
 
-def run_in_terminal(run: LocalRun) -> int:
-    """Returns the exit status. A failed job holds up only the jobs that need it."""
+def run_in_terminal(run: LocalRun, machine: Machine) -> int:
+    """Run the jobs and print their results. Returns the exit status."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if not run.job_ids:
+        console.print(f"Shard {run.shard} has nothing to do: the spec has only {len(run.plan.runs)} runs.")
+        return 0
     stop_requested = _stop_on_signal()
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    failed: dict[str, str | None] = {}
     with run.claimed():
         with Progress(*columns, TimeElapsedColumn(), TimeRemainingColumn(), console=console) as progress:
-            for job_id, job in run.plan.jobs.items():
-                if job.input in failed:
-                    failed[job_id] = None
-                    continue
-                title = run.plan.describe(job_id)
-                bar = progress.add_task(title)
-                try:
-                    if stop_requested():
-                        raise StoppedError
-                    worked = run.run(job_id, _reporter(progress, bar, title), stop_requested)
-                    progress.update(bar, completed=100, description=title if worked else f"{title} (stored)")
-                except PacactError as error:
-                    failed[job_id] = f"{title} failed. {error}"
-                    progress.stop_task(bar)
-                except StoppedError:
-                    console.print("Stopped. Run the same command again to resume.")
-                    return INTERRUPTED
-        outputs = run.report()
+            scheduler = Scheduler(run, machine, _Bars(progress, run.plan).show, stop_requested)
+            scheduler.run()
+        if scheduler.was_stopped:
+            console.print("Stopped. Run the same command again to resume.")
+            return INTERRUPTED
+        outputs = run.report(machine.cores)
     if outputs.rows:
         print_results(outputs)
     for row in outputs.offline:
         Console(markup=False).print(
             "{variant}, seed {seed}: L1 {l1:.3f} on the held-out episodes".format(**row)
         )
-    for message in filter(None, failed.values()):
-        console.print(message, style="red")
-    if outputs.rows or outputs.offline:
+    for job_id, error in scheduler.errors.items():
+        console.print(f"{run.plan.describe(job_id)} failed. {error}", style="red")
+    if not run.has_drawn:
+        console.print(f"Wrote {run.folder / SUMMARY}. The last shard to end draws the figures.")
+    elif outputs.rows or outputs.offline:
         console.print(f"Wrote {run.folder / SUMMARY} and the figures beside it.")
-    return 1 if failed else 0
+    return 1 if scheduler.errors else 0

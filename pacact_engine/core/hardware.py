@@ -15,12 +15,14 @@ from pacact_engine.core.errors import PacactError
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
+PROCESSORS = Path("/sys/devices/system/cpu")
 _PROBE = """
 import json, torch
 answer = {"torch": torch.__version__, "cuda": torch.version.cuda}
 if torch.cuda.is_available():
     gpu = torch.cuda.get_device_properties()
     answer["gpu"] = [gpu.name, gpu.total_memory]
+    answer["count"] = torch.cuda.device_count()
 print(json.dumps(answer))
 """
 
@@ -34,6 +36,7 @@ class _Probe(NamedTuple):
     gpu: Gpu | None = None
     problem: str | None = None
     """Why a CUDA build of torch cannot use the GPU that the driver lists."""
+    gpu_count: int = 0
 
 
 def _last_line(command: list[str]) -> str:
@@ -58,7 +61,7 @@ def _probe() -> _Probe:
         return _Probe()
     answer = json.loads(_last_line([sys.executable, "-P", "-c", _PROBE]) or "{}")
     if "gpu" in answer:
-        return _Probe(Gpu(*answer["gpu"]))
+        return _Probe(Gpu(*answer["gpu"]), gpu_count=answer["count"])
     if not answer.get("cuda"):
         return _Probe()
     return _Probe(
@@ -71,6 +74,14 @@ def _probe() -> _Probe:
 def gpu() -> Gpu | None:
     """Return the GPU that jobs will use, if there is one."""
     return _probe().gpu
+
+
+def gpu_ids() -> tuple[str, ...]:
+    """Return each usable GPU's name for CUDA_VISIBLE_DEVICES. Slurm names a job's own there, by index or UUID."""
+    count = _probe().gpu_count
+    if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return tuple(name.strip() for name in visible.split(",")[:count])
+    return tuple(map(str, range(count)))
 
 
 def check_gpu() -> None:
@@ -111,14 +122,22 @@ def _memory_limits_bytes() -> Iterator[int]:
         yield granted_mib * 2**20
 
 
+def host_memory_bytes() -> int:
+    """Return the memory of the machine, container or Slurm job."""
+    return min(_memory_limits_bytes())
+
+
 def memory_bytes() -> float:
-    """Return all that a job can use: the memory of the machine, container or Slurm job, and the GPU's."""
+    """Return all that a job can use: the host's memory, and the GPU's."""
     found = gpu()
-    return min(_memory_limits_bytes()) + (found.memory_bytes if found else 0)
+    return host_memory_bytes() + (found.memory_bytes if found else 0)
 
 
 def _cpu_quotas() -> Iterator[int]:
-    """Yield each control group's share of processor time, in whole cores."""
+    """Yield each control group's share of processor time, in whole cores, and the cores that Slurm has granted."""
+    # A cluster need not confine a job to its cores.
+    if granted := os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE"):
+        yield int(granted)
     for folder in _cgroup_folders("cpu"):
         words = _words(folder / "cpu.max")
         words += _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
@@ -128,6 +147,12 @@ def _cpu_quotas() -> Iterator[int]:
 
 def _allowed_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def physical_cores() -> int:
+    """Count a Linux machine's cores without their hyperthreads."""
+    siblings = {path.read_text() for path in PROCESSORS.glob("cpu*/topology/thread_siblings_list")}
+    return len(siblings) or _allowed_cores()
 
 
 def thread_count() -> int:

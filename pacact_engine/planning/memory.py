@@ -11,6 +11,8 @@ from pacact_engine.spec.tasks import TASKS
 
 _FLOAT = 4
 _PROCESS_BYTES = 300e6
+_USUAL_PROCESS_BYTES = 1e9
+"""With torch, MuJoCo, a video encoder and a batch of episodes."""
 _EVALUATION_BATCH = 50
 _RECORDED_BYTES_PER_STEP = 80
 _BACKBONES = {"small": (16, 4.75, 0.03e6), "resnet18": (32, 80, 11.2e6)}
@@ -74,6 +76,11 @@ def least_bytes(plan: Plan, job: StageJob) -> dict[str, float]:
         settings = merge(settings, earlier.settings)
     whole = StageJob.model_validate(job.model_dump() | {"settings": settings})
     return _needs(job, whole.recipe)
+
+
+def expected_bytes(plan: Plan, job: StageJob) -> float:
+    """Return the memory to set aside for a job that runs beside others: twice its least, and the process's own."""
+    return _USUAL_PROCESS_BYTES + 2 * sum(least_bytes(plan, job).values())
 
 
 def check_memory(plan: Plan, capacity_bytes: float, holder: str) -> None:

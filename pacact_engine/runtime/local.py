@@ -2,27 +2,31 @@
 
 import hashlib
 import math
+import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
-from filelock import FileLock, Timeout
-
-from pacact_engine.analysis.figures import catalog
-from pacact_engine.analysis.figures.export import MEDIA_TYPES, export_all
 from pacact_engine.analysis.outputs import JOBS, Curve, Outputs, curves_of
 from pacact_engine.analysis.timed_curves import logged_rows
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import read_json, reading, write_json
-from pacact_engine.core.layout import JOB, METRICS, PLAN, RESULT, SPEC, SUMMARY
+from pacact_engine.core.layout import JOB, METRICS, PLAN, RESULT, RUN, SPEC, SUMMARY, UNFINISHED
 from pacact_engine.interop.importing.archives import unpack
 from pacact_engine.interop.importing.finding import find, import_job
+from pacact_engine.interop.importing.progress import Identity, Unfinished, read_identity, read_unfinished
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.planning.planner import Servers, make_plan
+from pacact_engine.planning.shards import WHOLE, Shard
 from pacact_engine.planning.stored import Stored, settle
+from pacact_engine.runtime.allotment import allot_threads
+from pacact_engine.runtime.capacity import Machine, fewer_threads
 from pacact_engine.runtime.context import Context, Event
+from pacact_engine.runtime.figure_files import write_figures
+from pacact_engine.runtime.locks import Locks
 from pacact_engine.runtime.runner import run_job
 from pacact_engine.runtime.store import LocalStore, damage_in, has_finished, set_aside
 from pacact_engine.spec.experiment import Spec
@@ -30,11 +34,22 @@ from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.servers import Server, api_key_for
 
 FIGURES, CACHE = "figures", "cache"
+_PRESENCE = "presence"
+"""The lock that a whole run holds alone, and that shards hold together."""
+_ENTERING_OR_LEAVING = "door"
+"""The lock around writing the files at the top of the folder."""
 
 
 class LocalRun:
+    """An experiment, or one shard of it, and the folder that holds its jobs."""
+
     def __init__(
-        self, spec: Spec, folder: Path, reuse: Sequence[Path] = (), servers: dict[str, Server] | None = None
+        self,
+        spec: Spec,
+        folder: Path,
+        reuse: Sequence[Path] = (),
+        servers: dict[str, Server] | None = None,
+        shard: Shard = WHOLE,
     ) -> None:
         """`reuse` lists other runs' folders, in which to look for finished jobs."""
         self.folder = folder
@@ -45,6 +60,11 @@ class LocalRun:
         self.plan = make_plan(self.spec, self._stored_job, servers=Servers(self._servers, occasion))
         self._folders = {job_id: folder / JOBS / job_id for job_id in self.plan.jobs}
         self._store = LocalStore(self.plan, folder, reuse, spec.reuse)
+        self.shard = shard
+        self.job_ids = shard.job_ids(self.plan)
+        self.locks = Locks(folder)
+        self.has_drawn = False
+        self._presence: BinaryIO | None = None
 
     def _finished(self, job_id: str) -> Path | None:
         folders = (source / JOBS / job_id for source in self._sources)
@@ -57,39 +77,95 @@ class LocalRun:
         with reading(folder / JOB) as path:
             return Stored(StageJob.model_validate(read_json(path)), folder)
 
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Hold the folder. One that is in use, or holds anything but this spec's run, is refused."""
+    def _refuse_other_content(self) -> None:
+        # Listed first, since a shard that starts at the same moment writes the spec before any of these.
+        taken = [name for name in (SUMMARY, PLAN, RUN, FIGURES, JOBS, CACHE) if (self.folder / name).exists()]
         if (self.folder / SPEC).exists():
             if settle(resolve(read_json(self.folder / SPEC)), self._stored_job) != self.spec:
                 raise PacactError(
                     f"{self.folder} holds the run of another spec (see its {SPEC}). Choose another folder; "
                     f"with --reuse {self.folder} the stages in common are not run again."
                 )
-        elif taken := [
-            name for name in (SUMMARY, PLAN, FIGURES, JOBS, CACHE) if (self.folder / name).exists()
-        ]:
+        elif taken:
             raise PacactError(
                 f"{self.folder} already has a {taken[0]} that is not from a run. Choose another folder."
             )
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(self.folder / ".lock", blocking=False):
-                write_json(self.folder / SPEC, self.spec.dump())
-                write_json(self.folder / PLAN, self.plan.model_dump(mode="json"))
-                yield
-        except Timeout:
-            raise PacactError(f"Another run is using {self.folder}.") from None
+
+    def _write_description(self) -> None:
+        write_json(self.folder / SPEC, self.spec.dump())
+        write_json(self.folder / PLAN, self.plan.model_dump(mode="json"))
+        identity = read_identity(self.folder) or Identity(id=secrets.token_hex(16), is_sharded=False)
+        is_sharded = identity.is_sharded or self.shard != WHOLE
+        write_json(self.folder / RUN, Identity(id=identity.id, is_sharded=is_sharded).model_dump())
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder, which only other shards may share. One with anything but this spec's run is refused."""
+        self._refuse_other_content()
+        with self.locks.waiting_for(_ENTERING_OR_LEAVING):
+            self._refuse_other_content()
+            presence = self.locks.try_take(_PRESENCE, shared=self.shard != WHOLE)
+            if presence is None:
+                raise PacactError(f"Another run is using {self.folder}.")
+            self._presence = presence
+            self._write_description()
+        with presence:
+            yield
+
+    def allot_threads(self, machine: Machine) -> dict[str, int]:
+        """Return the threads of each job that this folder has to make, whether or not it has done so yet."""
+        provided = set(self.plan.stored)
+        if self.spec.reuse:
+            others = [source / JOBS for source in self._sources if source.resolve() != self.folder.resolve()]
+            provided |= {key for key in self.plan.jobs if any(has_finished(jobs / key) for jobs in others)}
+        return allot_threads(self.plan, self.shard, machine, provided)
+
+    def has_finished(self, job_id: str) -> bool:
+        """Return whether the job has finished in this folder."""
+        return has_finished(self._folders[job_id])
+
+    def provide(self, job_id: str, emit: Callable[[Event], None]) -> bool:
+        """Put the job's finished output in its folder and return True, or return False if it has to run."""
+        return self._store.provide(job_id, lambda message: emit({"type": "log", "message": message}))
+
+    def earlier_threads(self, job_id: str) -> int | None:
+        """Return the threads with which the job's unfinished work was begun, if there is any."""
+        unfinished = read_unfinished(self._folders[job_id])
+        return unfinished.threads if unfinished else None
+
+    def begin(self, job_id: str, threads: int, emit: Callable[[Event], None]) -> None:
+        """Note that the job is under way, and with how many threads."""
+        earlier = self.earlier_threads(job_id)
+        if earlier and earlier != threads:
+            emit({"type": "log", "message": fewer_threads(earlier, threads)})
+        write_json(self._folders[job_id] / UNFINISHED, Unfinished(threads=threads).model_dump())
+
+    def end(self, job_id: str, error: str | None) -> None:
+        """Note how a job that was begun has ended. An upload shows the error."""
+        folder = self._folders[job_id]
+        if self.has_finished(job_id):
+            (folder / UNFINISHED).unlink(missing_ok=True)
+        elif error and (unfinished := read_unfinished(folder)):
+            # The disk may be full, which the error itself then says.
+            with suppress(OSError):
+                write_json(folder / UNFINISHED, unfinished.model_dump() | {"error": error})
+
+    def context(
+        self, job_id: str, emit: Callable[[Event], None], stop_requested: Callable[[], bool]
+    ) -> Context:
+        """Return the context in which the job runs."""
+        chain = self.plan.chain(job_id)
+        inputs = [self._folders[job.id] for job in chain[:-1]]
+        api_key = api_key_for(chain[0].arguments, self._servers)
+        return Context(
+            self._folders[job_id], inputs, self.folder / CACHE, emit, stop_requested, api_key=api_key
+        )
 
     def run(self, job_id: str, emit: Callable[[Event], None], stop_requested: Callable[[], bool]) -> bool:
-        """Finish one job, after its input. Returns whether any work was left to do."""
-        if self._store.provide(job_id, lambda message: emit({"type": "log", "message": message})):
+        """Finish one job in this process, after its input. Returns whether any work was left to do."""
+        if self.provide(job_id, emit):
             return False
-        job, folder = self.plan.jobs[job_id], self._folders[job_id]
-        folder.mkdir(parents=True, exist_ok=True)
-        source = [self._folders[one.id] for one in self.plan.chain(job.input)]
-        api_key = api_key_for(self.plan.chain(job_id)[0].arguments, self._servers)
-        run_job(job, Context(folder, source, self.folder / CACHE, emit, stop_requested, api_key=api_key))
+        run_job(self.plan.jobs[job_id], self.context(job_id, emit, stop_requested))
         return True
 
     def _curves(self, job_id: str) -> dict[str, Curve]:
@@ -100,28 +176,31 @@ class LocalRun:
         results = {job_id: read_json(file) for job_id, file in files.items() if file.exists()}
         return Outputs(self.spec.dump(), self.plan, results, self._folders, self._curves)
 
-    def report(self) -> Outputs:
-        """Write the summary and the figures of whatever has finished."""
-        outputs = self.outputs()
-        write_json(self.folder / SUMMARY, outputs.summary())
-        (self.folder / FIGURES).mkdir(exist_ok=True)
-        figures = {name: catalog.describe(outputs, name) for name in catalog.NAMES}
-        conditions = list(dict.fromkeys(row["condition"] for row in outputs.rows))
-        for seed, condition in list(dict.fromkeys((row["seed"], row["condition"]) for row in outputs.rows))[
-            1:
-        ]:
-            suffix = f"-seed{seed}" + (
-                f"-condition{conditions.index(condition)}" if len(conditions) > 1 else ""
-            )
-            figures |= {
-                name + suffix: catalog.describe(outputs, name, seed, condition)
-                for name in catalog.OF_ONE_SEED
-            }
-        for name, figure in figures.items():
-            for extension, content in export_all(figure, MEDIA_TYPES if figure.panels else ()).items():
-                (self.folder / FIGURES / f"{name}.{extension}").write_bytes(content)
-        if len(outputs.results) == len(self.plan.jobs):
-            shutil.rmtree(self.folder / CACHE, ignore_errors=True)
+    def _is_last_to_leave(self) -> bool:
+        """Give up this shard's place in the folder, and return whether no other shard holds one."""
+        if self.shard == WHOLE:
+            return True
+        if self._presence:
+            self._presence.close()
+        presence = self.locks.try_take(_PRESENCE)
+        if presence:
+            presence.close()
+        return presence is not None
+
+    def report(self, processes: int = 1) -> Outputs:
+        """Write the summary of whatever has finished, and its figures, which up to `processes` draw.
+
+        Of the shards that share the folder, only the last to end draws figures.
+        """
+        with self.locks.waiting_for(_ENTERING_OR_LEAVING):
+            outputs = self.outputs()
+            write_json(self.folder / SUMMARY, outputs.summary())
+            self.has_drawn = self._is_last_to_leave()
+            if self.has_drawn and set(self.job_ids) <= set(outputs.results):
+                shutil.rmtree(self.folder / CACHE, ignore_errors=True)
+        if self.has_drawn:
+            with self.locks.waiting_for(FIGURES):
+                write_figures(outputs, self.folder / FIGURES, processes)
         return outputs
 
 

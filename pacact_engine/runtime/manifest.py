@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pacact_engine.core.files import read_json, visible_files, write_json
-from pacact_engine.core.layout import METRICS, POLICY, RESUME, SCRATCH, VALIDATION
+from pacact_engine.core.layout import METRICS, POLICY, RESUME, SCRATCH, UNFINISHED, VALIDATION
 
 MANIFEST = "manifest.json"
 MISSING = "is missing"
@@ -41,7 +41,7 @@ def take_manifest(folder: Path, tick: Callable[[], None] = lambda: None) -> Mani
     manifest = {}
     for path in visible_files(folder):
         name = path.relative_to(folder)
-        if name.parts[0] not in (MANIFEST, SCRATCH, *RESUME):
+        if name.parts[0] not in (MANIFEST, SCRATCH, UNFINISHED, *RESUME):
             manifest[name.as_posix()] = _record(path)
             tick()
     return manifest

@@ -90,7 +90,7 @@ from types import SimpleNamespace as Parts
 __version__ = "2.13.0"
 version = Parts(cuda={cuda!r})
 card = Parts(name="NVIDIA A10", total_memory={24 * GIB})
-cuda = Parts(is_available=lambda: {works}, get_device_properties=lambda: card)
+cuda = Parts(is_available=lambda: {works}, get_device_properties=lambda: card, device_count=lambda: 2)
 """,
     )
 
@@ -99,6 +99,24 @@ def test_a_gpu_that_torch_can_use_counts(machine):
     install(machine, "13.0", works=True)
     hardware.check_gpu()
     assert (hardware.gpu(), hardware.memory_bytes()) == (("NVIDIA A10", 24 * GIB), 280 * GIB)
+
+
+@pytest.mark.parametrize(
+    ("visible", "gpus"),
+    [(None, ("0", "1")), ("3, GPU-5ebe", ("3", "GPU-5ebe")), ("2,0,9", ("2", "0")), ("", ())],
+)
+def test_jobs_are_given_the_gpus_that_this_process_was(machine, monkeypatch, visible, gpus):
+    install(machine, "13.0", works=True)
+    if visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert hardware.gpu_ids() == gpus
+
+
+def test_slurm_limits_the_cores_without_a_control_group(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "8")
+    assert hardware.thread_count() == 8
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "4")
+    assert hardware.thread_count() == 4
 
 
 def test_a_driver_too_old_for_torch_is_refused_unless_the_cpu_is_asked_for(machine, monkeypatch, tmp_path):
@@ -111,3 +129,10 @@ def test_a_driver_too_old_for_torch_is_refused_unless_the_cpu_is_asked_for(machi
     hardware._probe.cache_clear()
     hardware.check_gpu()
     assert hardware.gpu() is None
+
+
+def test_hyperthreads_are_not_physical_cores(machine, monkeypatch, tmp_path):
+    monkeypatch.setattr(hardware, "PROCESSORS", tmp_path / "cpu")
+    for number, siblings in enumerate(["0,2", "1,3", "0,2", "1,3"]):
+        machine(f"cpu/cpu{number}/topology/thread_siblings_list", siblings)
+    assert hardware.physical_cores() == 2
