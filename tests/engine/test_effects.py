@@ -19,6 +19,7 @@ from pacact_engine.spec.recipe import GROUPS, PATHS
 from pacact_engine.spec.resolve import resolve, typed
 from pacact_engine.spec.servers import Server
 from pacact_engine.spec.variants import as_changes, settings_read
+from tests.curves import without_wall_times
 from tests.samples import DATA, run_locally, tiny, toy
 
 SERVERS = Servers({"box": Server(address="ws://127.0.0.1:9")})
@@ -115,7 +116,7 @@ def outputs_digest(run):
         folder = run.folder / "jobs" / job_id
         for file in sorted(folder.rglob("*")):
             if file.suffix in (".safetensors", ".parquet", ".jsonl") and file.name != "latency.parquet":
-                digest.update(file.read_bytes())
+                digest.update(without_wall_times(file.read_bytes()))
     return digest.hexdigest()
 
 

@@ -1,5 +1,4 @@
 import json
-import re
 from functools import partial
 
 import numpy as np
@@ -18,6 +17,7 @@ from pacact_engine.runtime.context import StoppedError
 from pacact_engine.runtime.local import LocalRun
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.stages import collect, evaluate
+from tests.curves import without_wall_times
 from tests.samples import make_policy, quiet_context, run_locally, tiny, without_timings
 
 EVERY_KIND_OF_STATE = tiny(
@@ -45,7 +45,7 @@ def contents(run):
     ]
     read = {
         "result.json": lambda content: without_timings(json.loads(content)),
-        "metrics.jsonl": lambda content: re.sub(rb'"wall_time": [\d.]+', b"", content),
+        "metrics.jsonl": without_wall_times,
         "manifest.json": lambda content: list(json.loads(content)),
     }
     return {path.relative_to(run.folder): read.get(path.name, bytes)(path.read_bytes()) for path in paths}
