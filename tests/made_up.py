@@ -92,7 +92,12 @@ def write_result(job, folder, successes=10, steps=20, peak_n=10, change=lambda r
         }
     settings, rows = job.recipe.evaluation, []
     for index, condition in enumerate(settings.conditions):
-        raw = episodes(settings.first_seed + np.arange(settings.episodes), successes - index, steps, peak_n)
+        raw = episodes(
+            settings.first_seed + np.arange(settings.episodes_under(condition)),
+            successes - index,
+            steps,
+            peak_n,
+        )
         raw = change(raw)
         for protocol in settings.protocols:
             for table in ("episodes", "steps"):
@@ -132,7 +137,7 @@ def _checkpoint_of(made, job_id):
 
 def outputs(folder, outcome=lambda run: {}, salt="", stored=None, **raw):
     """`outcome` gives a run's successes, steps and peak. The spec may name checkpoints of the outputs `stored`."""
-    raw["evaluation"] = {"episodes": 10, **raw.get("evaluation", {})}
+    raw["evaluation"] = {"episodes": 10, "conditions": [], **raw.get("evaluation", {})}
     spec = resolve({"task": "contour", "methods": ["act", "pac-act"], **raw})
     plan = make_plan(spec, partial(_checkpoint_of, stored), salt)
     runs = {run.jobs["evaluate"]: run for run in plan.runs}

@@ -78,8 +78,10 @@ class Findings:
         others = [group for group in others if len(group.rows) == len(first.rows)]
         if not others:
             return None
-        weakest = min(others, key=lambda group: sum(row["successes"] for row in group.rows))
-        change = success_change(first.outcomes.success, weakest.outcomes.success, len(first.rows) > 1)
+        weakest = min(others, key=lambda group: group.success.value)
+        shared = min(group.rows[0]["episodes"] for group in (first, weakest))
+        before, after = (group.outcomes.success[:, :shared] for group in (first, weakest))
+        change = success_change(before, after, len(first.rows) > 1)
         is_lower = change.estimate.value < 0 and corrected(change.p, len(others)) < LEVEL
         return weakest if is_lower else None
 

@@ -183,7 +183,7 @@ def _randomise(findings: Findings, spec: Spec) -> _Proposal | None:
     first, trained = _condition(findings.best), origin.recipe.randomise
     strengths = {
         name: value
-        for name, value in _condition(weakest).model_dump(exclude={"name"}).items()
+        for name, value in _condition(weakest).strengths().items()
         if value not in (getattr(first, name), getattr(trained, name))
     }
     if not strengths:

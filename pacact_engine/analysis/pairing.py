@@ -69,8 +69,8 @@ def _test(group: Group) -> dict[str, Any]:
         "task versions": row["task_version"],
         "MuJoCo versions": row["mujoco"],
         "protocols": row["protocol"],
-        "disturbances": condition.model_dump(exclude={"name"}),
-        "test episodes": (recipe.evaluation.first_seed, recipe.evaluation.episodes),
+        "disturbances": condition.strengths(),
+        "test episodes": (recipe.evaluation.first_seed, row["episodes"]),
     }
 
 

@@ -19,7 +19,7 @@ def _work_seconds(job: StageJob) -> float:
     if job.stage == "failures":
         return 3 * EPISODE_S * recipe.failures.attempts
     if job.stage == "evaluate":
-        return EPISODE_S * recipe.evaluation.episodes * len(recipe.evaluation.conditions)
+        return EPISODE_S * sum(map(recipe.evaluation.episodes_under, recipe.evaluation.conditions))
     algorithm = ALGORITHMS.get(job.algorithm or "")
     return algorithm.seconds(recipe) if algorithm else 0
 

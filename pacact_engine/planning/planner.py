@@ -52,6 +52,17 @@ class _Start:
         return {RUN_SETTINGS: self.run_settings} if self.run_settings else {}
 
 
+def _is_same_test(first: StageJob, second: StageJob) -> bool:
+    """Return whether two tests are of one policy, and differ at most in the conditions after their first."""
+
+    def essence(job: StageJob) -> tuple[Any, ...]:
+        evaluation = job.settings["evaluation"]
+        in_first_condition = evaluation | {"conditions": evaluation["conditions"][:1]}
+        return job.input, job.arguments, job.settings | {"evaluation": in_first_condition}
+
+    return essence(first) == essence(second)
+
+
 class _Planner:
     def __init__(self, spec: Spec, find_stored: FindStored, salt: str, servers: Servers) -> None:
         self.spec = spec
@@ -75,10 +86,10 @@ class _Planner:
             include.setdefault(group, set()).add(key)
         return variant.recipe.model_dump(mode="json", include=include)
 
-    def add(
+    def make(
         self, use: StageUse, variant: Variant, seed: int, parent: str | None, arguments: dict[str, Any]
-    ) -> str:
-        """Add one of a variant's jobs to the plan, and return its id."""
+    ) -> StageJob:
+        """Return one of a variant's jobs."""
         before = self.jobs[parent] if parent else None
         seen = before.episode_seeds if before else ()
         own = [seeds for seeds in seed_ranges(variant.recipe, use.paths) if seeds not in seen]
@@ -104,7 +115,13 @@ class _Planner:
             episode_seeds=(*seen, *own),
             arguments=arguments,
         )
-        job = self.fingerprinter.stamped(job)
+        return self.fingerprinter.stamped(job)
+
+    def add(
+        self, use: StageUse, variant: Variant, seed: int, parent: str | None, arguments: dict[str, Any]
+    ) -> str:
+        """Add one of a variant's jobs to the plan, and return its id."""
+        job = self.make(use, variant, seed, parent, arguments)
         self.jobs[job.id] = job
         return job.id
 
@@ -183,22 +200,32 @@ class _Planner:
         assert variant.usage.test
         return jobs | {"evaluate": self.add(variant.usage.test, variant, seed, parent, {})}
 
+    def _start_run(self, variant: Variant, seed: int, start: _Start, runs: list[Run]) -> Run:
+        """Return the run among `runs` that tests a variant's start, or else a new one."""
+        assert variant.usage.test
+        test = self.make(variant.usage.test, variant, seed, start.job, start.arguments)
+        alike = [run for run in runs if _is_same_test(self.jobs[run.last_job], test)]
+        if alike:
+            return next((run for run in alike if run.last_job == test.id), alike[0])
+        self.jobs[test.id] = test
+        jobs = start.jobs | {"evaluate": test.id}
+        return Run(variant=f"{variant.label} (start)", method=start.method, seed=seed, jobs=jobs)
+
     def runs(self, ordered: list[Variant], seed: int) -> list[Run]:
         """Return the runs of one training seed."""
         runs: list[Run] = []
         for variant in ordered:
             start = self._start(variant, seed)
-            jobs = dict(start.jobs)
-            if variant.usage.test:
-                jobs["evaluate"] = self.add(variant.usage.test, variant, seed, start.job, start.arguments)
             if not METHODS[variant.entry.method].algorithms:
+                jobs = dict(start.jobs)
+                if variant.usage.test:
+                    jobs["evaluate"] = self.add(variant.usage.test, variant, seed, start.job, start.arguments)
                 runs.append(Run(variant=variant.label, method=start.method, seed=seed, jobs=jobs))
                 continue
             # A post-trained policy is always tested beside the checkpoint that it started from.
-            before = next((run.variant for run in runs if run.last_job == jobs["evaluate"]), None)
-            if before is None:
-                before = f"{variant.label} (start)"
-                runs.append(Run(variant=before, method=start.method, seed=seed, jobs=jobs))
+            before = self._start_run(variant, seed, start, runs)
+            if before not in runs:
+                runs.append(before)
             jobs = self._improved(variant, seed, start)
             runs.append(
                 Run(
@@ -206,7 +233,7 @@ class _Planner:
                     method=variant.entry.method,
                     seed=seed,
                     jobs=jobs,
-                    starts_from=before,
+                    starts_from=before.variant,
                 )
             )
         return runs

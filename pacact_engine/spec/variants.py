@@ -1,7 +1,7 @@
 """A spec's variants: each of its methods, at each point of the sweep that changes that method."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -89,6 +89,8 @@ def _grid(spec: Spec, index: int, axes: list[str], facts: StoredFacts) -> list[V
             imported_dataset=bool(spec.dataset) and facts.imported_dataset,
             starts_paced=index in facts.paced_methods,
         )
+        evaluation = situation.recipe.evaluation.suited_to(situation)
+        situation = replace(situation, recipe=situation.recipe.model_copy(update={"evaluation": evaluation}))
         label = variant_key(entry.label or entry.server or entry.method, point)
         usage = Usage(entry, situation, bool(spec.dataset))
         grid.append(Variant(label, index, entry, tuple(axes), settings, situation, usage))

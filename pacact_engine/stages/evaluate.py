@@ -60,14 +60,14 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     evaluated = open_evaluated(job, context)
     check_declared(make_task(job.task, 1, job.recipe), job.task, job.recipe)
     seeds = settings.first_seed + np.arange(settings.episodes)
-    batches = np.split(seeds, range(_BATCH, len(seeds), _BATCH))
     state = context.restore() or {"done": 0}
-    total = len(seeds) * len(settings.conditions)
+    counts = [settings.episodes_under(condition) for condition in settings.conditions]
     rows = []
     for index, condition in enumerate(settings.conditions):
+        batches = np.split(seeds[: counts[index]], range(_BATCH, counts[index], _BATCH))
         task = make_task(job.task, len(batches[0]), job.recipe, condition, memory=evaluated.memory)
         for number, batch in enumerate(batches):
-            if index * len(seeds) + number * _BATCH < state["done"]:
+            if sum(counts[:index]) + number * _BATCH < state["done"]:
                 continue
             for protocol, tables in _play(job, context, task, evaluated, batch).items():
                 for name, table in tables.items():
@@ -75,7 +75,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
                         context.folder / SCRATCH / table_name(f"{number}-{protocol}-{index}", name), table
                     )
             state["done"] += len(batch)
-            context.progress(state["done"], total, state.copy)
+            context.progress(state["done"], sum(counts), state.copy)
         for protocol in settings.protocols:
             measures = summarise(_join(context, f"{protocol}-{index}", len(batches)), info.force_limits)
             context.log(

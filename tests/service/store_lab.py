@@ -35,7 +35,12 @@ class StoreLab:
         self.home = database.settings.home
 
     def submit(self, headers=None, **raw):
-        spec = {"task": "contour", "methods": ["act"], "evaluation": {"episodes": 10}, **raw}
+        spec = {
+            "task": "contour",
+            "methods": ["act"],
+            "evaluation": {"episodes": 10, "conditions": []},
+            **raw,
+        }
         response = self.client.post(f"{API}/experiments", json=spec, headers=headers)
         assert response.status_code == 201, response.text
         return response.json()["id"]

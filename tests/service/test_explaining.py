@@ -15,7 +15,7 @@ LABEL = "<b>ours</b> & co"
 SPEC = {
     "task": "contour",
     "methods": ["act", {"method": "pac-act", "label": LABEL}],
-    "evaluation": {"episodes": 30, "protocols": ["completion"]},
+    "evaluation": {"episodes": 30, "protocols": ["completion"], "conditions": []},
 }
 on_sqlite = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 

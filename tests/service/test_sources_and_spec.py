@@ -130,7 +130,9 @@ def test_the_spec_tab_shows_the_settings_that_were_read_and_each_variants_differ
     assert settings["posttrain.beta2"] == "1 preset: 0.1"
     assert settings["evaluation.episodes"] == "50 or by variant"
     assert settings["act.chunk_size"] == "32"
-    assert settings["evaluation.conditions"] == "nominal late (action_delay_steps 2) preset: nominal"
+    assert settings["evaluation.conditions"].startswith(
+        "nominal late (action_delay_steps 2) preset: nominal darker (lighting_scale 0.6, episodes 20) brighter"
+    )
     assert not [path for path in settings if path.startswith(("diffusion.", "teaching.", "plus."))]
     assert resolve(reading.parse(client.get(f"{API}/experiments/1/spec.yaml").content)) == resolve(raw)
 

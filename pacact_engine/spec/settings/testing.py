@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from pacact_engine.core.errors import Problem
 from pacact_engine.spec.fields import (
@@ -64,6 +64,12 @@ class Condition(Disturbances):
     """The world in which test episodes run, at exactly these strengths. The defaults are the task itself."""
 
     name: Label = "nominal"
+    episodes: Annotated[Count, Field(ge=1, le=2000)] | None = None
+    """If given, only this many of the test's episodes run under this condition: the first ones."""
+
+    def strengths(self) -> dict[str, Any]:
+        """Return its disturbances by name."""
+        return self.model_dump(include=set(Disturbances.model_fields))
 
     def ignored(self, situation: Situation) -> Reasons:
         """Return the disturbances that the condition asks for, and that would have no effect."""
@@ -74,12 +80,27 @@ class Condition(Disturbances):
         }
 
 
+_BRIEF_EPISODES = 20
+USUAL_CONDITIONS = (
+    Condition(),
+    Condition(name="darker", lighting_scale=0.6, episodes=_BRIEF_EPISODES),
+    Condition(name="brighter", lighting_scale=1.4, episodes=_BRIEF_EPISODES),
+    Condition(name="cameras moved", camera_shift_mm=2, camera_turn_deg=1, episodes=_BRIEF_EPISODES),
+    Condition(name="delayed", observation_delay_steps=2, episodes=_BRIEF_EPISODES),
+)
+"""A test runs under those of these that its task and its scene support, so that a brittle policy shows."""
+
+
+def _or_nominal(conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
+    return conditions or (Condition(),)
+
+
 class Evaluation(SettingsGroup):
     """Test episodes: run once, on the chosen checkpoint, the same ones for every method."""
 
     group = "evaluation"
     title = "Evaluation"
-    presets: ClassVar[Changes] = {"smoke": {"episodes": 3}}
+    presets: ClassVar[Changes] = {"smoke": {"episodes": 3, "conditions": []}}
 
     episodes: Count = setting(
         50, "Episodes", "The number of test episodes under each protocol and condition.", ge=1, le=2000
@@ -98,11 +119,28 @@ class Evaluation(SettingsGroup):
         "horizon if that is shorter, so that every policy gives as many force readings.",
         min_length=1,
     )
-    conditions: tuple[Condition, ...] = Field((Condition(),), min_length=1, max_length=50)
+    conditions: Annotated[tuple[Condition, ...], AfterValidator(_or_nominal)] = Field(
+        (Condition(),), max_length=50
+    )
+    """The first is the one in which results are compared. An empty list stands for the task itself."""
 
     @classmethod
     def defaults_for(cls, task: "TaskInfo") -> dict[str, Any]:
-        return {} if task.has_force else {"protocols": ["completion"]}
+        defaults: dict[str, Any] = {} if task.has_force else {"protocols": ["completion"]}
+        if task.implementation:
+            defaults["conditions"] = [condition.model_dump() for condition in USUAL_CONDITIONS]
+        return defaults
+
+    def episodes_under(self, condition: Condition) -> int:
+        """Return the number of episodes that run under one of the conditions."""
+        return min(self.episodes, condition.episodes or self.episodes)
+
+    def suited_to(self, situation: Situation) -> "Evaluation":
+        """Return the settings without the usual conditions that would have no effect. A spec's own list stays."""
+        if self.conditions != USUAL_CONDITIONS:
+            return self
+        supported = tuple(condition for condition in self.conditions if not condition.ignored(situation))
+        return self.model_copy(update={"conditions": supported})
 
     def problems(self, situation: Situation) -> Iterator[Problem]:
         if repeat := first_repeat(condition.name for condition in self.conditions):

@@ -37,7 +37,7 @@ TOY = TaskInfo(
             "validations": 1,
         },
         "validation": {"episodes": 4},
-        "evaluation": {"episodes": 4},
+        "evaluation": {"episodes": 4, "conditions": []},
     },
 )
 TOY_CAMERA = replace(
