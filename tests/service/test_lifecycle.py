@@ -6,10 +6,11 @@ from sqlalchemy import select
 
 from pacact_backend.db.models import Experiment, ExperimentJob, Job
 from pacact_backend.experiments import service, views
-from pacact_backend.jobs import dispatch, lifecycle, workers
+from pacact_backend.jobs import dispatch, fair_share, lifecycle, workers
 from pacact_backend.jobs.broker import Broker
 from pacact_backend.jobs.lifecycle import Outcome
 from pacact_engine.spec.resolve import resolve
+from tests.people import person
 
 ROW = {
     "protocol": "completion",
@@ -212,3 +213,32 @@ def test_the_time_left_follows_the_speed_seen_so_far():
         [job("succeeded", 10, 2000), job("running", 5, 1000), job("waiting", 0, 0)]
     )
     assert (progress, left_s) == (0.5, pytest.approx(3000, rel=0.01))
+
+
+def test_the_job_that_is_claimed_is_the_first_that_the_queue_lists(lab):
+    """A claim finds it through an index, and the queue's page by ranking every job."""
+    rng, held = random.Random(3), []
+    for name in ("second", "third"):
+        person(lab.database, name)
+    with lab.database.write() as session:
+        workers.announce(session, "gpu", "NVIDIA A10", 60)
+    for number in range(6):
+        seeds = rng.sample(range(8), 3)
+        experiment = lab.submit(1 + number % 3, task="toy", methods=["act"], seeds=seeds)
+        with lab.database.write() as session:
+            lifecycle.prioritise(session, session.get_one(Experiment, experiment), rng.choice([0, 0, 1]))
+    broker, queues, claims = Broker(lab.database.settings), ("gpu", "cpu"), 0
+    while True:
+        if rng.random() < 0.5:
+            dispatch.dispatch(lab.database, broker)
+        with lab.database.read() as session:
+            listed = fair_share.turns(session, *lifecycle.claimable(queues))
+        if listed:
+            held.append(lab.claim(queues=queues))
+            assert held[-1].job_id == listed[0].job_id
+            claims += 1
+        if not held:
+            break
+        if not listed or rng.random() < 0.6:
+            lab.finish(held.pop(rng.randrange(len(held))))
+    assert claims > 12

@@ -254,6 +254,7 @@ class ReportVersion(Base):
 
 class Job(Base):
     __tablename__ = "jobs"
+    __table_args__ = (Index("ix_jobs_in_line", "state", "queue", "position"),)
 
     id: Mapped[str] = mapped_column(primary_key=True)
     position: Mapped[int] = mapped_column(index=True)
@@ -266,7 +267,7 @@ class Job(Base):
     description: Mapped[dict[str, Any]] = mapped_column(deferred=True)
     code_id: Mapped[str] = mapped_column(default="")
     """Names the code and packages that the job was planned with, and that its worker must have."""
-    input_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))
+    input_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"), index=True)
     state: Mapped[str] = mapped_column(index=True)
     queue: Mapped[str] = mapped_column(default="cpu")
     published_at: Mapped[float | None]
@@ -274,6 +275,8 @@ class Job(Base):
     """Raised by each claim. A worker's writes count only while this is still its own number."""
     losses: Mapped[int] = mapped_column(default=0)
     worker: Mapped[str | None]
+    threads: Mapped[int | None]
+    """Of its latest attempt. The next one gets as many, since other threads would give other bytes."""
     lease_until: Mapped[float | None]
     stop_requested: Mapped[bool] = mapped_column(default=False)
     done: Mapped[int] = mapped_column(BigInteger, default=0)

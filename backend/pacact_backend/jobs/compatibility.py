@@ -15,6 +15,8 @@ from pacact_engine.planning.plan import StageJob
 
 _REMEMBERED_S = 30.0
 """How long a verdict holds. Code can be installed or edited under a running process."""
+_TRUSTED_S = 5.0
+"""How old the verdict behind a claim may be. The job's own process checks again."""
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +42,7 @@ def runs_here(database: Database, job_id: str) -> bool:
 @dataclass(frozen=True)
 class _Verdict:
     runs: bool
-    expires_at: float
+    given_at: float
 
 
 class Compatibility:
@@ -58,12 +60,12 @@ class Compatibility:
 
     def _check(self, code: str, job_id: str) -> bool:
         runs = runs_here(self._database, job_id)
-        self._verdicts[code] = _Verdict(runs, time.monotonic() + _REMEMBERED_S)
+        self._verdicts[code] = _Verdict(runs, time.monotonic())
         return runs
 
-    def _remembered(self, code: str) -> bool | None:
+    def _remembered(self, code: str, longest_s: float = _REMEMBERED_S) -> bool | None:
         verdict = self._verdicts.get(code)
-        return verdict.runs if verdict and time.monotonic() < verdict.expires_at else None
+        return verdict.runs if verdict and time.monotonic() < verdict.given_at + longest_s else None
 
     def refused(self, *conditions: ColumnElement[bool]) -> list[str]:
         """Return the code ids that cannot run here, among the jobs that meet the conditions."""
@@ -77,9 +79,10 @@ class Compatibility:
         return codes
 
     def runnable(self, *conditions: ColumnElement[bool]) -> list[str]:
-        """Return the code ids that can run here. A claim follows, so only a refusal is taken from memory."""
+        """Return the code ids that can run here. A claim follows, so only a refusal is remembered for long."""
         return [
             code
             for code, job_id in self._samples(*conditions).items()
-            if self._remembered(code) is not False and self._check(code, job_id)
+            if self._remembered(code, _TRUSTED_S)
+            or (self._remembered(code) is not False and self._check(code, job_id))
         ]

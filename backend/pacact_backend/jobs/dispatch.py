@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from pacact_backend.db.database import Database, now
 from pacact_backend.db.models import ON_DEMAND, Job, State, Worker
@@ -21,23 +21,45 @@ def _queue_for(job: Job, alive: list[Worker]) -> str:
     return CPU
 
 
+def _route(database: Database, alive: list[Worker]) -> dict[str, list[str]]:
+    """Move the queued jobs to their queues, and return those that are new to each.
+
+    Jobs of one kind go to one queue, so thousands cost no more than a few. Mostly nothing has to be written.
+    """
+    queued = (Job.state == State.QUEUED, Job.queue != ON_DEMAND)
+    kinds = select(
+        Job.stage, Job.code_id, Job.needs_gpu, Job.queue, Job.published_at.is_(None).label("is_new")
+    )
+    with database.read() as session:
+        rows = session.execute(kinds.where(*queued).distinct()).all()
+    moves = {}
+    for row in rows:
+        queue = _queue_for(Job(stage=row.stage, code_id=row.code_id, needs_gpu=row.needs_gpu), alive)
+        if row.is_new or row.queue != queue:
+            moves[row.code_id, row.needs_gpu] = queue
+    new_jobs: dict[str, list[str]] = defaultdict(list)
+    if not moves:
+        return new_jobs
+    with database.write() as session:
+        time = now(session)
+        for (code_id, needs_gpu), queue in moves.items():
+            moving = update(Job).where(*queued, Job.code_id == code_id, Job.needs_gpu == needs_gpu)
+            moving = moving.where(Job.published_at.is_(None) | (Job.queue != queue))
+            new_jobs[queue] += session.scalars(
+                moving.values(queue=queue, published_at=time).returning(Job.id)
+            )
+    return new_jobs
+
+
 def dispatch(database: Database, broker: Broker) -> None:
     """Route the queued jobs, and wake workers for those that are new to their queue.
 
     A woken worker carries on until no job is left, so a queue never needs more messages than there are workers.
     Idle workers also poll the database, so a message that cannot be sent, or is lost, is not sent again.
     """
-    new_jobs: dict[str, list[str]] = defaultdict(list)
-    with database.write() as session:
-        time = now(session)
+    with database.read() as session:
         alive = workers.alive(session)
-        queued = select(Job).where(Job.state == State.QUEUED, Job.queue != ON_DEMAND)
-        for job in session.scalars(queued.order_by(Job.position)):
-            queue = _queue_for(job, alive)
-            if job.published_at is None or job.queue != queue:
-                job.queue = queue
-                job.published_at = time
-                new_jobs[queue].append(job.id)
+    new_jobs = _route(database, alive)
     most_messages = max(1, len(alive))
     try:
         for queue, job_ids in new_jobs.items():

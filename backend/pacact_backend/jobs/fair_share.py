@@ -1,9 +1,10 @@
 """The order in which workers take experiments' jobs: by priority, then by turns among users, then by age."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, distinct, func, select
+from sqlalchemy import ColumnElement, distinct, func, select, update
 from sqlalchemy.orm import Session
 
 from pacact_backend.db.models import ACTIVE, Experiment, ExperimentJob, Job, State, User
@@ -60,11 +61,35 @@ def turns(session: Session, *conditions: ColumnElement[bool]) -> list[Turn]:
     return list(earliest.values())
 
 
-def take_turn(session: Session, *conditions: ColumnElement[bool]) -> Job | None:
-    """Return the job that is due, if any meets the conditions, and send its user to the back of the line."""
-    due = turns(session, *conditions)
-    if not due:
-        return None
+def next_turn(session: Session, queues: Collection[str], *conditions: ColumnElement[bool]) -> Turn | None:
+    """Return the first of the `turns` of the queued jobs on these queues, without reading the others."""
+    owners = (
+        select(Experiment.id, Experiment.priority, Experiment.user_id, User.last_turn)
+        .join(User, User.id == Experiment.user_id)
+        .where(Experiment.state.in_(ACTIVE))
+    )
+    running = _running_jobs_by_user(session)
+    experiments_by_rank = defaultdict(dict[int, int])
+    for experiment_id, level, user_id, last_turn in session.execute(owners):
+        experiments_by_rank[-level, running.get(user_id, 0), last_turn][experiment_id] = user_id
+    oldest = (
+        select(Job.id, ExperimentJob.experiment_id)
+        .join(ExperimentJob)
+        .where(*conditions)
+        .order_by(Job.position, ExperimentJob.experiment_id)
+        .limit(1)
+    )
+    for _, users in sorted(experiments_by_rank.items()):
+        for queue in sorted(queues, key=lambda queue: queue != GPU):
+            row = session.execute(
+                oldest.where(Job.queue == queue, ExperimentJob.experiment_id.in_(users))
+            ).first()
+            if row:
+                return Turn(row.id, users[row.experiment_id])
+    return None
+
+
+def take_turn(session: Session, turn: Turn) -> None:
+    """Send the turn's user to the back of the line."""
     latest_turn = session.scalars(select(func.max(User.last_turn))).one()
-    session.get_one(User, due[0].user_id).last_turn = latest_turn + 1
-    return session.get_one(Job, due[0].job_id)
+    session.execute(update(User).where(User.id == turn.user_id).values(last_turn=latest_turn + 1))

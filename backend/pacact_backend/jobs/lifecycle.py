@@ -1,15 +1,16 @@
 """The one module that changes the state of jobs and experiments. Every function needs a write transaction."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, delete, func, select
-from sqlalchemy.orm import Session, defer
+from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy.orm import Session, aliased, undefer
 
 from pacact_backend.db.database import now
 from pacact_backend.db.models import ACTIVE, ON_DEMAND, Experiment, ExperimentJob, Job, State
+from pacact_backend.experiments.plans import plan_of
 from pacact_backend.jobs import fair_share
 from pacact_backend.jobs.broker import GPU
 from pacact_backend.jobs.compatibility import code_id
@@ -72,37 +73,56 @@ def _follow_demand(session: Session, job_ids: Collection[str]) -> None:
             job.state = State.CANCELLED
 
 
-def _advance(session: Session, experiment: Experiment, jobs: dict[str, Job], has_news: bool) -> None:
-    """Queue the jobs whose input is ready, and let the experiment's state follow from its jobs'."""
-    for job in jobs.values():
-        if job.state == State.WAITING and (not job.input_id or jobs[job.input_id].state == State.SUCCEEDED):
-            job.state, job.published_at = State.QUEUED, None
-    if has_news:
-        results = {job.id: job.result for job in jobs.values() if job.result}
-        experiment.headline = lines = headline(Plan.model_validate(experiment.plan), results)
-        experiment.best_success, experiment.best_steps, experiment.best_peak_n = sort_keys(lines)
-    states = {job.state for job in jobs.values()}
+def _store_headline(session: Session, experiment: Experiment, plan: Plan) -> None:
+    tests = select(Job.id, Job.result).join(ExperimentJob)
+    tests = tests.where(ExperimentJob.experiment_id == experiment.id, Job.stage == "evaluate")
+    results = {job_id: result for job_id, result in session.execute(tests) if result}
+    experiment.headline = lines = headline(plan, results)
+    experiment.best_success, experiment.best_steps, experiment.best_peak_n = sort_keys(lines)
+
+
+def _advance(session: Session, experiment: Experiment) -> None:
+    """Queue the jobs whose input is ready, and let the experiment's state follow from its jobs'.
+
+    An experiment may have a thousand jobs, and every claim waits for this, so only those that change are read.
+    """
+    own = ExperimentJob.experiment_id == experiment.id
+    source = aliased(Job)
+    ready = (
+        select(Job)
+        .join(ExperimentJob)
+        .outerjoin(source, source.id == Job.input_id)
+        .where(own, Job.state == State.WAITING, Job.input_id.is_(None) | (source.state == State.SUCCEEDED))
+    )
+    for job in session.scalars(ready).all():
+        job.state, job.published_at = State.QUEUED, None
+    states = set(session.scalars(select(Job.state).join(ExperimentJob).where(own).distinct()))
     if State.RUNNING in states:
         experiment.state = State.RUNNING
     elif State.QUEUED not in states:
-        errors = [job.error for job in jobs.values() if job.state == State.FAILED]
+        errors = select(Job.error).join(ExperimentJob).where(own, Job.state == State.FAILED)
         experiment.state = State.SUCCEEDED if states == {State.SUCCEEDED} else State.FAILED
-        experiment.error, experiment.finished_at = next(iter(errors), None), now(session)
+        experiment.error = session.scalar(errors.order_by(Job.position).limit(1))
+        experiment.finished_at = now(session)
         notify_of_end(session, experiment)
+
+
+def _holders(job_ids: Collection[str]) -> list[ColumnElement[bool]]:
+    """Return the conditions on the active experiments that have one of these jobs."""
+    linked = select(ExperimentJob.experiment_id).where(ExperimentJob.job_id.in_(job_ids))
+    return [Experiment.id.in_(linked), Experiment.state.in_(ACTIVE)]
 
 
 def _settle(session: Session, job_ids: Collection[str], has_news: bool = False) -> None:
     """Carry a change to these jobs through every active experiment that has one of them."""
-    affected = select(ExperimentJob.experiment_id).where(ExperimentJob.job_id.in_(job_ids))
-    query = select(Experiment, Job).join_from(Experiment, ExperimentJob).join(Job).order_by(Job.position)
-    query = query.where(Experiment.id.in_(affected), Experiment.state.in_(ACTIVE))
-    jobs: dict[Experiment, dict[str, Job]] = defaultdict(dict)
-    for experiment, job in session.execute(query if has_news else query.options(defer(Job.result))):
-        jobs[experiment][job.id] = job
-    for experiment, own in jobs.items():
-        _advance(session, experiment, own, has_news)
-    ended = [job_id for experiment, own in jobs.items() if experiment.state == State.FAILED for job_id in own]
-    _follow_demand(session, {*job_ids, *ended})
+    affected = set(job_ids)
+    for experiment in session.scalars(select(Experiment).where(*_holders(job_ids))).all():
+        if has_news:
+            _store_headline(session, experiment, plan_of(session, experiment))
+        _advance(session, experiment)
+        if experiment.state == State.FAILED:
+            affected |= _job_ids(session, experiment)
+    _follow_demand(session, affected)
 
 
 def _new_job(job_id: str, planned: StageJob) -> Job:
@@ -137,7 +157,8 @@ def start(session: Session, experiment: Experiment, plan: Plan) -> None:
             session.add(job)
             session.flush()
     session.add_all(ExperimentJob(experiment_id=experiment.id, job_id=job_id) for job_id in plan.jobs)
-    _advance(session, experiment, jobs, has_news=True)
+    _store_headline(session, experiment, plan)
+    _advance(session, experiment)
     _follow_demand(session, plan.jobs)
 
 
@@ -202,22 +223,32 @@ def claim(
     queues: Collection[str],
     lease_s: float,
     code_ids: Collection[str] | None = None,
+    admit: Callable[[Job], bool] = lambda _: True,
 ) -> Claim | None:
     """Take the next job on these queues: the oldest on-demand job, or else the one whose turn it is.
 
-    With `code_ids`, only jobs that were planned with that code are taken.
+    With `code_ids`, only jobs that were planned with that code are taken. If `admit` refuses the job, none is
+    taken: a job that needs a whole machine would never start if smaller ones could pass it.
     """
     conditions = claimable(queues)
     if code_ids is not None:
         conditions.append(Job.code_id.in_(code_ids))
-    on_demand = select(Job).where(*conditions, Job.queue == ON_DEMAND).order_by(Job.position).limit(1)
-    job = session.scalar(on_demand) or fair_share.take_turn(session, *conditions)
-    if job is None:
+    job, turn = None, None
+    if ON_DEMAND in queues:
+        job = session.scalar(
+            select(Job).where(*conditions, Job.queue == ON_DEMAND).order_by(Job.position).limit(1)
+        )
+    if job is None and (turn := fair_share.next_turn(session, set(queues) - {ON_DEMAND}, *conditions)):
+        job = session.get_one(Job, turn.job_id, options=[undefer(Job.description)])
+    if job is None or not admit(job):
         return None
+    if turn:
+        fair_share.take_turn(session, turn)
     job.state, job.worker, job.lease_until = State.RUNNING, worker, now(session) + lease_s
     job.attempt += 1
     credit_claim(session, job)
-    _settle(session, [job.id])
+    starting = update(Experiment).where(*_holders([job.id]), Experiment.state == State.QUEUED)
+    session.execute(starting.values(state=State.RUNNING))
     inputs = tuple((source.id, source.attempt) for source in chain(session, job)[:-1])
     return Claim(job.id, job.attempt, job.description, inputs)
 
