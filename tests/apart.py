@@ -1,14 +1,7 @@
 """A home with the smallest Python environment that a child can run in."""
 
-from pathlib import Path
-
 import pytest
-
-from pacact_engine.isolation.environment import PythonEnvironment
-
-SMALLEST = PythonEnvironment(
-    name="apart", requirements=Path(__file__).parent / "plugins" / "pacact_apart" / "requirements.txt"
-)
+from pacact_apart.description import ENVIRONMENT as SMALLEST
 
 
 @pytest.fixture(scope="session")

@@ -17,13 +17,16 @@ from pacact_engine.tasks.base import Step, Task
 _MAX_BATCH = 50
 _BATCH_PIXELS = 400_000
 """Of one camera at one step, over the batch. It bounds the memory that unwritten episodes take."""
+_LEAST_ISOLATED_BATCH = 4
+"""Such a task uses one core for each episode."""
 
 
 def batch_size(job: StageJob, episodes: int) -> int:
     """Return how many of `episodes` to play side by side."""
     shapes = TASKS[job.task].observed(job.recipe.scene).values()
     pixels = max((shape[0] * shape[1] for shape in shapes if len(shape) == 3), default=1)
-    return min(episodes, _MAX_BATCH, max(1, _BATCH_PIXELS // pixels))
+    least = _LEAST_ISOLATED_BATCH if TASKS[job.task].isolation else 1
+    return min(episodes, _MAX_BATCH, max(least, _BATCH_PIXELS // pixels))
 
 
 class Gathering:

@@ -7,11 +7,11 @@ absent column is None.
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict, cast
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import numpy as np
 
-from pacact_engine.core.features import Array
+from pacact_engine.core.features import BENCHMARK_SCORE, Array
 from pacact_engine.spec.task_info import ForceLimits
 
 END_REASONS = ("success", "time-out", "terminated", "simulator fault", "policy fault")
@@ -81,6 +81,8 @@ class Measures(ForceMeasures):
     mean_steps_of_successes: float | None
     mean_regions: float | None
     mean_coverage: float | None
+    mean_benchmark_score: NotRequired[float | None]
+    """On a public benchmark: the mean over the episodes of the largest reward that its own package gave."""
     mean_frechet_mm: float | None
     episodes_with_frechet: int
     readings: int
@@ -200,6 +202,7 @@ def summarise(raw: Episodes, limits: ForceLimits) -> Measures:
         "mean_steps_of_successes": _of(episodes["counted_steps"][success], np.mean),
         "mean_regions": _of(_column(episodes, "regions"), np.mean),
         "mean_coverage": _of(_column(episodes, "coverage"), np.mean),
+        "mean_benchmark_score": _of(_column(episodes, BENCHMARK_SCORE), np.mean),
         "mean_frechet_mm": _of(path_errors_mm, np.mean),
         "episodes_with_frechet": len(path_errors_mm),
         "readings": len(raw.steps["episode"]),

@@ -57,6 +57,12 @@ class Group:
         return largest_peak_n(self.rows)
 
     @property
+    def benchmark_score(self) -> float | None:
+        """The mean over the seeds of a public benchmark's own score."""
+        scores = [score for row in self.rows if (score := row.get("mean_benchmark_score")) is not None]
+        return float(np.mean(scores)) if scores else None
+
+    @property
     def success(self) -> Estimate:
         return rate_over_seeds([row["successes"] for row in self.rows], self.rows[0]["episodes"])
 

@@ -21,12 +21,18 @@ app = typer.Typer(
 )
 datasets = typer.Typer(no_args_is_help=True, help="Work with LeRobot datasets.")
 policies = typer.Typer(no_args_is_help=True, help="Take a checkpoint to a robot.")
+tasks = typer.Typer(no_args_is_help=True, help="List the tasks, and install the public benchmarks.")
+app.add_typer(tasks, name="task")
 app.add_typer(datasets, name="dataset")
 app.add_typer(policies, name="policy")
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML or JSON spec.")]
 Checkpoint = Annotated[Path, typer.Argument(help="The folder that holds config.json, ours or LeRobot's.")]
 NewFolder = Annotated[Path, typer.Option(file_okay=False, help="A new or empty folder.")]
+EnvironmentsHome = Annotated[
+    Path | None,
+    typer.Option(file_okay=False, show_default="PACACT_HOME, or ~/.pacact", help="The workers' home."),
+]
 Jobs = Annotated[
     int | None,
     typer.Option(
@@ -138,6 +144,29 @@ def tensorboard(
     with plain_errors():
         export_run_folder(run, _empty(out))
     typer.echo(f"Wrote {out}.")
+
+
+@tasks.command("list")
+def list_tasks(home: EnvironmentsHome = None) -> None:
+    """List every task, and whether it is installed."""
+    from pacact_engine.cli.tasks import listing
+
+    with plain_errors():
+        typer.echo(listing(home))
+
+
+@tasks.command("install")
+def install_task(
+    name: Annotated[
+        str, typer.Argument(help="A task or its environment, such as pusht, aloha or robosuite.")
+    ],
+    home: EnvironmentsHome = None,
+) -> None:
+    """Build a task's own Python environment, under the home."""
+    from pacact_engine.cli.tasks import install
+
+    with plain_errors():
+        typer.echo(install(name, home))
 
 
 @datasets.command()

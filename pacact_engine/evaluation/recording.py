@@ -16,16 +16,17 @@ from pacact_engine.analysis.episodes import (
     Columns,
     Episodes,
 )
-from pacact_engine.core.features import Array, Observation, split_key
+from pacact_engine.core.features import BENCHMARK_SCORE, Array, Observation, split_key
+from pacact_engine.spec.drawing import loose_columns
 from pacact_engine.spec.task_info import TaskInfo
 from pacact_engine.tasks.base import Step, Task
 from pacact_engine.tasks.rollout import Observe, Transition
 
 NEVER = np.iinfo(np.int64).max
-_LOOSE_PART = ("loose_x_mm", "loose_y_mm", "loose_z_mm", "loose_yaw_rad")
 _LARGEST = {
     "regions": "regions",
     "coverage": "coverage",
+    BENCHMARK_SCORE: BENCHMARK_SCORE,
     "force_n": "max_force_n",
     "peak_force_n": "max_peak_force_n",
 }
@@ -44,7 +45,8 @@ def _columns(step: Step, actions: Array, info: TaskInfo) -> Columns:
     if step.coverage is not None:
         columns["coverage"] = step.coverage.astype(float)
     if step.loose_part is not None:
-        columns |= zip(_LOOSE_PART, step.loose_part.T, strict=True)
+        names = [name for part in range(info.drawing.loose_parts) for name in loose_columns(part + 1)]
+        columns |= zip(names, step.loose_part.T, strict=True)
     columns |= {f"action_{index}": values for index, values in enumerate(actions.T)}
     columns |= {"reward": step.reward, "clipped": step.clipped}
     return {name: values.astype(np.float32) for name, values in step.signals.items()} | columns

@@ -93,6 +93,7 @@ class Child:
             )
         self._channel = Channel(ours)
         self._finalizer = weakref.finalize(self, _end, self._channel, keeper, self._process)
+        _STARTED.add(self)
         self._is_built = False
         with self._ending_if_lost(START_TIMEOUT_S):
             self._channel.send([implementation, dict(arguments or {})])
@@ -104,28 +105,33 @@ class Child:
 
     def call(self, method: str, arguments: Mapping[str, Any] | None = None, *, timeout_s: float) -> Any:
         """Call a method of the object, and return its result. Only one thread may do so at a time."""
+        self.begin(method, arguments, timeout_s=timeout_s)
+        return self.result(timeout_s=timeout_s)
+
+    def begin(self, method: str, arguments: Mapping[str, Any] | None = None, *, timeout_s: float) -> None:
+        """Start a call without waiting for it, so that several children work at once. `result` must follow."""
         self.wait_until_built()
         with self._ending_if_lost(timeout_s):
             self._channel.send([method, dict(arguments or {})])
-            return self._answer()
+
+    def result(self, *, timeout_s: float) -> Any:
+        """Wait for the call that was begun, and return its result."""
+        with self._ending_if_lost(timeout_s):
+            reply = self._channel.receive()
+        if "error" in reply:
+            raise ChildError(f"In the Python environment {self._name}: {reply['error']}")
+        return reply["value"]
 
     def wait_until_built(self) -> None:
         """Wait for the object's constructor. If that raises, the child is ended."""
         if self._is_built:
             return
         try:
-            with self._ending_if_lost(START_TIMEOUT_S):
-                self._answer()
+            self.result(timeout_s=START_TIMEOUT_S)
         except ChildError:
             self.close()
             raise
         self._is_built = True
-
-    def _answer(self) -> Any:
-        reply = self._channel.receive()
-        if "error" in reply:
-            raise ChildError(f"In the Python environment {self._name}: {reply['error']}")
-        return reply["value"]
 
     @contextmanager
     def _ending_if_lost(self, timeout_s: float) -> Iterator[None]:
@@ -154,3 +160,17 @@ class Child:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+_STARTED: weakref.WeakSet[Child] = weakref.WeakSet()
+
+
+@contextmanager
+def ending_children() -> Iterator[None]:
+    """End the children that were started within the block, without waiting for the garbage collector."""
+    earlier = set(_STARTED)
+    try:
+        yield
+    finally:
+        for child in set(_STARTED) - earlier:
+            child.close()

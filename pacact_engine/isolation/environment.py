@@ -20,9 +20,9 @@ _MARKER = "pacact-installed"
 """Written last, with the digest of what was installed."""
 
 
-def current_home() -> Path:
-    """Return the home of this process. A worker gives its own to each job."""
-    return Path(os.environ.get("PACACT_HOME") or DEFAULT_HOME).expanduser().resolve()
+def current_home(chosen: Path | None = None) -> Path:
+    """Return the home of this process, unless one is chosen. A worker gives its own to each job."""
+    return Path(chosen or os.environ.get("PACACT_HOME") or DEFAULT_HOME).expanduser().resolve()
 
 
 @dataclass(frozen=True, kw_only=True)

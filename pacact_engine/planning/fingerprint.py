@@ -18,6 +18,7 @@ from pacact_engine.planning.plan import StageJob
 from pacact_engine.planning.source_code import Package
 from pacact_engine.policies.layers.imagenet_source import IMAGENET_MODEL, own_backbone_file
 from pacact_engine.spec.catalog import ALGORITHMS, METHODS, POLICIES, REWARDS, STAGES
+from pacact_engine.spec.task_info import TaskInfo
 from pacact_engine.spec.tasks import TASKS
 
 ENGINE = Path(__file__).parent.parent
@@ -59,11 +60,14 @@ def _reward_terms(job: StageJob) -> tuple[str, ...]:
     return tuple(name for name in REWARDS if getattr(job.recipe.reward, name))
 
 
+def _task_implementations(task: TaskInfo) -> tuple[str, ...]:
+    return (task.implementation, task.isolation.simulator) if task.isolation else (task.implementation,)
+
+
 def _parts(
     stage: str, task: str, policy: str | None, algorithm: str | None, terms: tuple[str, ...]
 ) -> Iterator[_Part]:
-    implementation = TASKS[task].implementation
-    yield _Part(TASKS.points[task], (TASKS.points[task].value, implementation))
+    yield _Part(TASKS.points[task], (TASKS.points[task].value, *_task_implementations(TASKS[task])))
     if policy:
         info = POLICIES[policy]
         further = {"pretrain": (info.objective,), "evaluate": (info.test_driver,)}.get(stage, ())
@@ -76,7 +80,7 @@ def _parts(
 
 def _every_implementation() -> set[str]:
     names = [
-        *(task.implementation for task in TASKS.values()),
+        *(name for task in TASKS.values() for name in _task_implementations(task)),
         *(
             name
             for policy in POLICIES.values()
@@ -101,6 +105,8 @@ def _code_digest(
             digest.update(of_package)
             modules |= imports
     digest.update(data_digest(map(Path, TASKS[task].files)))
+    if isolation := TASKS[task].isolation:
+        digest.update(isolation.environment.digest().encode())
     for module in sorted(engine.imported_by(modules, _SHAPES_NO_OUTPUT)):
         digest.update(engine.source(module).digest)
     return digest.hexdigest()[:16]

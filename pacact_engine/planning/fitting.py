@@ -66,7 +66,8 @@ def differences(facts: Facts, task: str, scene: Scene) -> list[str]:
 def nearest_scene(facts: Facts, task: str) -> dict[str, Any]:
     """Return the changes to the scene's settings under which an import is most likely to fit."""
     if not TASKS[task].cameras:
-        return {}
+        needs_state = TASKS[task].chooses_inputs and ENVIRONMENT_STATE in facts["inputs"]
+        return {"observe": "true-state"} if needs_state else {}
     scene: dict[str, Any] = {"force": True} if FORCE in facts["inputs"] else {}
     if not (cameras := _cameras(facts)):
         return scene | {"observe": "true-state"}

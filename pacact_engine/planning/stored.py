@@ -124,7 +124,8 @@ def check_suits(stored: Stored, field: str, task: str, variant: Variant) -> None
         raise SpecError(Problem(field, message))
     for key, value in job.settings.get("scene", {}).items():
         path = f"scene.{key}"
-        if TASKS[task].cameras and path in variant.usage.paths and variant.recipe.value(path) != value:
+        shapes_inputs = TASKS[task].cameras or key == "observe"
+        if shapes_inputs and path in variant.usage.paths and variant.recipe.value(path) != value:
             message = f"must be {shown(value)}, as in the stored job {job.id}"
             raise SpecError(Problem(variant.source(path), message))
 

@@ -12,6 +12,7 @@ from pacact_engine.core.files import write_json
 from pacact_engine.core.hardware import thread_count
 from pacact_engine.core.layout import JOB, RESULT, RESUME, SCRATCH
 from pacact_engine.core.provenance import software
+from pacact_engine.isolation.child import ending_children
 from pacact_engine.planning.fingerprint import can_run
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.runtime.context import Context
@@ -39,7 +40,8 @@ def run_job(job: StageJob, context: Context) -> dict[str, Any]:
     tune_interpreter()
     write_json(context.folder / JOB, job.model_dump(mode="json"))
     try:
-        result = import_module(STAGES[job.stage].implementation).run(job, context)
+        with ending_children():
+            result = import_module(STAGES[job.stage].implementation).run(job, context)
     except (MemoryError, RuntimeError) as error:
         # torch reports a failed allocation as a RuntimeError, on the CPU and on CUDA.
         if isinstance(error, RuntimeError) and not re.search(

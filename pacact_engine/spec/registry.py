@@ -15,6 +15,10 @@ BUNDLED_POINTS = {
         "diamond": "pacact_engine.tasks.metal_touch:DIAMOND",
         "cross": "pacact_engine.tasks.metal_touch:CROSS",
         "square": "pacact_engine.tasks.square:SQUARE",
+        "pusht": "pacact_engine.tasks.pusht.description:PUSHT",
+        "aloha-transfer": "pacact_engine.tasks.aloha.description:TRANSFER",
+        "aloha-insertion": "pacact_engine.tasks.aloha.description:INSERTION",
+        "robosuite-square": "pacact_engine.tasks.robosuite.description:SQUARE",
         "offline": "pacact_engine.tasks.offline:NO_TASK",
     },
     "pacact.policies": {

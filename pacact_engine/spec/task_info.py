@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, IMAGE_PREFIX, STATE, Shapes
+from pacact_engine.isolation.environment import PythonEnvironment
 from pacact_engine.robots.kinematics import Arm
 from pacact_engine.spec.drawing import Drawing
 from pacact_engine.spec.groups import Changes, Reasons, because
@@ -28,6 +29,20 @@ class ForceLimits:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Isolation:
+    """How a task runs in a Python environment of its own."""
+
+    environment: PythonEnvironment
+    simulator: str
+    """A subclass of `Simulator`, as `module:Class`. Only child processes in that environment import it."""
+    timeout_s: float = 60.0
+    """A reset, step or drawing of one episode that takes longer than this has hung."""
+    joint_names: tuple[str, ...] = ()
+    action_names: tuple[str, ...] = ()
+    """The names of the state's and the action's components in a dataset."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class TaskInfo:
     """A task's inputs, its actions, and what else it offers. A method that needs more is refused."""
 
@@ -42,6 +57,8 @@ class TaskInfo:
     """
     implementation: str
     """A subclass of `Task`, as `module:Class`. Only workers import it."""
+    isolation: Isolation | None = None
+    """Given by `isolated_task`, for a simulator that cannot be installed beside pacact."""
     control_hz: int
     horizon: int
     """Control steps of the `completion` protocol."""
@@ -120,10 +137,19 @@ class TaskInfo:
         missing = [name for name in names if f"{group}.{name}" not in self.implements]
         return because("on this task, which does not implement it", *missing)
 
+    @property
+    def chooses_inputs(self) -> bool:
+        """Whether `scene.observe` chooses between its cameras and `observation.environment_state`."""
+        return "scene.observe" in self.implements and ENVIRONMENT_STATE in self.inputs
+
     def observed(self, scene: Scene) -> Shapes:
         """Return the shapes of what a policy is shown."""
-        if not self.cameras:
+        if not self.cameras and not self.chooses_inputs:
             return self.inputs
+        if not self.cameras and scene.observe == "true-state":
+            return {key: shape for key, shape in self.inputs.items() if len(shape) != 3}
+        if not self.cameras:
+            return {key: shape for key, shape in self.inputs.items() if key != ENVIRONMENT_STATE}
         shown = {STATE: self.inputs[STATE]}
         if scene.observe == "true-state":
             shown[ENVIRONMENT_STATE] = self.inputs[ENVIRONMENT_STATE]

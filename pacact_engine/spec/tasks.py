@@ -8,5 +8,9 @@ TASKS.load("pacact.tasks", TaskInfo)
 # The stand-in for no task is listed last.
 TASKS[OFFLINE] = TASKS.pop(OFFLINE)
 
-BUNDLED = {name: TASKS[name] for name in BUNDLED_POINTS["pacact.tasks"] if name != OFFLINE}
-"""The simulated tasks that come with pacact."""
+BUNDLED = {
+    name: TASKS[name]
+    for name in BUNDLED_POINTS["pacact.tasks"]
+    if name != OFFLINE and not TASKS[name].isolation
+}
+"""The simulated tasks that come with pacact, and run in its own environment."""

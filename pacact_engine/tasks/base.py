@@ -41,7 +41,7 @@ class Step:
     tip_m: Array | None = None
     """The (n, 3) point whose path the replay traces."""
     loose_part: Array | None = None
-    """A part that can move: its position in mm and its yaw, (n, 4)."""
+    """A part that can move: its position in mm and its yaw, (n, 4). Each further part adds four columns."""
     force_n: Array | None = None
     """The size of the contact force at the step's end."""
     peak_force_n: Array | None = None

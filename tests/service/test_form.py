@@ -37,6 +37,7 @@ def through_the_form(raw):
         hints=Hints(),
         groups=groups(),
         servers={},
+        home=Path("an empty home"),
         input_names=form.INPUT_NAMES,
     )
     return form.raw_spec(form.posted(Page(markup).data))

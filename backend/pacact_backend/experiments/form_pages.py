@@ -60,6 +60,7 @@ def _render(
         groups=groups(),
         input_names=form.INPUT_NAMES,
         servers=servers,
+        home=services.database.settings.home,
         usual_variants=form.usual_variants,
         templates=TEMPLATES,
         once_key=secrets.token_hex(8),

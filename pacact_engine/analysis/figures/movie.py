@@ -18,6 +18,7 @@ from pacact_engine.analysis.figures.paths import top_view
 from pacact_engine.analysis.figures.printing import STYLE
 from pacact_engine.analysis.palette import TRACE_COLOUR
 from pacact_engine.core.features import Array
+from pacact_engine.spec.drawing import loose_columns
 from pacact_engine.spec.tasks import TASKS
 
 SHAPE = (540, 960, 3)
@@ -35,15 +36,15 @@ def _trace(task: str, path: Columns) -> Panel:
 
 
 class _MovingPath:
-    """What changes in the view from above: the path so far, and a loose part."""
+    """What changes in the view from above: the path so far, and the loose parts."""
 
     def __init__(self, axes: Axes, task: str, path: Columns) -> None:
         drawing = TASKS[task].drawing
         self._path = path
-        self._place = Affine2D()
+        self._places = {part: Affine2D() for part in range(1, drawing.loose_parts + 1)}
         self.artists: list[Artist] = [draw_shape(axes, shape) for shape in drawing.moving]
-        for shape in self.artists:
-            shape.set_transform(self._place + axes.transData)
+        for shape, artist in zip(drawing.moving, self.artists, strict=True):
+            artist.set_transform(self._places[shape.get("part", 1)] + axes.transData)
         if self.artists:
             # The fixed shapes are drawn again, so that a peg shows through the part that is put over it.
             self.artists += [draw_shape(axes, shape) for shape in drawing.shapes]
@@ -52,9 +53,10 @@ class _MovingPath:
 
     def move_to(self, index: int) -> None:
         path = self._path
-        if "loose_x_mm" in path:
-            self._place.clear().rotate(path["loose_yaw_rad"][index])
-            self._place.translate(path["loose_x_mm"][index], path["loose_y_mm"][index])
+        for part, place in self._places.items():
+            x_mm, y_mm, _, yaw_rad = loose_columns(part)
+            if x_mm in path:
+                place.clear().rotate(path[yaw_rad][index]).translate(path[x_mm][index], path[y_mm][index])
         self._line.set_data(path["x_mm"][: index + 1], path["y_mm"][: index + 1])
 
 

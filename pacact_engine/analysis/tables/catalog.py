@@ -20,6 +20,7 @@ _FAULTS = Column("Faulted episodes", optional=True)
 _OUTCOMES = [
     Column("Success (%)"),
     Column("Force-safe success (%)"),
+    Column("Benchmark score", ".3f", optional=True),
     Column("Mean steps"),
     Column("Largest peak (N)", optional=True),
     _FAULTS,
@@ -56,7 +57,15 @@ def _untested(outputs: Outputs, completed: list[Group]) -> str:
 def _outcomes(group: Group) -> list[Cell]:
     clipped = [row["clipped_steps"] for row in group.rows if row["clipped_steps"] is not None]
     clipped_steps = sum(clipped) if clipped else None
-    return [group.success, group.force_safe, group.steps, group.max_peak_force_n, group.faults, clipped_steps]
+    return [
+        group.success,
+        group.force_safe,
+        group.benchmark_score,
+        group.steps,
+        group.max_peak_force_n,
+        group.faults,
+        clipped_steps,
+    ]
 
 
 def results(outputs: Outputs, _: str | None) -> Table:

@@ -9,9 +9,6 @@ from pacact_engine.spec.task_info import TaskInfo
 from pacact_engine.tasks.base import Demonstrator, Step, Task
 from pacact_engine.tasks.wrappers.base import Wrapper
 
-_ROW_SHAPES = {"tip_m": (3,), "loose_part": (4,), "wrench": (6,)}
-"""The fields of a step that have more than one value for each environment."""
-
 
 def check_shape(what: str, values: Array, expected: tuple[int, ...]) -> None:
     """Raise unless a batch of values has this shape, whose first axis is the environments."""
@@ -27,6 +24,8 @@ class Checked(Wrapper):
     def __init__(self, inner: Task, info: TaskInfo) -> None:
         super().__init__(inner)
         self._info = info
+        self._row_shapes = {"tip_m": (3,), "loose_part": (4 * info.drawing.loose_parts,), "wrench": (6,)}
+        """The fields of a step that have more than one value for each environment."""
         self._checked_counts: set[int] = set()
         """A wrong shape can look right for one number of environments, so each number is checked once."""
 
@@ -43,7 +42,7 @@ class Checked(Wrapper):
             named = given if isinstance(given, dict) else {name: given}
             for key, values in named.items():
                 if values is not None:
-                    check_shape(f"The task's {key}", values, (count, *_ROW_SHAPES.get(name, ())))
+                    check_shape(f"The task's {key}", values, (count, *self._row_shapes.get(name, ())))
 
     def step(self, ids: Array, actions: Array) -> Step:
         check_shape("The batch of actions", actions, (len(ids), self._info.action_size))

@@ -41,20 +41,23 @@ export function drawTopView(element, { drawing, limits_n: limits }, { path, colo
     return svg("line", { x1: path.x_mm[from], y1: path.y_mm[from], x2: path.x_mm[i], y2: path.y_mm[i], stroke: stroke(i) });
   });
   const tip = svg("circle", { class: "tip", r: segments.length ? width / 60 : 0 });
-  const loose = svg("g", {}, ...(segments.length && drawing ? drawing.moving : []).map(partShape));
+  const loose = (segments.length && drawing ? drawing.moving : []).map((shape) => ({
+    columns: shape.part > 1 ? `loose_${shape.part}` : "loose",
+    group: svg("g", {}, partShape(shape)),
+  }));
   element.setAttribute("viewBox", `${left} ${-bottom - height} ${width} ${height}`);
   element.style.setProperty("--unit", width / 72);
   const shapes = drawing?.shapes ?? [];
   const regions = shapes.filter(({ role }) => role === "region").map(partShape);
   const ground = shapes.filter(({ role }) => role !== "region").map(partShape);
-  const layers = [loose, ...ground, svg("path", { class: "band" }), ...regions, svg("g", { class: "path" }, ...segments), tip];
+  const layers = [...loose.map(({ group }) => group), ...ground, svg("path", { class: "band" }), ...regions, svg("g", { class: "path" }, ...segments), tip];
   element.replaceChildren(svg("g", { transform: "scale(1 -1)" }, ...layers));
   return (index) => {
     segments.forEach((segment, i) => segment.classList.toggle("ahead", i > index));
     regions.forEach((region, i) => region.classList.toggle("touched", i < path.regions?.[index]));
-    if (path.loose_x_mm) {
-      const degrees = (path.loose_yaw_rad[index] * 180) / Math.PI;
-      loose.setAttribute("transform", `translate(${path.loose_x_mm[index]} ${path.loose_y_mm[index]}) rotate(${degrees})`);
+    for (const { columns, group } of loose.filter(({ columns }) => path[`${columns}_x_mm`])) {
+      const [x, y, yaw] = ["x_mm", "y_mm", "yaw_rad"].map((name) => path[`${columns}_${name}`][index]);
+      group.setAttribute("transform", `translate(${x} ${y}) rotate(${(yaw * 180) / Math.PI})`);
     }
     tip.setAttribute("cx", path.x_mm[index] ?? 0);
     tip.setAttribute("cy", path.y_mm[index] ?? 0);

@@ -1,0 +1,1 @@
+"""PushT, from the package gym-pusht. `simulator` and `script` run in its own Python environment."""

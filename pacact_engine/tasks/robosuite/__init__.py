@@ -1,0 +1,1 @@
+"""robosuite's Square, from that package. All but `description` runs in its own Python environment."""
