@@ -25,7 +25,16 @@ from pacact_backend.settings import Settings
 from pacact_engine.core.errors import PacactError
 from pacact_engine.spec.resolve import resolve
 
-DEMOS = ({"task": "contour"}, {"name": "contour-few-demos", "task": "contour", "demos": {"episodes": 10}})
+DEMOS = (
+    {
+        "name": "contour-few-demos",
+        "task": "contour",
+        "demos": {"episodes": 10},
+        "methods": ["act", "pac-act-plus"],
+    },
+    {"task": "contour"},
+)
+"""The weak start comes first, so that a newcomer watches its failures and force spikes go."""
 _RESTART_DELAY_S = 2
 _M_ARENA_MAX = -8
 

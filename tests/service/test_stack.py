@@ -125,7 +125,9 @@ def test_the_demo_is_queued_only_if_there_is_no_experiment(tmp_path):
         queue_demo(database)
         database.engine.dispose()
         listed = server.api.get("/experiments").json()["items"]
-        assert [item["name"] for item in listed] == ["contour-few-demos", "contour-quick"]
+        assert [item["name"] for item in listed] == ["contour-quick", "contour-few-demos"]
+        first = server.api.get("/experiments/1/spec").json()
+        assert (first["demos"], first["methods"]) == ({"episodes": 10}, ["act", "pac-act-plus"])
 
 
 def test_the_guard_kills_a_job_and_its_children_when_the_worker_falls_silent():
