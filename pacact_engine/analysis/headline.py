@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple
+
+from typing_extensions import (
+    TypedDict,
+)  # The API serves these, and before Python 3.12 pydantic takes no other.
 
 from pacact_engine.analysis.episodes import Measures, faults_of, largest_peak_n
 from pacact_engine.analysis.palette import variant_colours

@@ -54,6 +54,6 @@ def test_an_upgrade_marks_stored_faults_and_sorts_them_last(settings, tmp_path):
             session.execute(tables[name].insert(), own)
         upgrade(session)
         listed = page_of(session, Listing(sort="peak")).items
-    firsts = [(item.id, item.headline[0].max_peak_force_n, item.headline[0].faults) for item in listed]
+    firsts = [(item.id, item.headline[0]["max_peak_force_n"], item.headline[0]["faults"]) for item in listed]
     assert firsts == [(1, pytest.approx(0.0993, abs=1e-4), 0), (3, 0.01, 1), (2, None, 1)]
-    assert {line.max_limit_n for item in listed for line in item.headline} == {60}
+    assert {line["max_limit_n"] for item in listed for line in item.headline} == {60}

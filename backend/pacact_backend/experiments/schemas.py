@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from pacact_backend.jobs.damage import DamagedJob
 from pacact_backend.review.status import Review
 from pacact_backend.web.schemas import Body, folded
-from pacact_engine.analysis.headline import Grade
+from pacact_engine.analysis.headline import Grade, Headline, OfflineLine
 from pacact_engine.spec.fields import Count, Label
 
 ExperimentState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -61,31 +61,6 @@ class Preview(BaseModel):
     """A rough time for the new jobs, if they are of the `quick` model on two cores."""
     estimate: Estimate
     jobs: list[PlannedJob]
-
-
-class Headline(BaseModel):
-    """One variant in the first protocol and condition, as the mean over its tested training seeds."""
-
-    variant: str
-    colour: str
-    seeds: int
-    episodes: int
-    success_percent: float
-    mean_steps: float
-    max_peak_force_n: float | None
-    max_limit_n: float
-    faults: int
-    """The episodes, over all seeds, that the simulator or the policy cut short."""
-
-
-class OfflineLine(BaseModel):
-    """One variant that has no task to be tested on, as the mean over its finished training seeds."""
-
-    variant: str
-    colour: str
-    seeds: int
-    l1: float
-    """The normalised error on the held-out episodes."""
 
 
 class ExperimentItem(BaseModel):
