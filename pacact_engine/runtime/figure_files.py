@@ -8,16 +8,23 @@ from pacact_engine.analysis.figures import catalog
 from pacact_engine.analysis.figures.description import Figure
 from pacact_engine.analysis.figures.export import MEDIA_TYPES, export_all
 from pacact_engine.analysis.outputs import Outputs
+from pacact_engine.analysis.rows import Row
 
 _FIGURES_PER_PROCESS = 4
 """A process spends as long on loading matplotlib as on a few figures."""
 
 
+def _tested_in_full(rows: list[Row]) -> list[Row]:
+    """Leave out a run's conditions with fewer episodes than its first. They get no figures of their own."""
+    return [row for row in rows if row["episodes"] >= rows[0]["episodes"]]
+
+
 def _figures(outputs: Outputs) -> dict[str, Figure]:
     """Return the figures by their files' stems. Those of the first seed and condition have no suffix."""
     figures = {name: catalog.describe(outputs, name) for name in catalog.NAMES}
-    conditions = list(dict.fromkeys(row["condition"] for row in outputs.rows))
-    places = list(dict.fromkeys((row["seed"], row["condition"]) for row in outputs.rows))
+    rows = [row for run in outputs.tested for row in _tested_in_full(outputs.rows_of(run))]
+    conditions = list(dict.fromkeys(row["condition"] for row in rows))
+    places = list(dict.fromkeys((row["seed"], row["condition"]) for row in rows))
     for seed, condition in places[1:]:
         suffix = f"-seed{seed}"
         if len(conditions) > 1:

@@ -26,12 +26,7 @@ sqlite_only = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 
 
 def submit(client, headers=None, **raw):
-    spec = {
-        "task": "contour",
-        "methods": ["act", "pac-act"],
-        "evaluation": {"episodes": 10, "conditions": []},
-        **raw,
-    }
+    spec = {"task": "contour", "methods": ["act", "pac-act"], "evaluation": {"episodes": 10}, **raw}
     response = client.post(f"{API}/experiments", json=spec, headers=headers)
     assert response.status_code == 201, response.text
     return response.json()["id"]
