@@ -4,10 +4,11 @@ from pathlib import Path
 
 from pacact_engine.core.errors import PacactError
 from pacact_engine.isolation.environment import PythonEnvironment, current_home
+from pacact_engine.policies.in_lerobot import description
 from pacact_engine.spec.fields import fold_name
 from pacact_engine.spec.tasks import TASKS
 
-OTHER_ENVIRONMENTS: dict[str, PythonEnvironment] = {}
+OTHER_ENVIRONMENTS: dict[str, PythonEnvironment] = {"LeRobot's policies": description.ENVIRONMENT}
 """Those that belong to no task, by what they are for."""
 
 

@@ -1,16 +1,18 @@
-"""The policy that a job runs: its input's checkpoint, or whatever a policy server runs."""
+"""The policy that a job runs: its input's checkpoint, here or in LeRobot, or whatever a policy server runs."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
 from pacact_engine.core.features import Array, Observation
 from pacact_engine.core.files import read_json
 from pacact_engine.core.layout import JOB, POLICY, SERVER
-from pacact_engine.evaluation.latency import time_calls
+from pacact_engine.evaluation.latency import inference_figures, time_calls
+from pacact_engine.evaluation.lerobot_policy import LeRobotPolicy
 from pacact_engine.interop.openpi.client import FAULTS, Connection, RemoteDriver, explain
 from pacact_engine.planning.plan import RUN_SETTINGS, StageJob
 from pacact_engine.policies.checkpoint import read_input_policy
@@ -41,11 +43,13 @@ class LocalPolicy:
         """Time calls on a batch of one."""
         return time_calls(partial(self.policy.predict, observation, self.policy.config.predicted_steps))
 
+    def inference(self, latency_ms: Array, control_hz: int) -> dict[str, Any]:
+        """Return the figures of its latency and memory."""
+        return inference_figures(self.policy, latency_ms, control_hz)
+
 
 class RemotePolicy:
     """A policy server."""
-
-    policy = None
 
     def __init__(self, job: StageJob, context: Context) -> None:
         connected = read_json(context.input / SERVER)
@@ -71,9 +75,17 @@ class RemotePolicy:
             self._context.log(f"Latency was not measured: {explain(error, self._server)}")
             return np.zeros(0)
 
+    def inference(self, latency_ms: Array, control_hz: int) -> dict[str, Any]:
+        """Return the figures of its latency. Its memory is unknown."""
+        return inference_figures(None, latency_ms, control_hz)
 
-def open_evaluated(job: StageJob, context: Context) -> LocalPolicy | RemotePolicy:
+
+Evaluated = LocalPolicy | LeRobotPolicy | RemotePolicy
+
+
+def open_evaluated(job: StageJob, context: Context) -> Evaluated:
     """Open the policy that an evaluation tests."""
     # By the input's stage, and not by its files: an uploaded run must not be able to name a server.
-    is_remote = read_json(context.input / JOB)["stage"] == "connect"
-    return RemotePolicy(job, context) if is_remote else LocalPolicy(job, context)
+    if read_json(context.input / JOB)["stage"] == "connect":
+        return RemotePolicy(job, context)
+    return LocalPolicy(job, context) if job.policy else LeRobotPolicy(job, context)

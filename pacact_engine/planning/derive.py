@@ -6,6 +6,7 @@ from pacact_engine.core.errors import PacactError
 from pacact_engine.planning.fitting import checkpoint_facts, fits, nearest_scene
 from pacact_engine.planning.plan import Plan, StageJob
 from pacact_engine.planning.stored import FindStored, Stored, stored_facts
+from pacact_engine.policies.in_lerobot.description import METHOD_NAME
 from pacact_engine.spec.catalog import METHODS, POLICIES
 from pacact_engine.spec.effects import without_ignored_changes
 from pacact_engine.spec.experiment import Spec, preset_spec
@@ -37,7 +38,7 @@ def _run_settings_of_checkpoints(spec: dict[str, Any]) -> Changes:
     """Left out, these would be the checkpoints' own values and not the preset's."""
     kept: Changes = {}
     for entry in spec["methods"]:
-        if isinstance(entry, dict) and entry.get("checkpoint"):
+        if isinstance(entry, dict) and entry.get("checkpoint") and METHODS[entry["method"]].policy:
             policy = POLICIES[str(METHODS[entry["method"]].policy)]
             kept[policy.settings.group] = {
                 key: spec[policy.settings.group][key] for key in policy.run_settings
@@ -130,10 +131,14 @@ def from_import(stored: Stored) -> dict[str, Any]:
         scene = nearest_scene(job.arguments, task)
         return raw | {"task": task, "scene": scene, "dataset": job.id, "methods": [next(iter(POLICIES))]}
 
+    task = _first_task(stored.facts)
+    raw |= {"task": task, "scene": nearest_scene(stored.facts, task)}
+    if stored.is_foreign:
+        raw["methods"] = [{"method": METHOD_NAME, "label": stored.facts["family"], "checkpoint": job.id}]
+        return _only_what_is_read(raw, {job.id: stored}.get)
+
     config = stored.config
-    facts = checkpoint_facts(config)
-    task = _first_task(facts)
-    raw |= {"task": task, "scene": nearest_scene(facts, task), **_how_it_runs(stored)}
+    raw |= _how_it_runs(stored)
     methods = [config.policy]
     improving = [
         name for name, method in METHODS.items() if method.policy == config.policy and method.algorithms

@@ -16,6 +16,7 @@ from pacact_engine.core.errors import PacactError, Problem, SpecError
 from pacact_engine.planning.packages import data_digest, file_digest, package_digest
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.planning.source_code import Package
+from pacact_engine.policies.in_lerobot import description as in_lerobot
 from pacact_engine.policies.layers.imagenet_source import IMAGENET_MODEL, own_backbone_file
 from pacact_engine.spec.catalog import ALGORITHMS, METHODS, POLICIES, REWARDS, STAGES
 from pacact_engine.spec.task_info import TaskInfo
@@ -131,17 +132,28 @@ def _backbone(job: StageJob) -> dict[str, str]:
         raise SpecError(Problem("act.backbone", message)) from None
 
 
+def _lerobot(engine: Package, job: StageJob) -> dict[str, str]:
+    """Name the pinned LeRobot that a test runs its policy in, with our code on that side."""
+    if in_lerobot.LeRobotSettings.group not in job.settings:
+        return {}
+    digest = hashlib.sha256(in_lerobot.ENVIRONMENT.digest().encode())
+    digest.update(engine.source(f"{in_lerobot.__package__}.served").digest)
+    return {"lerobot": digest.hexdigest()[:16]}
+
+
 class Fingerprinter:
     """Reads each kind of job's files once. A new one reads them anew, so a running server notices an edit."""
 
     def __init__(self) -> None:
-        self._code_digest = cache(partial(_code_digest, Package(ENGINE)))
+        self._engine = Package(ENGINE)
+        self._code_digest = cache(partial(_code_digest, self._engine))
 
     def made_with(self, job: StageJob) -> dict[str, str]:
         """Return what this installation would make a job with."""
         with _READING:
             source = self._code_digest(job.stage, job.task, job.policy, job.algorithm, _reward_terms(job))
-        return {"source": source, "mujoco": _mujoco_version(), **_backbone(job)}
+            lerobot = _lerobot(self._engine, job)
+        return {"source": source, "mujoco": _mujoco_version(), **_backbone(job), **lerobot}
 
     def stamped(self, job: StageJob) -> StageJob:
         """Return the job with this installation's `made_with`, and so with its final id."""

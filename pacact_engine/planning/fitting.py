@@ -9,7 +9,10 @@ from pacact_engine.spec.task_info import OFFLINE
 from pacact_engine.spec.tasks import TASKS
 
 Facts = dict[str, Any]
-"""An import's `inputs`, `action_size` and `fps`, and for one of our own checkpoints its `trained_on`."""
+"""An import's `inputs`, `action_size` and `fps`, and for one of our own checkpoints its `trained_on`.
+
+A checkpoint that takes images of any size has `resizes_images`.
+"""
 
 _NAMES = {STATE: "joints", ENVIRONMENT_STATE: "environment state"}
 
@@ -48,6 +51,8 @@ def differences(facts: Facts, task: str, scene: Scene) -> list[str]:
         if key not in shown:
             offered = ", ".join(cameras if len(shape) == 3 else shown) or "none"
             found.append(f"{kind}: it needs {key}, and {task} shows {offered}")
+        elif facts.get("resizes_images") and len(shape) == 3 and tuple(shape[2:]) == shown[key][2:]:
+            continue
         elif tuple(shape) != shown[key]:
             found.append(f"{kind}: {key} is {_size(shape)} in it, and {_size(shown[key])} in {task}")
     if facts["action_size"] != info.action_size:

@@ -15,6 +15,7 @@ from pacact_engine.planning.stored import (
     settle,
     stored_facts,
 )
+from pacact_engine.policies.in_lerobot.description import POLICIES_WITHOUT_LANGUAGE, LeRobotSettings
 from pacact_engine.spec.catalog import ALGORITHMS, METHODS, POLICIES, REWARDS, STAGES
 from pacact_engine.spec.experiment import Spec, preset_spec
 from pacact_engine.spec.seeds import seed_ranges
@@ -134,9 +135,18 @@ class _Planner:
         self.stored[job.id] = None
         return job.id
 
+    def _from_foreign(self, variant: Variant, stored: Stored) -> _Start:
+        family = stored.facts["family"]
+        if variant.recipe.of(LeRobotSettings).instruction and family in POLICIES_WITHOUT_LANGUAGE:
+            message = f"has no effect on {variant.label}: a {family} policy reads no language"
+            raise SpecError(Problem(variant.source("lerobot.instruction"), message))
+        return _Start({"pretrain": self._keep(stored)}, variant.entry.method)
+
     def _from_checkpoint(self, variant: Variant, seed: int) -> _Start:
         stored = find_checkpoint(self.spec, variant.index, seed, self.find_stored)
         check_suits(stored, f"methods.{variant.index}.checkpoint", self.spec.task, variant)
+        if stored.is_foreign:
+            return self._from_foreign(variant, stored)
         config = stored.config
         group = POLICIES[config.policy].settings
         wanted = variant.recipe.of(group).model_dump(mode="json")

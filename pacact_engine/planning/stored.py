@@ -10,9 +10,10 @@ from pacact_engine.core.errors import Problem, SpecError
 from pacact_engine.core.features import ENVIRONMENT_STATE, TRUE_STATE
 from pacact_engine.core.layout import DATASET, DEMONSTRATED, POLICY
 from pacact_engine.core.snapshot import read_snapshot
-from pacact_engine.planning.fitting import checkpoint_facts, differences, nearest_scene
+from pacact_engine.planning.fitting import Facts, checkpoint_facts, differences, nearest_scene
 from pacact_engine.planning.plan import IMPORTS, StageJob
 from pacact_engine.policies.config import PolicyConfig
+from pacact_engine.policies.in_lerobot.description import METHOD_NAME
 from pacact_engine.policies.lerobot_config import read_config
 from pacact_engine.spec.catalog import ALGORITHMS, METHODS, POLICIES, STAGES
 from pacact_engine.spec.experiment import EVERY_SEED, Method, Spec, preset_spec
@@ -35,6 +36,17 @@ class Stored:
     def config(self) -> PolicyConfig:
         """What its checkpoint declares."""
         return read_config(self.folder / POLICY)[0]
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is an imported checkpoint that only LeRobot's own code can run. Such a one has no `config`."""
+        return self.job.stage == "checkpoint" and self.job.policy is None
+
+    @property
+    def facts(self) -> Facts:
+        """What an import asks of a task."""
+        is_own_checkpoint = self.job.stage == "checkpoint" and not self.is_foreign
+        return checkpoint_facts(self.config) if is_own_checkpoint else self.job.arguments
 
     def has_true_states(self, task: str) -> bool:
         """Return whether it holds demonstrations with the task's true state, to which a teacher can be fitted."""
@@ -87,13 +99,14 @@ def find_checkpoint(spec: Spec, index: int, seed: int, find_stored: FindStored) 
         raise SpecError(Problem(field, f"has no job id for seed {seed}"))
     stored = _find(find_stored, job_id, field, tuple(name for name, stage in STAGES.items() if stage.trains))
     if stored.job.policy != METHODS[entry.method].policy:
-        raise SpecError(Problem(field, f"is of the method {stored.job.policy}, not {entry.method}"))
+        method = METHOD_NAME if stored.is_foreign else stored.job.policy
+        raise SpecError(Problem(field, f"is of the method {method}, not {entry.method}"))
     return stored
 
 
 def _check_import(stored: Stored, field: str, task: str, variant: Variant) -> None:
     job, scene = stored.job, variant.recipe.scene
-    facts = checkpoint_facts(stored.config) if job.stage == "checkpoint" else job.arguments
+    facts = stored.facts
     if task == OFFLINE or not (found := differences(facts, task, scene)):
         return
     needed = nearest_scene(facts, task)
@@ -165,6 +178,8 @@ def _settled_method(spec: Spec, index: int, find_stored: FindStored) -> Method:
     entry, changes = spec.methods[index], dict[str, Any]()
     if entry.checkpoint:
         checkpoint = find_checkpoint(spec, index, spec.seeds[0], find_stored)
+        if checkpoint.is_foreign:
+            return entry
         values = _own_run_settings(spec, entry, checkpoint) | _without_teacher(spec, index, checkpoint)
         is_only_tested = not METHODS[entry.method].algorithms
         if is_only_tested and not entry.label and checkpoint.method != entry.method:
@@ -178,11 +193,12 @@ def _settled_method(spec: Spec, index: int, find_stored: FindStored) -> Method:
 
 def stored_facts(spec: Spec, find_stored: FindStored) -> StoredFacts:
     """Look up what decides which of a spec's settings have an effect."""
-    paced = [
-        index
+    checkpoints = {
+        index: find_checkpoint(spec, index, spec.seeds[0], find_stored)
         for index, entry in enumerate(spec.methods)
-        if entry.checkpoint and find_checkpoint(spec, index, spec.seeds[0], find_stored).config.paced
-    ]
+        if entry.checkpoint
+    }
+    paced = [index for index, stored in checkpoints.items() if not stored.is_foreign and stored.config.paced]
     imported = bool(spec.dataset) and find_dataset(spec, find_stored).job.stage in IMPORTS
     return StoredFacts(imported, paced)
 

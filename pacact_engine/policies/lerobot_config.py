@@ -31,12 +31,20 @@ def _from_lerobot(raw: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def is_native(policy_type: object) -> bool:
+    """Return whether our own networks run a checkpoint of this `type`: one of ours, or LeRobot's ACT."""
+    return policy_type == "act" or str(policy_type).startswith("pacact-")
+
+
 def read_config(folder: Path) -> tuple[PolicyConfig, bool]:
     """Return what a checkpoint declares, and whether it is LeRobot's."""
     with reading(folder / CONFIG) as path:
         raw = read_json(path)
-        if raw["type"] != "act" and not str(raw["type"]).startswith("pacact-"):
-            raise PacactError(f"{path} is of a {raw['type']} policy. Of LeRobot's, only act can be read")
+        if not is_native(raw["type"]):
+            raise PacactError(
+                f"{path} is of a {raw['type']} policy, which only LeRobot's own code runs. "
+                "It can be imported and tested, but not trained, served or exported"
+            )
         is_lerobot = raw["type"] == "act"
         try:
             config = validated(PolicyConfig, _from_lerobot(raw) if is_lerobot else raw)

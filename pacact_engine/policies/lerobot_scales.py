@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
 
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import ACTION, Array
 from pacact_engine.core.files import read_json, reading, write_json
 from pacact_engine.policies.config import PolicyConfig
-from pacact_engine.policies.lerobot_config import MODES, to_lerobot
+from pacact_engine.policies.in_lerobot.early import is_early, statistic_tensors
+from pacact_engine.policies.lerobot_config import CONFIG, MODES, WEIGHTS, to_lerobot
 from pacact_engine.policies.normalisation import Scale
 
 _EPSILON = 1e-8
@@ -60,14 +61,36 @@ def _of_features(statistics: dict[str, Array], keys: list[str]) -> dict[str, Arr
     return own
 
 
+def _early_normalisers(folder: Path, features: dict[str, Any]) -> list[_Normaliser]:
+    """Return those of a checkpoint that keeps its statistics among its weights, or else none."""
+    with reading(folder / WEIGHTS) as path:
+        try:
+            weights = safe_open(path, "numpy")
+        except SafetensorError as error:
+            raise ValueError(error) from None
+        names = weights.keys()
+        if not is_early(folder, names):
+            return []
+        settings = {"norm_map": read_json(folder / CONFIG).get("normalization_mapping", MODES)}
+        normalisers = []
+        for side in ("input_features", "output_features"):
+            statistics = {
+                f"{key}.{statistic}": weights.get_tensor(name)
+                for key in features[side]
+                for statistic, name in statistic_tensors(names, key).items()
+            }
+            normalisers.append(_Normaliser(path, features[side], settings, statistics))
+    return normalisers
+
+
 def _normalisers(folder: Path, config: PolicyConfig) -> Iterator[_Normaliser]:
     features = to_lerobot(config)
+    if early := _early_normalisers(folder, features):
+        yield from early
+        return
     for (name, kind), side in zip(_PROCESSORS.items(), ("input_features", "output_features"), strict=True):
         if not (path := folder / f"{name}.json").exists():
-            raise PacactError(
-                f"{path} is missing, and with it the statistics. "
-                "For a checkpoint of an early LeRobot, run its migrate_policy_normalization first"
-            )
+            raise PacactError(f"{path} is missing, and with it the statistics")
         with reading(path):
             steps = {step["registry_name"]: step for step in read_json(path)["steps"]}
             if unknown := [step for step in steps if step not in (kind, *_HARMLESS)]:

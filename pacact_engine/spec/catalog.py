@@ -67,6 +67,8 @@ def _accept_method(name: str, method: MethodInfo) -> None:
         if ALGORITHMS.get(algorithm.name, algorithm) is not algorithm:
             raise ValueError(f"another algorithm is named {algorithm.name}")
     _add_groups(group for algorithm in method.algorithms for group in algorithm.settings)
+    if method.foreign_settings:
+        _add_groups([method.foreign_settings])
     ALGORITHMS.update({algorithm.name: algorithm for algorithm in method.algorithms})
 
 
@@ -97,6 +99,8 @@ def groups_of(methods: Iterable[str]) -> set[str]:
     for method in (METHODS[name] for name in methods):
         if method.policy:
             groups += [POLICIES[method.policy].settings, *POLICIES[method.policy].more_settings]
+        if method.foreign_settings:
+            groups.append(method.foreign_settings)
         groups += [group for algorithm in method.algorithms for group in algorithm.settings]
     return {group.group for group in groups}
 

@@ -135,11 +135,18 @@ class MethodInfo:
     title: str
     summary: str
     policy: str | None = "act"
-    """The name of the policy that it starts from. With None, a policy server takes the place of training."""
+    """The name of the policy that it starts from. With None, nothing is trained: it tests a server or an import."""
     algorithms: tuple[AlgorithmInfo, ...] = ()
     adjust: Callable[[BaseRecipe], Changes] = lambda recipe: {}
     """The values that its jobs get in place of the spec's."""
+    foreign_settings: type[SettingsGroup] | None = None
+    """If set, it tests an imported checkpoint that LeRobot's own code runs, and its test reads this group."""
     colour: str = ""
+
+    @property
+    def needs_server(self) -> bool:
+        """Whether it tests a policy server."""
+        return self.policy is None and self.foreign_settings is None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,6 +31,7 @@ BUNDLED_POINTS = {
         "pac-act-plus": "pacact_engine.algorithms.ppo:PAC_ACT_PLUS",
         "act-fast": "pacact_engine.algorithms.speedup:ACT_FAST",
         "step-ppo": "pacact_engine.algorithms.ppo:STEP_PPO",
+        "lerobot": "pacact_engine.policies.in_lerobot.description:LEROBOT",
         "remote": "pacact_engine.interop.openpi:REMOTE",
     },
     "pacact.rewards": {

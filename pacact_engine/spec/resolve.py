@@ -79,13 +79,15 @@ def _misplaced(spec: Spec) -> Iterator[Problem]:
     able = methods_able(spec.task)
     for index, entry in enumerate(spec.methods):
         field = f"methods.{index}"
-        needs_server = METHODS[entry.method].policy is None
+        needs_server = METHODS[entry.method].needs_server
         if entry.method not in able:
             yield Problem(
                 f"{field}.method", f"{entry.method} cannot run on {spec.task}. These can: {', '.join(able)}"
             )
         if needs_server and (not entry.server or entry.checkpoint):
             yield Problem(f"{field}.server", f"{entry.method} needs a server's name, and no checkpoint")
+        if METHODS[entry.method].foreign_settings and not entry.checkpoint:
+            yield Problem(f"{field}.checkpoint", f"{entry.method} needs the id of an imported checkpoint")
         if entry.server and not needs_server:
             yield Problem(f"{field}.server", f"is only for remote, not for {entry.method}")
         if entry.checkpoint and spec.task == OFFLINE:

@@ -62,7 +62,10 @@ class Usage:
         policy = POLICIES[info.policy] if info.policy else None
         self.start: list[StageUse] = []
         """The jobs that lead to its first policy. A stored checkpoint needs none."""
-        if policy is None:
+        test_reads = policy.test_reads if policy else ()
+        if info.foreign_settings:
+            test_reads = (info.foreign_settings.group,)
+        elif policy is None:
             self.start = [self._use("connect", ["scene"])]
         elif method.checkpoint:
             self._reasons = dict.fromkeys(self._of_pretraining(policy), "on a stored checkpoint")
@@ -75,7 +78,7 @@ class Usage:
         ]
         self.test: StageUse | None = None
         if situation.task.implementation:
-            self.test = self._use("evaluate", ["scene", "evaluation", *(policy.test_reads if policy else ())])
+            self.test = self._use("evaluate", ["scene", "evaluation", *test_reads])
 
     def reason(self, path: str) -> str | None:
         """Say why a setting has no effect, if there is more to say than that the method never reads it."""

@@ -11,8 +11,7 @@ from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import Array
 from pacact_engine.core.files import write_table
 from pacact_engine.core.layout import LATENCY, SCRATCH, table_name
-from pacact_engine.evaluation.evaluated import LocalPolicy, RemotePolicy, open_evaluated
-from pacact_engine.evaluation.latency import inference_figures
+from pacact_engine.evaluation.evaluated import Evaluated, open_evaluated
 from pacact_engine.evaluation.protocols import run_protocols
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.runtime.context import Context
@@ -24,7 +23,7 @@ _BATCH = 50
 
 
 def _play(
-    job: StageJob, context: Context, task: Task, evaluated: LocalPolicy | RemotePolicy, seeds: Array
+    job: StageJob, context: Context, task: Task, evaluated: Evaluated, seeds: Array
 ) -> dict[str, dict[str, Any]]:
     """Return one batch's tables, by protocol and by name."""
     info, protocols = TASKS[job.task], job.recipe.evaluation.protocols
@@ -89,4 +88,4 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     task.reset(first, seeds[first])
     latency_ms = evaluated.latency_ms(task.observe(first))
     write_table(context.folder / LATENCY, {"latency_ms": latency_ms})
-    return {"rows": rows, "inference": inference_figures(evaluated.policy, latency_ms, info.control_hz)}
+    return {"rows": rows, "inference": evaluated.inference(latency_ms, info.control_hz)}

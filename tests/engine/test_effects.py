@@ -50,7 +50,7 @@ def other_values(path, value):
 
 def changes_of(task, method):
     """Every setting with the first other value that is accepted, or else with a refusal."""
-    entry = {"method": method, "server": "box"} if METHODS[method].policy is None else method
+    entry = {"method": method, "server": "box"} if METHODS[method].needs_server else method
     base = {"task": task, "methods": [entry]}
     usual = resolve(base)
     for path in PATHS:
@@ -70,7 +70,11 @@ def job_settings(spec):
 
 @pytest.mark.parametrize(
     ("task", "method"),
-    [*(("contour", method) for method in METHODS), ("square", "pac-act-plus"), ("toy", "pac-act-plus")],
+    [
+        *(("contour", method) for method in [*TRAINED, "remote"]),
+        ("square", "pac-act-plus"),
+        ("toy", "pac-act-plus"),
+    ],
 )
 def test_a_change_reaches_a_job_or_is_refused_beside_its_field(task, method, monkeypatch):
     monkeypatch.setattr("pacact_engine.planning.fingerprint._code_digest", lambda *job: "")

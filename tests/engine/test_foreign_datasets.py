@@ -26,7 +26,6 @@ from pacact_engine.runtime.local import import_into
 from pacact_engine.stages import preview
 from tests import lerobot_files as files
 from tests.lerobot_files import CAMERA, COLOURS, DEPTHS, LISTING, ROWS, small_dataset
-from tests.samples import DATA
 
 LOSSLESS = ("libx264rgb", "rgb24", {"qp": "0"})
 FROM, TO = (f"videos/{CAMERA}/{end}_timestamp" for end in ("from", "to"))
@@ -104,9 +103,10 @@ def test_a_camera_under_openpis_name_is_not_left_out_for_a_mistyped_dtype(tmp_pa
         imported(tmp_path / "set")
 
 
-def test_a_checkpoint_takes_no_renaming(tmp_path):
-    with pytest.raises(PacactError, match="this is a checkpoint"):
-        import_into(tmp_path, DATA / "act_checkpoint", {"state": "observation.state"})
+def test_a_run_takes_no_renaming(tmp_path):
+    (tmp_path / "plan.json").write_text("{}")
+    with pytest.raises(PacactError, match="this is a run"):
+        import_into(tmp_path / "store", tmp_path, {"state": "observation.state"})
 
 
 @pytest.mark.parametrize(

@@ -136,8 +136,8 @@ DAMAGE = [
     ),
     (
         "act_checkpoint",
-        lambda root: files.edit_json(root / "config.json", type="pi05"),
-        "config.json is of a pi05 policy",
+        lambda root: files.edit_json(root / "config.json", type="unheard_of"),
+        "config.json names code outside LeRobot",
     ),
 ]
 

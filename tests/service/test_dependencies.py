@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 PYPROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
 APART = {f"pacact_engine.tasks.{family}.simulator" for family in ("aloha", "pusht", "robosuite")}
+APART.add("pacact_engine.policies.in_lerobot.served")
 """The modules that run only in a Python environment of their own, whose packages are pinned there."""
 
 

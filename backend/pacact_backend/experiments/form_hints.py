@@ -47,7 +47,7 @@ def _unavailable(task: str, has_servers: bool) -> dict[str, str]:
     for name, method in METHODS.items():
         if name not in methods_able(task):
             reasons[name] = "Cannot run on this task."
-        elif method.policy is None and not has_servers:
+        elif method.needs_server and not has_servers:
             reasons[name] = "An admin must first register a policy server, on the Team page."
     return reasons
 

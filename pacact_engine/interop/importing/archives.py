@@ -47,6 +47,22 @@ def _wanted(archive: zipfile.ZipFile) -> Entries:
     return {path: _followed(archive, entries, path) for path in own_files(entries, root)}
 
 
+def check_room(sizes_bytes: dict[PurePath, int], folder: Path, limit_bytes: float, source: str) -> None:
+    """Refuse files that are too many, or too large for the limit or for the disk. `source` starts the refusal."""
+    if len(sizes_bytes) > MAX_FILES:
+        raise PacactError(f"{source} holds over {MAX_FILES:,} files")
+    size = sum(sizes_bytes.values())
+    if size > limit_bytes:
+        raise PacactError(
+            f"{source} expands to {size / 1e9:,.3g} GB, past the limit of {limit_bytes / 1e9:,.3g} GB. "
+            f"Its largest file is {max(sizes_bytes, key=sizes_bytes.__getitem__)}"
+        )
+    if size > shutil.disk_usage(folder).free / 2:
+        raise PacactError(
+            f"The disk has no room for two copies of {size / 1e9:,.3g} GB, which importing needs"
+        )
+
+
 def unpack(file: Path, folder: Path, limit_bytes: float) -> None:
     """Unpack the dataset, checkpoint or run that a zip holds, and nothing else.
 
@@ -56,18 +72,9 @@ def unpack(file: Path, folder: Path, limit_bytes: float) -> None:
     try:
         with zipfile.ZipFile(file) as archive:
             entries = _wanted(archive)
-            if len(entries) > MAX_FILES:
-                raise PacactError(f"The archive holds over {MAX_FILES:,} files")
-            if (size := sum(entry.file_size for entry in entries.values())) > limit_bytes:
-                largest = max(entries, key=lambda path: entries[path].file_size)
-                raise PacactError(
-                    f"The archive expands to {size / 1e9:,.3g} GB, past the limit of {limit_bytes / 1e9:,.3g} GB. "
-                    f"Its largest file is {largest}"
-                )
-            if size > shutil.disk_usage(folder).free / 2:
-                raise PacactError(
-                    f"The disk has no room for two copies of {size / 1e9:,.3g} GB, which importing needs"
-                )
+            check_room(
+                {path: entry.file_size for path, entry in entries.items()}, folder, limit_bytes, "The archive"
+            )
             for path, entry in entries.items():
                 name = str(path)
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import ACTION, STATE
 from pacact_engine.core.files import MissingFileError, named_from, visible_files
-from pacact_engine.data.bounded import read_checked_json
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.metadata import INFO, read_info
 from pacact_engine.data.renaming import Renaming, stored_renaming, with_openpi_names
@@ -15,7 +14,9 @@ from pacact_engine.interop.importing.marks import Kind, locate_in
 from pacact_engine.planning.fingerprint import stamped
 from pacact_engine.planning.fitting import checkpoint_facts
 from pacact_engine.planning.plan import StageJob
-from pacact_engine.policies.lerobot_config import CONFIG, read_config
+from pacact_engine.policies.in_lerobot.checkpoint import is_foreign, read_foreign
+from pacact_engine.policies.lerobot_config import read_config
+from pacact_engine.policies.renaming import renamed_config, renamed_inputs
 from pacact_engine.spec.task_info import OFFLINE
 
 _LFS_POINTER = b"version https://git-lfs"
@@ -42,10 +43,10 @@ def _content_digest(path: Path) -> bytes:
 
 
 def find(folder: Path, renaming: Renaming | None = None) -> Found:
-    """Find what a folder holds, whatever folders wrap it. Only a dataset may come with a `renaming`."""
+    """Find what a folder holds, whatever folders wrap it. A run cannot come with a `renaming`."""
     kind, root = locate_in(folder)
-    if renaming and kind != "dataset":
-        raise PacactError(f"Only a dataset's keys can be renamed, and this is a {kind}")
+    if renaming and kind == "run":
+        raise PacactError("Only a dataset's or a checkpoint's keys can be renamed, and this is a run")
     digest = hashlib.sha256()
     with named_from(root):
         for path in visible_files(root):
@@ -53,13 +54,24 @@ def find(folder: Path, renaming: Renaming | None = None) -> Found:
     return Found(kind, root, digest.hexdigest())
 
 
-def _checkpoint_facts(root: Path) -> dict[str, Any]:
-    read_checked_json(root / CONFIG)
-    config, _ = read_config(root)
+def _foreign_facts(root: Path, renaming: Renaming) -> dict[str, Any]:
+    checkpoint = read_foreign(root)
+    return {
+        "family": checkpoint.policy_type,
+        "inputs": renamed_inputs(checkpoint.inputs, renaming),
+        "action_size": checkpoint.action_size,
+        "resizes_images": checkpoint.resizes_images,
+        "renaming": renaming,
+    }
+
+
+def _checkpoint_facts(root: Path, renaming: Renaming) -> dict[str, Any]:
+    config = renamed_config(read_config(root)[0], renaming)
     return checkpoint_facts(config) | {
         "family": config.policy,
         "chunk_size": config.network.chunk_size,
         "executed_steps": config.executed_steps,
+        "renaming": renaming,
     }
 
 
@@ -94,18 +106,23 @@ def _dataset_facts(root: Path, given: Renaming) -> dict[str, Any]:
 def import_job(found: Found, name: str, renaming: Renaming | None = None) -> StageJob:
     """Return the job that imports a dataset or checkpoint. Only metadata is read here: the job checks the rest.
 
-    `renaming` gives our name for a dataset's key, by its own. openpi's usual names need none.
+    `renaming` gives our name for a key, by its own. openpi's usual names in a dataset need none.
     """
     with named_from(found.root):
-        root = found.root
-        facts = _dataset_facts(root, renaming or {}) if found.kind == "dataset" else _checkpoint_facts(root)
+        if found.kind == "dataset":
+            facts, policy = _dataset_facts(found.root, renaming or {}), None
+        elif is_foreign(found.root):
+            facts, policy = _foreign_facts(found.root, renaming or {}), None
+        else:
+            facts = _checkpoint_facts(found.root, renaming or {})
+            policy = facts["family"]
     facts["inputs"] = {key: list(shape) for key, shape in facts["inputs"].items()}
     name = "".join(filter(str.isprintable, " ".join(name.split())))
     job = StageJob(
         stage=found.kind,
         task=OFFLINE,
         task_version=1,
-        policy=facts.get("family"),
+        policy=policy,
         seed=None,
         settings={},
         input=None,

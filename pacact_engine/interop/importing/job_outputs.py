@@ -22,6 +22,7 @@ from pacact_engine.data.bounded import (
     read_checked_lines,
 )
 from pacact_engine.planning.plan import StageJob
+from pacact_engine.policies.in_lerobot.checkpoint import read_foreign
 from pacact_engine.policies.lerobot_config import CONFIG, WEIGHTS, read_config
 from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.checking import validated
@@ -167,7 +168,9 @@ def checked_result(job: StageJob, folder: Path, title: str) -> dict[str, Any]:
             raise PacactError(f"{path} is of another job than its folder")
     _check_table_sizes(job, folder)
     trains = STAGES[job.stage].trains
-    if trains:
+    if job.stage == "checkpoint" and job.policy is None:
+        read_foreign(folder / POLICY)
+    elif trains:
         _check_checkpoint(folder / POLICY)
     with reading(folder / RESULT) as path:
         result = read_checked_json(path)

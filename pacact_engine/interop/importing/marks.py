@@ -11,12 +11,12 @@ from pacact_engine.core.layout import PLAN
 Kind = Literal["dataset", "checkpoint", "run"]
 _MARKS: dict[Kind, str] = {"run": PLAN, "dataset": "meta/info.json", "checkpoint": "config.json"}
 """The file by which each kind is known. A run holds datasets and checkpoints, so it comes first."""
-_PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".bin")
+PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".bin")
 
 
 def _refuse_pickles(names: Iterable[PurePath]) -> None:
     for name in names:
-        if name.suffix.lower() in _PICKLES:
+        if name.suffix.lower() in PICKLES:
             raise PacactError(
                 f"{name} is a pickle, which can run code when it is read. Only safetensors are read"
             )
