@@ -52,10 +52,9 @@ def _list(api: "HfApi", wanted: HubId) -> _Listing:
 
     listings = []
     for kind in wanted.kinds:
+        describe = api.dataset_info if kind == "dataset" else api.model_info
         try:
-            info = api.repo_info(
-                wanted.repository, revision=wanted.revision, repo_type=kind, files_metadata=True
-            )
+            info = describe(wanted.repository, revision=wanted.revision, files_metadata=True)
         except (GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError):
             continue
         sizes_bytes = {PurePath(file.rfilename): file.size or 0 for file in info.siblings or ()}
