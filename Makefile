@@ -43,7 +43,7 @@ bench: install peers
 
 peers: $(PEERS)/lerobot/.installed $(PEERS)/mlflow/.installed $(PEERS)/openpi/.installed
 
-lerobot := 'lerobot[dataset,training]==0.7.1' torch==2.14.1 torchvision==0.29.1
+lerobot := 'lerobot[dataset,training,diffusion]==0.7.1' torch==2.14.1 torchvision==0.29.1
 mlflow := 'mlflow==3.19.*'
 openpi := openpi-client==0.1.2 typing-extensions
 
