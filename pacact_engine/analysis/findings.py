@@ -14,11 +14,22 @@ from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.pairing import Difference, Direction, Measure, difference, obstacle
 from pacact_engine.analysis.statistics import LEVEL, corrected, success_change
 from pacact_engine.planning.plan import Run
+from pacact_engine.spec.catalog import METHODS
 
 ControlKind = Literal["speed-up", "teacher", "more-training"]
 BETTER: dict[Measure, Direction] = {"success": "higher", "steps": "lower", "peak force": "lower"}
 _SAME_COMPUTE_SHARE = 0.8
 """Longer imitation is a control if it had this much of the compute. Running times vary about as much."""
+_CONTROL_STAGES: dict[ControlKind, str] = {"speed-up": "speedup", "more-training": "imitate"}
+
+
+def control_method(kind: ControlKind, policy: str | None) -> str | None:
+    """Return the installed method that is nothing but this control for a kind of policy, if there is one."""
+    for name, method in METHODS.items():
+        stages = [algorithm.stage for algorithm in method.algorithms]
+        if method.policy == policy and stages == [_CONTROL_STAGES.get(kind)]:
+            return name
+    return None
 
 
 def gains(change: Difference) -> list[Measure]:
@@ -114,12 +125,16 @@ class Findings:
         return self._difference(*self.pair) if self.pair and not obstacle(*self.pair) else None
 
     def _is_longer_imitation(self, other: Run, run: Run) -> bool:
+        """Return whether `other` imitated the same data for as much compute: on from the same start, or anew."""
         jobs = self.outputs.plan.jobs
         theirs, start = jobs[other.checkpoint_job], jobs[run.jobs["pretrain"]]
-        if (theirs.stage, theirs.policy, theirs.input) != ("pretrain", start.policy, start.input):
-            return False
-        settings = dict(theirs.settings, pretrain=None), dict(start.settings, pretrain=None)
-        if theirs == start or settings[0] != settings[1]:
+        is_continued = theirs.stage == "imitate" and theirs.input == start.id
+        is_repeated = (
+            (theirs.stage, theirs.policy, theirs.input) == ("pretrain", start.policy, start.input)
+            and theirs != start
+            and dict(theirs.settings, pretrain=None) == dict(start.settings, pretrain=None)
+        )
+        if not (is_continued or is_repeated):
             return False
         compute_s = [self.outputs.rows_of(each)[0]["compute_s"] for each in (other, run)]
         return compute_s[0] >= _SAME_COMPUTE_SHARE * compute_s[1]
@@ -136,15 +151,18 @@ class Findings:
         """Return the controls that a post-trained run calls for, each with the runs that can serve as it."""
         others = [other for other in self.outputs.tested if other.seed == run.seed and other is not run]
         candidates: dict[ControlKind, list[Run]] = {}
-        if "speedup" not in run.jobs:
+        start = self.outputs.plan.jobs.get(run.jobs.get("pretrain", ""))
+        if start is None or self._stage_of(run.variant) in _CONTROL_STAGES.values():
+            return candidates
+        if control_method("speed-up", start.policy):
             candidates["speed-up"] = [
                 other
                 for other in others
-                if other.checkpoint_job == other.jobs.get("speedup") and other.starts_from == run.starts_from
+                if other.checkpoint_job == other.jobs.get("speedup") and other.jobs["pretrain"] == start.id
             ]
         if run.jobs.get("teach", run.checkpoint_job) != run.checkpoint_job:
             candidates["teacher"] = [other for other in others if self._is_teachers_stage(other, run)]
-        if "speedup" not in run.jobs and self.outputs.plan.jobs[run.jobs["pretrain"]].stage == "pretrain":
+        if start.stage == "pretrain":
             candidates["more-training"] = [other for other in others if self._is_longer_imitation(other, run)]
         return candidates
 

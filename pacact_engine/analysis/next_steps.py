@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pacact_engine.analysis.breakdown import EDGES
-from pacact_engine.analysis.findings import ControlKind, Findings
+from pacact_engine.analysis.findings import ControlKind, Findings, control_method
 from pacact_engine.analysis.groups import Group
 from pacact_engine.core.errors import SpecError
 from pacact_engine.planning.derive import shortest
@@ -73,27 +73,36 @@ def _like(origin: Variant, suffix: str, changes: Changes, **replaced: Any) -> En
     return kept | {"label": label, "overrides": merge(entry.overrides, changes)} | replaced
 
 
-def _control_entry(kind: ControlKind, origin: Variant, findings: Findings) -> Entry | None:
+def _updates_for_same_compute(origin: Variant, findings: Findings) -> int:
+    """Return the further updates that would take as long as the variant's post-training took."""
     assert findings.pair
-    policy = METHODS[origin.entry.method].policy
+    pretrained = [findings.outputs.results[run.jobs["pretrain"]] for run in findings.runs[origin.label]]
+    updates = findings.outputs.plan.jobs[
+        findings.runs[origin.label][0].jobs["pretrain"]
+    ].recipe.pretrain.updates
+    before_s, after_s = (fmean(row["compute_s"] for row in group.rows) for group in findings.pair)
+    return max(
+        1, math.ceil(updates * (after_s - before_s) / fmean(result["seconds"] for result in pretrained))
+    )
+
+
+def _control_entry(kind: ControlKind, origin: Variant, findings: Findings) -> Entry | None:
     runs = [run for run in findings.outputs.plan.runs if run.variant == origin.label]
+    policy = findings.outputs.plan.jobs[runs[0].jobs["pretrain"]].policy
+    method = control_method(kind, policy)
     if kind == "speed-up":
-        for name, method in METHODS.items():
-            if method.policy == policy and [step.stage for step in method.algorithms] == ["speedup"]:
-                return _like(origin, "", {}, method=name, label=f"{name} control")
-        return None
+        return _like(origin, "", {}, method=method, label=f"{method} control")
     if kind == "teacher":
         if not all(run.jobs["teach"] in findings.outputs.results for run in runs):
             return None
         checkpoints = {str(run.seed): run.jobs["teach"] for run in runs}
-        return _like(origin, "teacher's stage", {}, method=policy, checkpoint=checkpoints)
+        return _like(origin, "", {}, method=policy, label="dagger control", checkpoint=checkpoints)
+    updates = _updates_for_same_compute(origin, findings)
+    if method:
+        return _like(origin, "", {"longer": {"updates": updates}}, method=method, label=f"{method} control")
     if origin.entry.checkpoint:
         return None
-    tested = findings.runs[origin.label]
-    pretraining_s = fmean(findings.outputs.results[run.jobs["pretrain"]]["seconds"] for run in tested)
-    before_s, after_s = (fmean(row["compute_s"] for row in group.rows) for group in findings.pair)
-    updates = math.ceil(origin.recipe.pretrain.updates * (1 + (after_s - before_s) / pretraining_s))
-    changes = {"pretrain": {"updates": updates}}
+    changes = {"pretrain": {"updates": origin.recipe.pretrain.updates + updates}}
     return _like(origin, "", changes, method=policy, label=f"{policy}, same compute")
 
 

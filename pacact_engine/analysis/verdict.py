@@ -66,6 +66,22 @@ def _improvement(findings: Findings) -> str:
     return f"Compared with {baseline.variant}, {variant.variant} {claims}, {_scope(change)}."
 
 
+def _kept_start(findings: Findings) -> str | None:
+    """Say if validation preferred the weights from before the last stage, whose training then added nothing."""
+    if findings.pair is None:
+        return None
+    variant = findings.pair[1]
+    last_stage = findings.outputs.plan.jobs[findings.runs[variant.variant][0].checkpoint_job].stage
+    kept = sum(row["chosen_step"] == 0 for row in variant.rows)
+    if not kept or last_stage == "speedup":
+        return None
+    seeds = f" on {kept} of {len(variant.rows)} seeds" if len(variant.rows) > 1 else ""
+    return (
+        f"Validation kept the weights that {variant.variant}'s last stage started from{seeds}: "
+        "no later checkpoint did better."
+    )
+
+
 def _of_control(control: Control, group: Group, gained: list[Measure]) -> str:
     name = f"{_CONTROL_NAMES[control.kind]} ({group.variant})"
     unsettled = [measure for measure in gained if measure not in (*control.beaten, *control.shared)]
@@ -135,5 +151,5 @@ def _faults(findings: Findings) -> str:
 def sentences(findings: Findings) -> list[str]:
     """Return the verdict. It claims only the differences that `pairing` supports."""
     caution = unlike_replanning(*findings.pair) if findings.pair else None
-    texts = _improvement(findings), caution, _controls(findings), _faults(findings)
+    texts = _improvement(findings), _kept_start(findings), caution, _controls(findings), _faults(findings)
     return [short_label(text) for text in texts if text]

@@ -71,8 +71,8 @@ def _parts(
     yield _Part(TASKS.points[task], (TASKS.points[task].value, *_task_implementations(TASKS[task])))
     if policy:
         info = POLICIES[policy]
-        further = {"pretrain": (info.objective,), "evaluate": (info.test_driver,)}.get(stage, ())
-        yield _Part(POLICIES.points[policy], (info.network, *further))
+        further = {"pretrain": info.objective, "imitate": info.objective, "evaluate": info.test_driver}
+        yield _Part(POLICIES.points[policy], (info.network, further.get(stage, "")))
     if algorithm and stage != "pretrain":
         yield _algorithm_part(algorithm)
     for name in terms:

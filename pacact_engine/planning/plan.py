@@ -115,7 +115,7 @@ class Run(Settings):
     @property
     def checkpoint_job(self) -> str:
         """The job whose policy is tested."""
-        latest_first = ("posttrain", "speedup", "teach", "pretrain", "connect")
+        latest_first = ("posttrain", "speedup", "teach", "imitate", "pretrain", "connect")
         return next(self.jobs[key] for key in latest_first if key in self.jobs)
 
     @property

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pacact_engine.core.errors import Problem, SpecError
+from pacact_engine.core.layout import DATASET
 from pacact_engine.planning.fingerprint import Fingerprinter
 from pacact_engine.planning.plan import RUN_SETTINGS, Plan, Run, StageJob
 from pacact_engine.planning.stored import (
@@ -142,9 +143,21 @@ class _Planner:
             raise SpecError(Problem(variant.source("lerobot.instruction"), message))
         return _Start({"pretrain": self._keep(stored)}, variant.entry.method)
 
+    def _has_its_dataset(self, stored: Stored) -> bool:
+        """Return whether a checkpoint comes straight from pretraining, on a dataset that is still stored."""
+        source = self.find_stored(stored.job.input or "") if stored.job.stage == "pretrain" else None
+        return source is not None and (source.folder / DATASET).exists()
+
     def _from_checkpoint(self, variant: Variant, seed: int) -> _Start:
         stored = find_checkpoint(self.spec, variant.index, seed, self.find_stored)
         check_suits(stored, f"methods.{variant.index}.checkpoint", self.spec.task, variant)
+        is_pretrained_further = any(use.stage == "imitate" for use in variant.usage.improvements)
+        if is_pretrained_further and not self._has_its_dataset(stored):
+            message = (
+                f"cannot be pretrained further by {variant.entry.method}, which needs the checkpoint of a "
+                "pretraining job, and that job's dataset"
+            )
+            raise SpecError(Problem(f"methods.{variant.index}.checkpoint", message))
         if stored.is_foreign:
             return self._from_foreign(variant, stored)
         config = stored.config

@@ -106,7 +106,7 @@ class AlgorithmInfo:
     """Jobs name the algorithm by this. Give it the name of the method that it completes."""
     trainer: str
     """A subclass of `algorithms.training.Trainer`."""
-    stage: Literal["teach", "speedup", "posttrain"] = "posttrain"
+    stage: Literal["imitate", "teach", "speedup", "posttrain"] = "posttrain"
     settings: tuple[type[SettingsGroup], ...] = ()
     """The groups that it brings and reads."""
     reads: tuple[str, ...] = ("reward", "randomise")

@@ -30,6 +30,7 @@ BUNDLED_POINTS = {
         "pac-act": "pacact_engine.algorithms.ppo:PAC_ACT",
         "pac-act-plus": "pacact_engine.algorithms.ppo:PAC_ACT_PLUS",
         "act-fast": "pacact_engine.algorithms.speedup:ACT_FAST",
+        "act-long": "pacact_engine.algorithms.longer:ACT_LONG",
         "step-ppo": "pacact_engine.algorithms.ppo:STEP_PPO",
         "lerobot": "pacact_engine.policies.in_lerobot.description:LEROBOT",
         "remote": "pacact_engine.interop.openpi:REMOTE",

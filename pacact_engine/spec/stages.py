@@ -34,6 +34,7 @@ STAGES = {
     "collect": _stage("Collect", "collect", "episodes"),
     "pretrain": _stage("Pretrain", "pretrain", "updates", uses_gpu=True, trains=True),
     "failures": _stage("Collect failures", "failures", "attempts", uses_gpu=True),
+    "imitate": _stage("Pretrain further", "improve", "updates", uses_gpu=True, trains=True),
     "teach": _stage("Teach", "improve", "steps", uses_gpu=True, trains=True),
     "posttrain": _stage("Post-train", "improve", "steps", uses_gpu=True, trains=True),
     "speedup": _stage("Speed up", "improve", "searches", uses_gpu=True, trains=True),

@@ -78,18 +78,18 @@ def test_the_offered_controls_are_the_ones_that_the_verdict_misses(tmp_path):
         "a plain speed-up, the teacher's stage alone and imitation with as much compute."
     )
     _, added = planned(before, "controls")
-    assert {job.stage for job in added} == {"speedup", "pretrain", "evaluate"}
+    assert {job.stage for job in added} == {"speedup", "imitate", "evaluate"}
     # Each made-up stage takes a second, and the variant has two more than its start.
-    assert {job.recipe.pretrain.updates for job in added if job.stage == "pretrain"} == {3 * 1500}
+    assert {job.settings["longer"]["updates"] for job in added if job.stage == "imitate"} == {2 * 1500}
 
     def outcome(run):
-        return STRONG if run.variant.startswith("pac-act-plus") else WEAK
+        return STRONG if run.variant.startswith(("pac-act-plus", "dagger")) else WEAK
 
     spec = next_steps(before)[0].spec
     after = made_up.outputs(tmp_path / "after", outcome, "as after an upgrade", before.outputs, **spec)
     for job in after.plan.jobs.values():
-        if job.stage == "pretrain" and job.recipe.pretrain.updates > 1500:
-            after.results[job.id]["seconds"] = 3.0
+        if job.stage == "imitate":
+            after.results[job.id]["seconds"] = 2.0
     controls = {control.kind: (control.beaten, control.shared) for control in Findings(after).controls}
     both = ("success", "steps")
     assert controls == {"speed-up": (both, ()), "teacher": ((), both), "more-training": (both, ())}

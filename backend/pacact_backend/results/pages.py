@@ -29,7 +29,8 @@ def compare(
     with services.database.read() as session:
         chosen = items(session, [found(session, Experiment, number) for number in dict.fromkeys(experiments)])
     shown: dict[str, Any] = {
-        "tables": {name: make(outputs, baseline) for name, make in TABLES.items()},
+        # The table `validation` reads every job's curves, so the page only links to it.
+        "tables": {name: make(outputs, baseline) for name, make in TABLES.items() if name != "validation"},
         "unmeasured": unmeasured(outputs),
         "is_swept": any(map(outputs.plan.swept, outputs.plan.runs)),
         "choices": {

@@ -17,7 +17,12 @@ from pacact_engine.analysis.outputs import Curve, Outputs
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.spec.catalog import ALGORITHMS, POLICIES, REWARDS
 
-_STAGES = {"pretrain": "Pretraining", "teach": "Teaching", "posttrain": "Post-training"}
+_STAGES = {
+    "pretrain": "Pretraining",
+    "imitate": "Further pretraining",
+    "teach": "Teaching",
+    "posttrain": "Post-training",
+}
 _OF_EVERY_TRAINER = ("training/", "validation/", "reward/", "imitation/l1")
 
 
@@ -75,7 +80,7 @@ def _figure(outputs: Outputs, jobs: list[_Logged], title: str, plots: list[_Plot
             if job.stage == plot.stage and metric in job.curves
         ]
         if series:
-            x = Axis("Gradient steps" if plot.stage == "pretrain" else "Control steps")
+            x = Axis("Gradient steps" if plot.stage in ("pretrain", "imitate") else "Control steps")
             panels.append(Panel(plot.title, x, plot.y, series, list(plot.guides)))
     return Figure(title, panels, columns=3)
 
@@ -122,6 +127,7 @@ def learning_curve(outputs: Outputs) -> Figure:
     ]
     shown = {
         "pretrain": ("success", "steps"),
+        "imitate": ("success",),
         "teach": ("success", "force"),
         "posttrain": ("success", "steps", "force"),
     }

@@ -11,6 +11,7 @@ from pacact_engine.analysis.pairing import difference, obstacle, sentence
 from pacact_engine.analysis.remarks import left_out, named
 from pacact_engine.analysis.rows import Row
 from pacact_engine.analysis.tables.description import Cell, Column, Table
+from pacact_engine.analysis.tables.validation import validation
 from pacact_engine.spec.fields import shown
 from pacact_engine.spec.labels import short_label
 from pacact_engine.spec.settings import Condition
@@ -295,6 +296,7 @@ def settings(outputs: Outputs, _: str | None) -> Table:
 
 
 TABLES: dict[str, Callable[[Outputs, str | None], Table]] = {
-    table.__name__: table for table in (results, paired, settings, seeds, force, latency, forecasts, offline)
+    table.__name__: table
+    for table in (results, paired, settings, seeds, validation, force, latency, forecasts, offline)
 }
 """Each takes the label of the baseline, which only `paired` reads."""

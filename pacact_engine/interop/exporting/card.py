@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pacact_engine.analysis.episodes import faults_of
 from pacact_engine.analysis.recordings import stored_measures
+from pacact_engine.analysis.resources import teacher_steps, true_state_text, true_state_users
 from pacact_engine.analysis.statistics import rate
 from pacact_engine.analysis.tables.description import Cell, Column, Table
 from pacact_engine.analysis.tables.export import export
@@ -172,6 +173,18 @@ def _lineage(lineage: Sequence[Finished]) -> str:
     return _table(("Stage", "Job", "Seed", "What", "pacact"), rows) if rows else "Unknown."
 
 
+def _privileges(lineage: Sequence[Finished]) -> Iterator[str]:
+    """Say what the training had that a real robot would not offer."""
+    if labelled := teacher_steps(lineage):
+        yield f"A teacher labelled {labelled:,} control steps of its training."
+    users = true_state_users(made.job for made in lineage)
+    if users:
+        deployed = (
+            "It needs that state to run." if "policy" in users else "It does not need that state to run."
+        )
+        yield f"The simulator's true state was seen by its {true_state_text(users)}. {deployed}"
+
+
 def _test_rows(test: Finished) -> Iterator[list[Cell]]:
     job, result = test
     protocols = {row["protocol"] for row in result["rows"]}
@@ -222,6 +235,7 @@ def card(config: PolicyConfig, kind: str, history: History) -> bytes:
         *_limits(config, kind),
         "## Lineage",
         _lineage(history.lineage),
+        *_privileges(history.lineage),
         "## Test results",
         *_results(history),
     ]
