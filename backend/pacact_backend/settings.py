@@ -1,5 +1,6 @@
 """Settings of the service, from `PACACT_*` environment variables."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,12 +11,28 @@ from pacact_engine.core.errors import PacactError
 from pacact_engine.spec.fields import Listed
 
 
+def bucket_url(text: str) -> str:
+    """Return a bucket's URL in the one form in which it is compared, or raise a `ValueError`."""
+    url = text.rstrip("/")
+    if not re.fullmatch(r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[\w-][\w.-]*)*", url, re.ASCII):
+        raise ValueError(
+            "it must look like s3://bucket/prefix, with the keys and the endpoint in AWS's variables"
+        )
+    return url
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PACACT_", env_ignore_empty=True, frozen=True)
 
     home: Path = Field(Path("~/.pacact"), validate_default=True)
     database_url: str | None = None
     broker_url: str | None = None
+    store_url: str | None = None
+    """A bucket, as `s3://bucket/prefix`, that keeps the jobs' files in the place of the home folder."""
+    store_cache_gb: float = Field(20, ge=0, le=10**6)
+    """How much of the bucket this machine keeps a copy of."""
+    store_timeout_s: float = Field(10, ge=0.5, le=600)
+    """A request to the bucket fails after this much silence."""
     allowed_hosts: Annotated[tuple[str, ...], NoDecode, Listed] = ()
     """Names by which browsers reach the server, beside localhost and 127.0.0.1."""
     lease_s: float = Field(45, ge=3, le=3600)
@@ -35,6 +52,11 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
+
+    @field_validator("store_url")
+    @classmethod
+    def _bucket(cls, url: str | None) -> str | None:
+        return url and bucket_url(url)
 
     def make_home(self) -> None:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -90,6 +90,7 @@ def merged(experiments: dict[int, Outputs]) -> Outputs:
         results={job_id: result for part in parts for job_id, result in part.results.items()},
         folders={job_id: folder for part in parts for job_id, folder in part.folders.items()},
         curves=parts[0].curves,
+        fetch=parts[0].fetch,
     )
 
 

@@ -12,6 +12,7 @@ from pacact_engine.analysis.episodes import POLICY_FAULT, SIMULATOR_FAULT, Colum
 from pacact_engine.analysis.recordings import read_recorded, stored_measures
 from pacact_engine.analysis.rows import Row, Training
 from pacact_engine.core.features import Array
+from pacact_engine.core.files import Fetch, at_hand
 from pacact_engine.core.layout import LATENCY, POLICY, SERVER, table_name
 from pacact_engine.core.provenance import release_of
 from pacact_engine.planning.plan import Plan, Run
@@ -56,6 +57,7 @@ class Outputs:
     folders: dict[str, Path]
     curves: Callable[[str], dict[str, Curve]]
     """A job's metrics by name, finished or not."""
+    fetch: Fetch = at_hand
     _rows_by_run: dict[tuple[str, int], list[Row]] = field(default_factory=dict, init=False, repr=False)
     _outcomes_by_file: dict[str, Outcomes] = field(default_factory=dict, init=False, repr=False)
 
@@ -95,7 +97,11 @@ class Outputs:
         policy = {**self._training(run), **result["inference"], "latency_file": f"{JOBS}/{job_id}/{LATENCY}"}
         rows = []
         for stored in result["rows"]:
-            row = {**identity, **stored_measures(stored, job.task, self.folders[job_id]), **policy}
+            row = {
+                **identity,
+                **stored_measures(stored, job.task, self.folders[job_id], self.fetch),
+                **policy,
+            }
             recording = f"{row['protocol']}-{row.pop('condition_index')}"
             for table in ("steps", "episodes"):
                 row[f"{table}_file"] = f"{JOBS}/{job_id}/{table_name(recording, table)}"
@@ -140,9 +146,9 @@ class Outputs:
         return {"format": SUMMARY_FORMAT, "spec": self.spec, "results": self.rows, "offline": self.offline}
 
     def locate(self, path: str) -> Path:
-        """Where a path that a row gives is stored."""
+        """Fetch the file at a path that a row gives, and return where it lies."""
         _, job, name = path.split("/")
-        return self.folders[job] / name
+        return self.fetch(self.folders[job] / name)
 
     def job_of(self, row: Row) -> str:
         """The id of the job that tested it."""

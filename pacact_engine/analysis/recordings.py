@@ -23,7 +23,7 @@ from pacact_engine.analysis.episodes import (
     mean_in_contact,
     summarise,
 )
-from pacact_engine.core.files import read_table
+from pacact_engine.core.files import Fetch, at_hand, read_table
 from pacact_engine.core.layout import table_name
 from pacact_engine.spec.task_info import ForceLimits
 from pacact_engine.spec.tasks import TASKS
@@ -62,17 +62,21 @@ def read_recorded(path: Path, task: str) -> Columns:
 
 
 @lru_cache(maxsize=2**16)
-def _derived_forces(folder: Path, recording: str, task: str, has_faults: bool) -> dict[str, float | None]:
+def _derived_forces(
+    folder: Path, recording: str, task: str, has_faults: bool, fetch: Fetch
+) -> dict[str, float | None]:
     """Work out what a row of release 0.1.0 lacks. A finished job's files never change, so this is kept."""
-    steps = read_recorded(folder / table_name(recording, "steps"), task)
+    steps = read_recorded(fetch(folder / table_name(recording, "steps")), task)
     if not has_faults:
         return {"mean_contact_force_n": mean_in_contact(steps.get("force_n", np.zeros(0)), _FIRST_LIMITS)}
-    episodes = read_recorded(folder / table_name(recording, "episodes"), task)
+    episodes = read_recorded(fetch(folder / table_name(recording, "episodes")), task)
     measures = cast(dict[str, Any], summarise(Episodes(episodes, steps), _FIRST_LIMITS))
     return {name: measures[name] for name in ForceMeasures.__annotations__}
 
 
-def stored_measures(stored: dict[str, Any], task: str, folder: Path | None = None) -> Measures:
+def stored_measures(
+    stored: dict[str, Any], task: str, folder: Path | None = None, fetch: Fetch = at_hand
+) -> Measures:
     """Return a row of an evaluation's result in today's form.
 
     With the job's `folder`, what release 0.1.0 did not report is worked out from its episodes.
@@ -94,5 +98,5 @@ def stored_measures(stored: dict[str, Any], task: str, folder: Path | None = Non
     if folder and "mean_contact_force_n" not in stored:
         recording = f"{stored['protocol']}-{stored['condition_index']}"
         has_faults = bool(stored["simulator_faults"] or stored["policy_faults"])
-        row |= _derived_forces(folder, recording, task, has_faults)
+        row |= _derived_forces(folder, recording, task, has_faults, fetch)
     return cast(Measures, row)

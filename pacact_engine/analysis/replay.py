@@ -14,7 +14,7 @@ from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.recordings import read_recorded, task_limits
 from pacact_engine.analysis.rows import Row
 from pacact_engine.core.features import Array
-from pacact_engine.core.files import read_table
+from pacact_engine.core.files import Fetch, at_hand, read_table
 from pacact_engine.core.layout import table_name
 from pacact_engine.spec.drawing import PARTS_CENTRE
 from pacact_engine.spec.task_info import ForceLimits, TaskInfo
@@ -56,10 +56,11 @@ class Recording:
     """Those by which a test was judged."""
     starts_from: str | None = None
     """The label of the policy from which this one was post-trained."""
+    fetch: Fetch = at_hand
 
     def path(self, table: str) -> Path:
-        """Return where one of its tables is stored."""
-        return self.folder / table_name(self.name, table)
+        """Fetch one of its tables, if it has that, and return where it lies."""
+        return self.fetch(self.folder / table_name(self.name, table))
 
     def table(self, table: str) -> Columns:
         """Read one of its tables, as it is stored."""
@@ -74,13 +75,14 @@ def tested(outputs: Outputs, rows: list[Row]) -> list[Recording]:
             row["variant"],
             colours[row["variant"]],
             outputs.job_of(row),
-            path.parent,
-            path.name.rpartition("-")[0],
+            outputs.folders[outputs.job_of(row)],
+            Path(row["steps_file"]).name.rpartition("-")[0],
             limits_of(row),
             row["starts_from"],
+            outputs.fetch,
         )
         for row in rows
-        if row["task"] == rows[0]["task"] and (path := outputs.locate(row["steps_file"]))
+        if row["task"] == rows[0]["task"]
     ]
 
 

@@ -3,12 +3,20 @@
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pacact_engine.core.errors import PacactError, UnreadableError
+
+Fetch = Callable[[Path], Path]
+"""Makes a stored file or folder ready to be opened, and returns its path. A server may keep it in a bucket."""
+
+
+def at_hand(path: Path) -> Path:
+    """Fetch a file that lies on this machine already."""
+    return path
 
 
 class MissingFileError(UnreadableError):

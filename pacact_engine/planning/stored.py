@@ -8,13 +8,14 @@ from typing import Any
 
 from pacact_engine.core.errors import Problem, SpecError
 from pacact_engine.core.features import ENVIRONMENT_STATE, TRUE_STATE
+from pacact_engine.core.files import Fetch, at_hand
 from pacact_engine.core.layout import DATASET, DEMONSTRATED, POLICY
 from pacact_engine.core.snapshot import read_snapshot
 from pacact_engine.planning.fitting import Facts, checkpoint_facts, differences, nearest_scene
 from pacact_engine.planning.plan import IMPORTS, StageJob
 from pacact_engine.policies.config import PolicyConfig
 from pacact_engine.policies.in_lerobot.description import METHOD_NAME
-from pacact_engine.policies.lerobot_config import read_config
+from pacact_engine.policies.lerobot_config import CONFIG, read_config
 from pacact_engine.spec.catalog import ALGORITHMS, METHODS, POLICIES, STAGES
 from pacact_engine.spec.experiment import EVERY_SEED, Method, Spec, preset_spec
 from pacact_engine.spec.fields import shown
@@ -31,10 +32,12 @@ class Stored:
 
     job: StageJob
     folder: Path
+    fetch: Fetch = at_hand
 
     @cached_property
     def config(self) -> PolicyConfig:
         """What its checkpoint declares."""
+        self.fetch(self.folder / POLICY / CONFIG)
         return read_config(self.folder / POLICY)[0]
 
     @property
@@ -54,11 +57,13 @@ class Stored:
         if self.job.stage == "dataset":
             from pacact_engine.data.dataset import Dataset  # Loads pyarrow, which most plans never need.
 
-            feature = Dataset(self.folder / DATASET).features.get(TRUE_STATE)
+            self.fetch(self.folder / DATASET / "meta")
+            dataset = Dataset(self.folder / DATASET)
+            feature = dataset.info.features.get(dataset.stored_names.get(TRUE_STATE, ""))
             shape = feature.shape if feature else None
         elif self.job.task_version != info.version:
             return False
-        elif (self.folder / DEMONSTRATED).exists():
+        elif self.fetch(self.folder / DEMONSTRATED).exists():
             shape = read_snapshot(self.folder / DEMONSTRATED)[TRUE_STATE].shape[1:]
         else:
             return self.job.stage == "collect"

@@ -20,7 +20,10 @@ class FileRecord(NamedTuple):
     size_bytes: int
     sha256: str
     changed_ns: int
-    """The file's ctime when it last had this hash. While that stands, nothing has written to the file."""
+    """The file's ctime when it last had this hash. While that stands, nothing has written to the file.
+
+    In a bucket, a number that is made of the object's ETag takes its place.
+    """
 
 
 Manifest = dict[str, FileRecord]
@@ -85,11 +88,18 @@ def compare(folder: Path, manifest: Manifest, reread: Collection[str]) -> tuple[
 
     A file is hashed if it is in `reread` or has been touched since it was last hashed.
     """
+    return compare_records(manifest, lambda name, made: _current(folder / name, made, name in reread))
+
+
+def compare_records(
+    manifest: Manifest, current_record: Callable[[str, FileRecord], FileRecord]
+) -> tuple[Manifest, Damage]:
+    """Do what `compare` does, wherever the files are. `current_record` is given a file's name and its record."""
     renewed = dict(manifest)
     damage = {}
     for name, made in manifest.items():
         try:
-            current = _current(folder / name, made, name in reread)
+            current = current_record(name, made)
         except FileNotFoundError:
             damage[name] = MISSING
         except OSError as error:

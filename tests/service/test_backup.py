@@ -87,7 +87,7 @@ def test_a_backup_that_was_interrupted_on_its_way_down_a_pipe_is_refused(lab, tm
 
 
 @on_both
-@pytest.mark.parametrize("moment", [pytest.param("stage_attempt", marks=pytest.mark.slow), "_names_in"])
+@pytest.mark.parametrize("moment", [pytest.param("stage_attempt", marks=pytest.mark.slow), "_copy_rest"])
 def test_a_job_that_starts_a_new_attempt_during_a_backup_is_saved(lab, tmp_path, monkeypatch, moment):
     lab.submit()
     claim = lab.claim()

@@ -12,9 +12,12 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pacact_backend.store.errors import StoreError
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.stdout import flush_stdout
 from pacact_engine.planning.plan import StageJob
@@ -40,13 +43,29 @@ def _inherit(folder: Path) -> None:
         shutil.rmtree(attempt, ignore_errors=True)
 
 
+@contextmanager
+def _files(order: dict[str, Any], context: Context) -> Iterator[None]:
+    """Give the job its inputs and its earlier work, and see that what it makes within the block is kept."""
+    if order["transfers"]:
+        from pacact_worker.transfers import transferring  # Only a job with a bucket loads the library for it.
+
+        with transferring(Path(order["transfers"]), context):
+            yield
+    else:
+        _inherit(context.folder)
+        yield
+
+
 def _attempt(order: dict[str, Any], context: Context) -> dict[str, Any]:
     try:
-        _inherit(context.folder)
-        result = run_job(StageJob.model_validate(order["job"]), context)
+        with _files(order, context):
+            result = run_job(StageJob.model_validate(order["job"]), context)
     except StoppedError:
         context.log("Saved and stopped")
         return {"kind": "stopped"}
+    except StoreError as error:
+        context.log(str(error))
+        return {"kind": "lost", "error": str(error)}
     except PacactError as error:
         context.log(str(error))
         return {"kind": "failed", "error": str(error)}
@@ -62,12 +81,14 @@ def main(order: dict[str, Any]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     os.set_inheritable(order["events_fd"], False)
     events = os.fdopen(order["events_fd"], "w", buffering=1)
+    writing = threading.Lock()  # Transfers show their progress from several threads.
 
     def emit(event: Event) -> None:
         if event["type"] == "log":
             print(time.strftime("%H:%M:%S"), event["message"], file=sys.stderr, flush=True)
         else:
-            events.write(json.dumps(event) + "\n")
+            with writing:
+                events.write(json.dumps(event) + "\n")
 
     source = list(map(Path, order["inputs"]))
     context = Context(

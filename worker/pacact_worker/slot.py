@@ -43,11 +43,13 @@ class Slot:
         self._occupied = threading.Lock()
 
     def _wait_for_room(self) -> None:
-        """Wait while the disk is full, so that jobs carry on by themselves once it is not."""
-        home = self._settings.home
+        """Wait while the disk is full or the store is away, so that jobs carry on by themselves afterwards."""
+        home, store = self._settings.home, self._database.store
         if files.disk_is_full(home):
             log.warning("The disk that holds %s is full. No job starts until there is room.", home)
-        while files.disk_is_full(home) and not self._shutdown.wait(_FULL_DISK_POLL_S):
+        elif problem := store.problem():
+            log.warning("%s. No job starts until it takes files.", problem)
+        while (files.disk_is_full(home) or store.problem()) and not self._shutdown.wait(_FULL_DISK_POLL_S):
             pass
 
     def _claim(self) -> lifecycle.Claim | None:

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -19,11 +18,13 @@ from pacact_backend.db.models import ACTIVE
 from pacact_backend.jobs import attempts, files, lifecycle, metrics
 from pacact_backend.jobs.lifecycle import Claim, Outcome
 from pacact_backend.settings import Settings
+from pacact_backend.store.errors import StoreError
 from pacact_backend.team.registry import api_key_of_job
 from pacact_engine.planning.plan import IMPORTS
 from pacact_engine.runtime.context import Event
 from pacact_worker import guard
 from pacact_worker.job_process import API_KEY_VARIABLE
+from pacact_worker.workspace import Workspace, open_workspace
 
 _BEAT_S = 0.5
 _STOP_GRACE_S = 60.0
@@ -53,15 +54,13 @@ class Supervisor:
         self._heard_at = time.monotonic()
         self._asked_to_stop_at: float | None = None
 
-    def _start(self, events_fd: int) -> subprocess.Popen[bytes]:
+    def _start(self, workspace: Workspace, events_fd: int) -> subprocess.Popen[bytes]:
         home, claim = self._settings.home, self._claim
-        inputs = [files.attempt_folder(home, *one) for one in claim.inputs]
-        if claim.description["stage"] in IMPORTS:
-            inputs = [files.upload_folder(home, claim.job_id)]
         order = {
             "job": claim.description,
-            "folder": str(files.attempt_folder(home, claim.job_id, claim.attempt)),
-            "inputs": list(map(str, inputs)),
+            "folder": str(workspace.folder),
+            "inputs": list(map(str, workspace.inputs)),
+            "transfers": workspace.write_transfers(),
             "cache": str(home / "cache"),
             "checkpoint_interval_s": self._settings.checkpoint_interval_s,
             "events_fd": events_fd,
@@ -70,9 +69,8 @@ class Supervisor:
         command = [sys.executable, "-I", "-S", guard.__file__, str(self._settings.lease_s * 2 / 3), *job]
         with self._database.read() as session:
             api_key = api_key_of_job(session, claim.inputs[0][0] if claim.inputs else claim.job_id)
-        log_path = files.log_file(home, claim.job_id)
-        log_path.parent.mkdir(parents=True, exist_ok=True)
-        with log_path.open("ab") as log_file:
+        workspace.log.parent.mkdir(parents=True, exist_ok=True)
+        with workspace.log.open("ab") as log_file:
             return subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
@@ -127,7 +125,7 @@ class Supervisor:
                     attempts.store_output(self._database, session, job)
                 lifecycle.finish(session, job, outcome)
         if job.stage in IMPORTS and job.state not in ACTIVE:
-            shutil.rmtree(files.upload_folder(self._settings.home, job.id), ignore_errors=True)
+            self._database.store.remove(self._database.store.upload_folder(job.id))
         del self._unstored[: len(events)]
         return job.stop_requested
 
@@ -159,17 +157,19 @@ class Supervisor:
             with suppress(BrokenPipeError):
                 os.write(process.stdin.fileno(), guard.STOP if ask else guard.CARRY_ON)
 
-    def _execute(self) -> Outcome:
+    def _execute(self, workspace: Workspace) -> Outcome:
         try:
             problem = attempts.prepare(self._database, self._claim)
         except DBAPIError as error:
             return Outcome("lost", error=f"The database did not answer: {error.orig}")
+        except StoreError as error:
+            return Outcome("lost", error=str(error))
         if problem:
             return Outcome("failed", error=problem)
         read_fd, write_fd = os.pipe()
         with os.fdopen(read_fd, "rb") as events:
             try:
-                process = self._start(write_fd)
+                process = self._start(workspace, write_fd)
             except OSError as error:
                 return Outcome("failed", error=f"The job could not be started: {error}")
             except DBAPIError:
@@ -215,12 +215,13 @@ class Supervisor:
     def run(self) -> Outcome:
         """Run the job, store how it ended, and return that."""
         try:
-            outcome = self._execute()
-            if outcome.kind in ("failed", "lost") and files.disk_is_full(self._settings.home):
-                outcome = Outcome(
-                    "lost", error="The disk is full. Free some space, for instance with `pacact clean`."
-                )
-            self._store_end(outcome)
+            with open_workspace(self._database, self._claim) as workspace:
+                outcome = workspace.conclude(self._execute(workspace))
+                if outcome.kind in ("failed", "lost") and files.disk_is_full(self._settings.home):
+                    outcome = Outcome(
+                        "lost", error="The disk is full. Free some space, for instance with `pacact clean`."
+                    )
+                self._store_end(outcome)
         except Exception as error:
             outcome = self._worker_failed(error)
             self._unstored.clear()

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, select, text
 from sqlalchemy.orm import Session
 
+from pacact_backend.db.models import JobManifest
 from pacact_backend.settings import Settings
+from pacact_backend.store.opening import open_store
 from pacact_engine.core.errors import PacactError
+from pacact_engine.runtime.manifest import Manifest, manifest_from_json
 
 _WRITER_LOCK = 0x70616361
 # The timeout keeps a frozen process from holding the lock.
@@ -69,8 +72,13 @@ def _postgres(url: URL) -> Engine:
 
 
 class Database:
+    """An installation's tables, and as `store` the files that they describe."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.installation: str | None = None
+        """The id that pairs it with its store, once that has been checked."""
+        self.store = open_store(settings, lambda: self.installation, self.manifest)
         try:
             url = make_url(
                 settings.database_url or URL.create("sqlite", database=str(settings.home / "pacact.db"))
@@ -89,6 +97,13 @@ class Database:
         if self.engine.dialect.name == "postgresql":
             self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
             self._turn = self._read_turn = nullcontext()
+
+    def manifest(self, job_id: str, attempt: int) -> Manifest | None:
+        """Return the manifest of a job's attempt, or None if that attempt has not finished."""
+        query = select(JobManifest.files).where(JobManifest.job_id == job_id, JobManifest.attempt == attempt)
+        with self.read() as session:
+            listed = session.scalar(query)
+        return None if listed is None else manifest_from_json(listed)
 
     def close(self) -> None:
         """Close the idle connections."""

@@ -1,6 +1,5 @@
-"""Bringing a database to this release's schema, and checking that it belongs with the home folder."""
+"""Bringing a database to this release's schema."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,17 +8,14 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
-from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import Database
-from pacact_backend.db.models import Installation
+from pacact_backend.db.pairing import pair_with_store
 from pacact_backend.settings import Settings
+from pacact_backend.store.base import MARK
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.files import atomic
-
-MARK = "installation-id"
 
 
 def _config() -> Config:
@@ -40,27 +36,6 @@ def upgrade(session: Session, revision: str = "head") -> None:
     config = _config()
     config.attributes["connection"] = session.connection()
     command.upgrade(config, revision)
-
-
-def pair_with_home(session: Session, settings: Settings) -> None:
-    """A worker without the shared folder would lose its results, and a clean-up with the wrong database everyone's."""
-    path, known = settings.home / MARK, session.scalar(select(Installation.id))
-    marked = path.read_text().strip() if path.exists() else None
-    if known is None and marked is None:
-        session.add(Installation(id=(known := secrets.token_hex(8))))
-        session.flush()
-        with atomic(path) as scratch:
-            scratch.write_text(known + "\n")
-    elif marked is None:
-        raise PacactError(
-            f"{settings.home} is not this database's home folder: it has no {MARK}. Give --home or PACACT_HOME the "
-            f"folder that the server uses. If that folder is lost for good, write {known} into {path}."
-        )
-    elif marked != known:
-        raise PacactError(
-            f"{settings.home} belongs to another database. Set PACACT_DATABASE_URL as the server does, or choose "
-            "another --home. To change the database, use `pacact backup` and `pacact restore`."
-        )
 
 
 @contextmanager
@@ -84,12 +59,15 @@ def open_database(settings: Settings) -> Database:
     """Create the home folder and the tables if need be. Several processes may do so at once."""
     with setting_up(settings) as (database, session):
         upgrade(session)
-        pair_with_home(session, settings)
+        pair_with_store(database, session)
     return database
 
 
 def open_existing(settings: Settings) -> Database:
     """A mistyped --home must not yield an empty backup."""
-    if not any((settings.home / name).exists() for name in (MARK, "pacact.db", "jobs")):
+    if settings.store_url:
+        if not Database(settings).store.read_mark():
+            raise PacactError(f"{settings.store_url} holds no pacact installation. Check PACACT_STORE_URL.")
+    elif not any((settings.home / name).exists() for name in (MARK, "pacact.db", "jobs")):
         raise PacactError(f"{settings.home} is not a pacact home. Give --home or PACACT_HOME.")
     return open_database(settings)

@@ -71,11 +71,13 @@ _IDS_NEVER_RETURN = {"sqlite_autoincrement": True}
 
 
 class Installation(Base):
-    """One row. The home folder holds the same id."""
+    """One row. The store holds the same id."""
 
     __tablename__ = "installation"
 
     id: Mapped[str] = mapped_column(primary_key=True)
+    store_url: Mapped[str | None]
+    """The bucket that keeps the jobs' files. Without one, the home folder does."""
 
 
 class User(Base):

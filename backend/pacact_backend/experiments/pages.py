@@ -12,9 +12,10 @@ from pacact_backend.experiments.listing import Listing
 from pacact_backend.jobs import manifests, workers
 from pacact_backend.results.explaining import verdict
 from pacact_backend.results.failures import sorted_failures
-from pacact_backend.results.overview import overview
+from pacact_backend.results.overview import overview, without_tables
 from pacact_backend.results.service import load, load_outputs, validations
 from pacact_backend.review.routes import comments
+from pacact_backend.store.errors import StoreError
 from pacact_backend.team.account import users
 from pacact_backend.web.dependencies import Services, found
 from pacact_backend.web.schemas import Id
@@ -62,13 +63,17 @@ def experiment(
         manifests.check_experiments(services.database, [experiment_id])
     with services.database.read() as session:
         stored = found(session, Experiment, experiment_id)
-        detail, stages = views.paged_detail(session, stored, services.settings.home, pages.stages)
+        detail, stages = views.paged_detail(session, stored, services.database.store, pages.stages)
     loaded = load(services, experiment_id, without_damaged=True)
+    try:
+        results, judged = overview(loaded, pages.results), verdict(loaded)
+    except StoreError as error:
+        results, judged = without_tables(loaded, str(error)), None
     shown: dict[str, Any] = {
         "experiment": detail,
         "stages": stages,
-        "results": overview(loaded, pages.results),
-        "verdict": verdict(loaded),
+        "results": results,
+        "verdict": judged,
         "validated": any(validations(services, loaded.outputs, None)),
     }
     if is_poll:

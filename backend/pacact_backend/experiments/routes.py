@@ -97,7 +97,7 @@ def list_experiments(services: Services, wanted: Annotated[listing.Listing, Quer
 @router.get("/experiments/{experiment_id}")
 def show(services: Services, experiment_id: Id) -> ExperimentDetail:
     with services.database.read() as session:
-        return views.detail(session, found(session, Experiment, experiment_id), services.settings.home)
+        return views.detail(session, found(session, Experiment, experiment_id), services.database.store)
 
 
 @router.patch("/experiments/{experiment_id}")

@@ -24,7 +24,7 @@ from pacact_backend.db.models import (
 )
 from pacact_backend.experiments import resuming, sources, timing
 from pacact_backend.experiments.schemas import ExperimentChange, PlannedJob, Preview, Source
-from pacact_backend.jobs import damage, files, lifecycle, manifests, workers
+from pacact_backend.jobs import damage, lifecycle, manifests, workers
 from pacact_backend.team.registry import registered
 from pacact_backend.web.dependencies import found
 from pacact_backend.web.schemas import folded
@@ -50,8 +50,8 @@ def stored_finder(database: Database) -> FindStored:
             job = session.get(Job, job_id)
             if job is None or job.result is None:
                 return None
-            folder = files.attempt_folder(database.settings.home, job.id, job.attempt)
-            return Stored(StageJob.model_validate(job.description), folder)
+            folder = database.store.folder(job.id, job.attempt)
+            return Stored(StageJob.model_validate(job.description), folder, database.store.fetch)
 
     return find
 

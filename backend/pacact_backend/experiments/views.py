@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import func, select
@@ -16,7 +15,8 @@ from pacact_backend.experiments.plans import plan_of
 from pacact_backend.experiments.resuming import earlier_releases
 from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentItem, JobItem
 from pacact_backend.experiments.standings import Standing, standings
-from pacact_backend.jobs import damage, files, manifests, workers
+from pacact_backend.jobs import damage, manifests, workers
+from pacact_backend.store.base import Store
 from pacact_engine.analysis.headline import grade, leader
 from pacact_engine.core.layout import DATASET, POLICY
 from pacact_engine.planning.plan import Plan
@@ -131,7 +131,7 @@ def plan_and_jobs(session: Session, experiment: Experiment) -> tuple[Plan, list[
 
 
 def _job_items(
-    session: Session, experiment: Experiment, home: Path, plan: Plan, job_ids: list[str]
+    session: Session, experiment: Experiment, store: Store, plan: Plan, job_ids: list[str]
 ) -> list[JobItem]:
     query = select(Job).where(Job.id.in_(job_ids)).options(defer(Job.result))
     jobs = {job.id: job for job in session.scalars(query)}
@@ -142,7 +142,7 @@ def _job_items(
     can_follow = offers.can_follow(experiment.task, plan)
     listed = []
     for job in (jobs[job_id] for job_id in job_ids):
-        folder = files.attempt_folder(home, job.id, job.attempt)
+        names = store.glance(store.folder(job.id, job.attempt))
         planned = plan.jobs[job.id]
         can_start = can_follow and job.state == State.SUCCEEDED
         listed.append(
@@ -153,8 +153,8 @@ def _job_items(
                 shared=job.id in shared,
                 can_retest=can_start and offers.can_retest(planned),
                 posttrain_method=offers.posttrain_method(experiment.task, planned) if can_start else None,
-                has_checkpoint=(folder / POLICY).is_dir(),
-                has_dataset=job.state == State.SUCCEEDED and (folder / DATASET).is_dir(),
+                has_checkpoint=POLICY in names,
+                has_dataset=job.state == State.SUCCEEDED and DATASET in names,
             )
         )
     return listed
@@ -172,7 +172,7 @@ def _workers_lack_code(session: Session, experiment: Experiment, alive: list[Wor
 
 
 def _detail(
-    session: Session, experiment: Experiment, home: Path, plan: Plan, job_ids: list[str]
+    session: Session, experiment: Experiment, store: Store, plan: Plan, job_ids: list[str]
 ) -> ExperimentDetail:
     (item,) = items(session, [experiment])
     alive = workers.alive(session)
@@ -181,7 +181,7 @@ def _detail(
         sources=sources.shown(session, experiment),
         can_extend=experiment.state == State.SUCCEEDED and offers.can_extend(experiment.task, plan),
         spec=experiment.spec,
-        jobs=_job_items(session, experiment, home, plan, job_ids),
+        jobs=_job_items(session, experiment, store, plan, job_ids),
         damage=damage.in_experiment(session, experiment, plan),
         earlier_releases=earlier_releases(session, plan),
         workers=_able_workers(experiment, alive),
@@ -189,14 +189,14 @@ def _detail(
     )
 
 
-def detail(session: Session, experiment: Experiment, home: Path) -> ExperimentDetail:
+def detail(session: Session, experiment: Experiment, store: Store) -> ExperimentDetail:
     """Return an experiment with all of its jobs."""
     plan = plan_of(session, experiment)
-    return _detail(session, experiment, home, plan, list(plan.jobs))
+    return _detail(session, experiment, store, plan, list(plan.jobs))
 
 
 def paged_detail(
-    session: Session, experiment: Experiment, home: Path, page: int
+    session: Session, experiment: Experiment, store: Store, page: int
 ) -> tuple[ExperimentDetail, StagePage]:
     """Return an experiment with one page of its jobs. Of several pages, running and failed jobs lead the first."""
     plan = plan_of(session, experiment)
@@ -219,4 +219,4 @@ def paged_detail(
         stopping=any(job.stop_requested for job in unfinished),
     )
     shown = job_ids[(page - 1) * STAGES_PER_PAGE : page * STAGES_PER_PAGE]
-    return _detail(session, experiment, home, plan, shown), stages
+    return _detail(session, experiment, store, plan, shown), stages

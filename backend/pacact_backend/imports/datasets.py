@@ -38,7 +38,8 @@ def _statistics(dataset: Dataset) -> list[dict[str, Any]]:
 
 
 def _dataset(services: Services, job: FoundJob) -> Dataset:
-    return _opened(output_folder(services, job, DATASET))
+    folder = output_folder(services, job, DATASET)
+    return _opened(services.database.store.fetch(folder, with_videos=False))
 
 
 def _source(services: Services, job: FoundJob) -> StageJob:
@@ -96,4 +97,5 @@ def video(services: Services, dataset: Opened, source: Source, number: Episode) 
     if not dataset.cameras:
         raise HTTPException(404, "This dataset has no cameras.")
     planned = on_demand.order(source, "preview", {}, episode=number)
-    return FileResponse(on_demand.output(services, planned, "convert the video") / PREVIEW)
+    folder = on_demand.output(services, planned, "convert the video")
+    return FileResponse(services.database.store.fetch(folder / PREVIEW))

@@ -1,6 +1,5 @@
 """The HTTP API of imports."""
 
-import shutil
 import tempfile
 from pathlib import Path
 from typing import Annotated, Any
@@ -91,7 +90,7 @@ def cancel_import(services: Services, user: Me, job_id: JobId) -> ImportItem:
                 job, f"Cancelled by {user.name}. To import it after all, upload it again."
             )
     if was_active:
-        shutil.rmtree(files.upload_folder(services.settings.home, job_id), ignore_errors=True)
+        services.database.store.remove(services.database.store.upload_folder(job_id))
     return show_import(services, job_id)
 
 

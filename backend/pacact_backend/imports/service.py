@@ -1,16 +1,17 @@
 """From an uploaded zip to an import's job, or to an experiment."""
 
-import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
 from pacact_backend.db.database import now
+from pacact_backend.db.locks import arriving
 from pacact_backend.db.models import ACTIVE, Experiment, Import, Job, State, Tag, User
 from pacact_backend.experiments.service import new_experiment
 from pacact_backend.imports.schemas import ImportItem, Uploaded
-from pacact_backend.jobs import attempts, damage, files, lifecycle, manifests, metrics
+from pacact_backend.jobs import attempts, damage, lifecycle, manifests, metrics
 from pacact_backend.jobs.credit import credit
 from pacact_backend.web.dependencies import Parts
 from pacact_engine.analysis.outputs import JOBS
@@ -28,22 +29,25 @@ from pacact_engine.runtime.store import damage_in
 from pacact_engine.runtime.uploaded import read_whole_run
 
 
-def _move(source: Path, target: Path) -> None:
-    """Whatever lies at `target` belongs to no job."""
-    shutil.rmtree(target, ignore_errors=True)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    source.rename(target)
+def _awaits_upload(job: Job | None, is_damaged: bool) -> bool:
+    if job and job.state == State.SUCCEEDED:
+        return is_damaged
+    return not job or job.state not in ACTIVE
 
 
 def _queue(parts: Parts, found: Found, planned: StageJob, user_id: int) -> Uploaded:
-    is_damaged = bool(manifests.check(parts.database, [planned.id]))
-    with parts.database.write() as session:
+    database, store = parts.database, parts.database.store
+    is_damaged = bool(manifests.check(database, [planned.id]))
+    with arriving(database, planned.id), ExitStack() as stack:
+        with database.read() as session:
+            is_awaited = _awaits_upload(session.get(Job, planned.id), is_damaged)
+        if is_awaited:
+            store.put(found.root, store.upload_folder(planned.id))
+        session = stack.enter_context(database.write())
         job = session.get(Job, planned.id)
-        if job and job.state == State.SUCCEEDED and is_damaged:
-            _move(found.root, files.upload_folder(parts.settings.home, planned.id))
+        if is_awaited and job and job.state == State.SUCCEEDED:
             lifecycle.reopen(session, job)
-        elif not job or job.state not in (*ACTIVE, State.SUCCEEDED):
-            _move(found.root, files.upload_folder(parts.settings.home, planned.id))
+        elif is_awaited:
             lifecycle.queue_on_demand(session, planned)
             session.flush()
         if not session.get(Import, planned.id):
@@ -66,9 +70,8 @@ def _adopt(parts: Parts, found: Found, user_id: int) -> Uploaded:
         write_json(folder / RESULT, run.results[job_id])
         write_manifest(folder)
     damaged = manifests.check(parts.database, run.folders)
-    with parts.database.write() as session:
+    with attempts.adopting(parts.database, run.folders, damaged) as session:
         for job in session.scalars(select(Job).where(Job.id.in_(damaged), Job.state == State.SUCCEEDED)):
-            _move(run.folders[job.id], files.attempt_folder(parts.settings.home, job.id, job.attempt))
             attempts.store_output(parts.database, session, job)
         if not (
             experiment := session.scalar(select(Experiment).where(Experiment.submission == found.digest))
@@ -76,7 +79,6 @@ def _adopt(parts: Parts, found: Found, user_id: int) -> Uploaded:
             adopted = []
             for job_id, planned in run.plan.jobs.items():
                 if not session.get(Job, job_id):
-                    _move(run.folders[job_id], files.attempt_folder(parts.settings.home, job_id, 1))
                     lifecycle.adopt(session, job_id, planned, run.results[job_id])
                     metrics.append(session, job_id, run.metrics[job_id])
                     adopted.append(session.get_one(Job, job_id))

@@ -1,31 +1,35 @@
 """What a worker does for the store before an attempt starts, and once it has succeeded."""
 
-import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import Database
-from pacact_backend.db.models import ACTIVE, Experiment, ExperimentJob, Job, JobManifest
-from pacact_backend.jobs import damage, files, lifecycle, manifests
+from pacact_backend.db.locks import arriving
+from pacact_backend.db.models import ACTIVE, Experiment, ExperimentJob, Job, JobManifest, State
+from pacact_backend.jobs import damage, lifecycle, manifests
 from pacact_backend.jobs.lifecycle import Claim
 from pacact_engine.planning.plan import Plan
-from pacact_engine.runtime.manifest import reaches_next_stage, read_manifest
+from pacact_engine.runtime.manifest import reaches_next_stage
+
+
+def first_usable(session: Session, job_id: str) -> int:
+    """Return the earliest attempt that a new one may inherit from. A job that has finished before was damaged."""
+    finished = session.get(JobManifest, job_id)
+    return finished.attempt + 1 if finished else 0
 
 
 def prepare(database: Database, claim: Claim) -> str | None:
     """Clear the way for an attempt. Return why it must not run, if its input is damaged."""
-    home = database.settings.home
     with database.write() as session:
         if not lifecycle.held(session, claim):
             return None
-        finished = session.get(JobManifest, claim.job_id)
-        for attempt in files.attempts_on_disk(home, claim.job_id):
-            # An attempt starts from a copy of the one before, which must be neither the damaged one, nor what an
-            # interrupted `clean` left of a forgotten job. Such folders stay until the next `clean`.
-            if attempt >= claim.attempt or (finished and attempt <= finished.attempt):
-                folder = files.attempt_folder(home, claim.job_id, attempt)
-                folder.replace(tempfile.mkdtemp(prefix=f"replaced-{attempt}-", dir=folder.parent))
+        # An attempt starts from a copy of the one before, which must be neither the damaged one, nor what an
+        # interrupted `clean` left of a forgotten job. Such folders stay until the next `clean`.
+        database.store.set_aside(claim.job_id, first_usable(session, claim.job_id), claim.attempt)
     if not claim.inputs:
         return None
     input_id, _ = claim.inputs[-1]
@@ -36,10 +40,33 @@ def prepare(database: Database, claim: Claim) -> str | None:
         return damage.explain(session, input_id, found)
 
 
+@contextmanager
+def adopting(
+    database: Database, folders: Mapping[str, Path], damaged: Collection[str] = ()
+) -> Iterator[Session]:
+    """Move the output of jobs that finished elsewhere into the store, and yield the transaction that records them.
+
+    A new job's folder becomes its first attempt, and a `damaged` job's takes the place of its output. The other
+    folders stay where they are. The writers' lock is taken only once the files have arrived.
+    """
+    store = database.store
+    with arriving(database):
+        with database.read() as session:
+            rows = session.execute(select(Job.id, Job.state, Job.attempt).where(Job.id.in_(folders))).all()
+        attempts = dict.fromkeys(folders.keys() - {row.id for row in rows}, 1)
+        attempts |= {
+            row.id: row.attempt for row in rows if row.id in damaged and row.state == State.SUCCEEDED
+        }
+        for job_id, attempt in attempts.items():
+            store.put(folders[job_id], store.folder(job_id, attempt))
+        with database.write() as session:
+            yield session
+
+
 def store_output(database: Database, session: Session, job: Job) -> None:
     """Record the manifest that the job's process wrote. Call it in the transaction that finishes the job."""
-    folder = files.attempt_folder(database.settings.home, job.id, job.attempt)
-    for superseded in manifests.record(session, job, read_manifest(folder)):
+    folder = database.store.folder(job.id, job.attempt)
+    for superseded in manifests.record(session, job, database.store.manifest(folder)):
         users = select(Experiment).join(ExperimentJob).where(ExperimentJob.job_id == superseded.id)
         active = session.scalars(users.where(Experiment.state.in_(ACTIVE)))
         plans = [Plan.model_validate(experiment.plan) for experiment in active]

@@ -94,7 +94,7 @@ def refuse(database: Database, job_id: str, damage: Damage) -> None:
 
 def explain_unreadable(database: Database, path: Path) -> str | None:
     """Check the job that a file belongs to, after that file could not be read. Name its damage, if it has any."""
-    jobs = database.settings.home / JOBS
+    jobs = database.store.root / JOBS
     if not path.is_relative_to(jobs):
         return None
     job_id = path.relative_to(jobs).parts[0]

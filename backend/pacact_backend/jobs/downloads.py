@@ -1,5 +1,6 @@
 """A job's dataset, and its checkpoint in each format with its card."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -7,28 +8,42 @@ from fastapi import APIRouter, HTTPException, Response
 from sqlalchemy import select
 
 from pacact_backend.db.models import Job, State
-from pacact_backend.jobs import files, lifecycle, on_demand, packing
+from pacact_backend.jobs import lifecycle, on_demand, packing
 from pacact_backend.jobs.routes import FoundJob
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.downloads import Entry, zip_response
+from pacact_engine.core.errors import UnreadableError
 from pacact_engine.core.layout import DATASET, EXPORTED, POLICY
 from pacact_engine.interop.exporting.card import CARD, card
 from pacact_engine.interop.exporting.history import Finished, History
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.assumed_limits import read_limited_config
-from pacact_engine.policies.lerobot_config import WEIGHTS, check_exportable, read_config
+from pacact_engine.policies.config import PolicyConfig
+from pacact_engine.policies.lerobot_config import CONFIG, WEIGHTS, check_exportable, read_config
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["jobs"])
 
 
 def output_folder(services: Services, job: Job, name: str, finished: bool = True) -> Path:
-    """Return one folder of a job's output, or raise an error that says why it cannot be used."""
+    """Name one folder of a job's output, or raise an error that says why it cannot be used. Nothing is fetched."""
     packing.require_whole(services.database, [job.id], packing.inside(name))
     if finished and job.state != State.SUCCEEDED:
         raise HTTPException(409, "This job has not finished.")
-    if not (folder := files.attempt_folder(services.settings.home, job.id, job.attempt) / name).is_dir():
+    store = services.database.store
+    folder = store.folder(job.id, job.attempt)
+    # A glance at an unfinished job may be out of date.
+    if name not in store.glance(folder) and not store.listing(folder / name):
         raise HTTPException(404, f"This job has no {name}.")
-    return folder
+    return folder / name
+
+
+def _config(services: Services, policy: Path) -> PolicyConfig:
+    """Read a checkpoint's config. Its weights are fetched only if its limits have to be worked out from them."""
+    store = services.database.store
+    store.fetch(policy / CONFIG)
+    if not read_config(policy)[0].limits:
+        store.fetch(policy)
+    return read_limited_config(policy)
 
 
 def _finished(job: Job) -> Finished:
@@ -39,11 +54,13 @@ def _history(services: Services, job_id: str) -> History:
     tests = select(Job).where(Job.input_id == job_id, Job.stage == "evaluate", Job.state == State.SUCCEEDED)
     with services.database.read() as session:
         chain = lifecycle.chain(session, session.get_one(Job, job_id))
-        return History(
-            lineage=list(map(_finished, chain)),
-            tests=list(map(_finished, session.scalars(tests.order_by(Job.position)))),
-            dataset=files.attempt_folder(services.settings.home, chain[0].id, chain[0].attempt) / DATASET,
-        )
+        lineage = list(map(_finished, chain))
+        finished_tests = list(map(_finished, session.scalars(tests.order_by(Job.position))))
+    dataset = services.database.store.folder(chain[0].id, chain[0].attempt) / DATASET
+    # A card only takes names from it, and a damaged dataset must not stop a download.
+    with suppress(UnreadableError):
+        services.database.store.fetch(dataset / "meta")
+    return History(lineage=lineage, tests=finished_tests, dataset=dataset)
 
 
 def _entries(services: Services, job_id: str, folder: Path, name: str) -> list[Entry]:
@@ -53,7 +70,7 @@ def _entries(services: Services, job_id: str, folder: Path, name: str) -> list[E
 
 
 def _with_card(services: Services, job: Job, kind: str, entries: list[Entry], name: str) -> Response:
-    config = read_limited_config(output_folder(services, job, POLICY, finished=False))
+    config = _config(services, output_folder(services, job, POLICY, finished=False))
     text = card(config, kind, _history(services, job.id))
     return zip_response(name, [*entries, (f"{name}/{CARD}", text)])
 
@@ -62,7 +79,7 @@ def _with_card(services: Services, job: Job, kind: str, entries: list[Entry], na
 def checkpoint(services: Services, job: FoundJob) -> Response:
     """The chosen checkpoint. For a job that has not succeeded, the last good one."""
     folder = output_folder(services, job, POLICY, finished=False)
-    if not (folder / WEIGHTS).exists():
+    if WEIGHTS not in services.database.store.listing(folder):
         raise HTTPException(409, "This job has no saved weights.")
     name = f"checkpoint-{job.id}"
     return _with_card(services, job, "pacact", _entries(services, job.id, folder, name), name)
@@ -71,7 +88,7 @@ def checkpoint(services: Services, job: FoundJob) -> Response:
 @router.get("/exports/{kind}.zip")
 def exported(services: Services, job: FoundJob, kind: Literal["onnx", "lerobot"]) -> Response:
     """202 until a worker has written it; 409, with the reason, if the format cannot express the policy."""
-    check_exportable(read_config(output_folder(services, job, POLICY))[0], kind)
+    check_exportable(_config(services, output_folder(services, job, POLICY)), kind)
     source = _history(services, job.id).lineage[-1].job
     export = on_demand.order(source, "export", {}, kind=kind)
     folder = on_demand.output(services, export, "export the policy") / EXPORTED

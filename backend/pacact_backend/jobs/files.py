@@ -1,12 +1,13 @@
 """Where jobs keep their files. Each attempt has its own folder, since fencing does not cover files."""
 
+import os
 import shutil
 from collections.abc import Generator
 from pathlib import Path
 
 from pacact_engine.analysis.outputs import JOBS
+from pacact_engine.core.files import is_litter
 
-_LOG_TAIL_BYTES = 32_000
 _BLOCK_BYTES = 2**20
 UPLOADS = "uploads"
 MIN_FREE_BYTES = 100e6
@@ -31,6 +32,12 @@ def upload_folder(home: Path, job_id: str) -> Path:
     return home / UPLOADS / job_id
 
 
+def names_in(folder: Path) -> list[str]:
+    """List the visible files below a folder. It may vanish meanwhile, which `Path.rglob` does not bear."""
+    paths = (Path(root, name).relative_to(folder) for root, _, names in os.walk(folder) for name in names)
+    return sorted(path.as_posix() for path in paths if not is_litter(path.parts))
+
+
 def blocks_of(path: Path) -> Generator[bytes]:
     """Yield a file's content piece by piece. It is opened when the first piece is asked for."""
     with path.open("rb") as file:
@@ -41,12 +48,3 @@ def blocks_of(path: Path) -> Generator[bytes]:
 def log_file(home: Path, job_id: str) -> Path:
     """All attempts append to one log."""
     return home / JOBS / job_id / "log.txt"
-
-
-def log_tail(home: Path, job_id: str) -> str:
-    path = log_file(home, job_id)
-    if not path.exists():
-        return ""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _LOG_TAIL_BYTES))
-        return file.read().decode(errors="replace")

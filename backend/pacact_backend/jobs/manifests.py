@@ -1,22 +1,23 @@
 """Each finished job's manifest in the database, and the damage that checks against it have found."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import Database
 from pacact_backend.db.models import ON_DEMAND, ExperimentJob, Job, JobManifest, State
-from pacact_backend.jobs import files
+from pacact_backend.store.base import Store
+from pacact_backend.store.errors import StoreError
 from pacact_engine.core.layout import RESULT
 from pacact_engine.runtime.inspection import inspect_output
 from pacact_engine.runtime.manifest import (
     Damage,
     Manifest,
     checkpoint_hashes,
-    compare,
     manifest_from_json,
     manifest_to_json,
     take_manifest,
@@ -97,12 +98,14 @@ def damaged_experiments(session: Session, experiment_ids: Collection[int]) -> se
     return set(session.scalars(holders)).intersection(experiment_ids)
 
 
-def _examine(home: Path, stored: StoredOutput, thorough: bool) -> tuple[Manifest | None, Damage]:
-    folder = files.attempt_folder(home, stored.job_id, stored.attempt)
+def _examine(store: Store, stored: StoredOutput, thorough: bool) -> tuple[Manifest | None, Damage]:
+    if not stored.can_change:
+        return stored.manifest, stored.damage
+    folder = store.folder(stored.job_id, stored.attempt)
     if stored.manifest is not None:
-        return compare(folder, stored.manifest, reread=stored.manifest if thorough else stored.damage)
+        return store.compare(folder, stored.manifest, reread=stored.manifest if thorough else stored.damage)
     # The job finished before there were manifests. It gains one if it is whole.
-    damage = inspect_output(folder, stored.stage)
+    damage = inspect_output(store.fetch(folder), stored.stage)
     return None if damage else take_manifest(folder), damage
 
 
@@ -118,15 +121,6 @@ def note(database: Database, stored: StoredOutput, manifest: Manifest | None, da
         )
 
 
-def _check_one(database: Database, stored: StoredOutput, thorough: bool) -> Damage:
-    if not stored.can_change:
-        return stored.damage
-    manifest, damage = _examine(database.settings.home, stored, thorough)
-    if (manifest, damage) != (stored.manifest, stored.damage):
-        note(database, stored, manifest, damage)
-    return damage
-
-
 def check(database: Database, job_ids: Collection[str], thorough: bool = False) -> dict[str, Damage]:
     """Compare the jobs' files with their manifests, store what is found, and return the damage by job.
 
@@ -137,8 +131,11 @@ def check(database: Database, job_ids: Collection[str], thorough: bool = False) 
     for first in range(0, len(ids), _BATCH):
         with database.read() as session:
             batch = load(session, ids[first : first + _BATCH])
-        for stored in batch:
-            if damage := _check_one(database, stored, thorough):
+        examined = database.store.for_each(partial(_examine, database.store, thorough=thorough), batch)
+        for stored, (manifest, damage) in zip(batch, examined, strict=True):
+            if (manifest, damage) != (stored.manifest, stored.damage):
+                note(database, stored, manifest, damage)
+            if damage:
                 damaged[stored.job_id] = damage
     return damaged
 
@@ -148,7 +145,9 @@ def check_experiments(database: Database, experiment_ids: Collection[int]) -> No
     query = select(ExperimentJob.job_id).where(ExperimentJob.experiment_id.in_(experiment_ids)).distinct()
     with database.read() as session:
         job_ids = session.scalars(query).all()
-    check(database, job_ids)
+    # The page has much to show without the store.
+    with suppress(StoreError):
+        check(database, job_ids)
 
 
 def all_ids(database: Database) -> list[str]:

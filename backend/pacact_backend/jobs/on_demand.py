@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import HTTPException
 
 from pacact_backend.db.models import Job, State, Worker
-from pacact_backend.jobs import files, lifecycle, manifests, workers
+from pacact_backend.jobs import lifecycle, manifests, workers
 from pacact_backend.web.dependencies import Parts
 from pacact_engine.planning.fingerprint import stamped
 from pacact_engine.planning.plan import StageJob
@@ -30,14 +30,14 @@ def _why_it_waits(job: Job | None, alive: list[Worker], work: str) -> str:
 def output(parts: Parts, planned: StageJob, work: str) -> Path:
     """Return the job's folder, or queue it and answer 202, so that the caller asks again.
 
-    `work` says what the job does, such as "export the policy".
+    `work` says what the job does, such as "export the policy". Fetch a file of the folder before opening it.
     """
     with parts.database.read() as session:
         job = session.get(Job, planned.id)
         alive = workers.alive(session)
     if job and job.state == State.SUCCEEDED:
         if not manifests.check(parts.database, [job.id]):
-            return files.attempt_folder(parts.settings.home, job.id, job.attempt)
+            return parts.database.store.folder(job.id, job.attempt)
         with parts.database.write() as session:
             lifecycle.reopen(session, session.get_one(Job, job.id))
     if job is None or job.state in (State.FAILED, State.CANCELLED):

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from pacact_backend.db.database import Database
-from pacact_backend.jobs import damage, files, manifests
+from pacact_backend.jobs import damage, manifests
+from pacact_backend.store.base import Store
 from pacact_backend.web.downloads import Entry, Streamed
 from pacact_engine.analysis.outputs import JOBS
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.files import visible_files
 from pacact_engine.core.layout import DATASET
 from pacact_engine.planning.plan import Plan
 from pacact_engine.runtime.manifest import CHANGED, MANIFEST, Damage, FileRecord, manifest_to_json
@@ -33,7 +33,7 @@ def require_whole(database: Database, job_ids: Collection[str], wanted: Wanted) 
 def _checked_blocks(database: Database, job_id: str, path: Path, made: FileRecord) -> Iterator[bytes]:
     """A disk can alter a file unseen. The download then breaks off, and the next one is refused with the reason."""
     digest = hashlib.sha256()
-    for block in files.blocks_of(path):
+    for block in database.store.blocks(path):
         digest.update(block)
         yield block
     if digest.hexdigest() != made.sha256:
@@ -41,12 +41,11 @@ def _checked_blocks(database: Database, job_id: str, path: Path, made: FileRecor
         raise PacactError(f"{path} {CHANGED}")
 
 
-def folder_files(folder: Path, wanted: Wanted) -> dict[str, Streamed]:
+def _unfinished_files(store: Store, folder: Path, wanted: Wanted) -> dict[str, Streamed]:
     """Return the wanted files of a folder that has no manifest, by their paths inside it."""
-    paths = {path.relative_to(folder).as_posix(): path for path in visible_files(folder)}
     return {
-        name: Streamed(path.stat().st_size, files.blocks_of(path))
-        for name, path in paths.items()
+        name: Streamed(stat.size_bytes, store.blocks(folder / name))
+        for name, stat in store.listing(folder).items()
         if wanted(name)
     }
 
@@ -60,7 +59,7 @@ def job_files(database: Database, job_id: str, folder: Path, wanted: Wanted) -> 
         damage.refuse(database, job_id, stored.damage)
     manifest = stored.manifest if stored else None
     if manifest is None:
-        return folder_files(folder, wanted)
+        return _unfinished_files(database.store, folder, wanted)
     listed = {
         name: Streamed(made.size_bytes, _checked_blocks(database, job_id, folder / name, made))
         for name, made in manifest.items()

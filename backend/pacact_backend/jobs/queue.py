@@ -75,9 +75,11 @@ def _slot(job: Job) -> str:
     return "imports" if job.stage in IMPORTS else ON_DEMAND
 
 
-def _reason(job: Job, alive: list[Worker], running: Sequence[Job], input_title: str, disk_full: bool) -> str:
-    if disk_full:
-        return "The disk is full"
+def _reason(
+    job: Job, alive: list[Worker], running: Sequence[Job], input_title: str, store_problem: str | None
+) -> str:
+    if store_problem:
+        return store_problem
     if not alive:
         return "No worker is running"
     if workers.all_refuse(alive, job):
@@ -119,7 +121,7 @@ def _experiments_by_job(session: Session, job_ids: Collection[str]) -> dict[str,
     return dict(session.execute(query).all())
 
 
-def snapshot(session: Session, disk_full: bool) -> Queue:
+def snapshot(session: Session, store_problem: str | None) -> Queue:
     """Describe the queue as it stands."""
     time = now(session)
     known = session.scalars(select(Worker).order_by(Worker.name)).all()
@@ -137,7 +139,7 @@ def snapshot(session: Session, disk_full: bool) -> Queue:
         reason = None
         if job.state != State.RUNNING:
             input_title = plans[experiment].describe(job.input_id) if experiment and job.input_id else ""
-            reason = _reason(job, alive, running, input_title, disk_full)
+            reason = _reason(job, alive, running, input_title, store_problem)
         return QueuedJob(
             id=job.id,
             title=plans[experiment].describe(job.id) if experiment else STAGES[job.stage].title,

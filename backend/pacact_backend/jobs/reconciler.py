@@ -1,7 +1,6 @@
 """The web process's thread that mends what workers drop, and wakes them for new jobs."""
 
 import logging
-import shutil
 import threading
 import time
 
@@ -9,7 +8,7 @@ from sqlalchemy import select
 
 from pacact_backend.db.database import Database
 from pacact_backend.db.models import Job, State
-from pacact_backend.jobs import files, lifecycle, workers
+from pacact_backend.jobs import lifecycle, workers
 from pacact_backend.jobs.broker import Broker
 from pacact_backend.jobs.compatibility import runs_here
 from pacact_backend.jobs.dispatch import dispatch
@@ -39,7 +38,7 @@ def fail_outdated_jobs(database: Database) -> None:
         failed = lifecycle.fail_outdated(session, [job.id for job in stranded if job.code_id in outdated])
     for job in failed:
         if job.stage in IMPORTS:
-            shutil.rmtree(files.upload_folder(database.settings.home, job.id), ignore_errors=True)
+            database.store.remove(database.store.upload_folder(job.id))
 
 
 class Reconciler:

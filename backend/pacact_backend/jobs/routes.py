@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
 from pacact_backend.db.models import Job
-from pacact_backend.jobs import files, metrics
+from pacact_backend.jobs import metrics
 from pacact_backend.jobs.queue import Queue, snapshot
 from pacact_backend.web.dependencies import JobId, Services, found
 from pacact_engine.analysis.figures.description import json_numbers
@@ -18,8 +18,9 @@ router = APIRouter(tags=["jobs"])
 @router.get("/queue")
 def queue(services: Services) -> Queue:
     """The workers with their jobs, and the waiting jobs with the reason why they wait."""
+    store_problem = services.database.store.problem()
     with services.database.read() as session:
-        return snapshot(session, files.disk_is_full(services.settings.home))
+        return snapshot(session, store_problem)
 
 
 def _job(services: Services, job_id: JobId) -> Job:
@@ -33,7 +34,7 @@ FoundJob = Annotated[Job, Depends(_job)]
 @router.get("/jobs/{job_id}/log", response_class=PlainTextResponse)
 def log(services: Services, job: FoundJob) -> str:
     """The end of the job's log."""
-    return files.log_tail(services.settings.home, job.id)
+    return services.database.store.log_tail(job.id)
 
 
 @router.get("/jobs/{job_id}/metrics")

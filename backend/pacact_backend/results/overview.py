@@ -82,6 +82,21 @@ def _tables(loaded: Loaded, variants: list[str]) -> Markup:
     return Markup(html)
 
 
+def without_tables(loaded: Loaded, reason: str) -> Overview:
+    """Return what stands in for the results while the store cannot give their episodes."""
+    notice = Markup('<p class="notice error" role="alert">The results cannot be shown just now. {}</p>')
+    tested_runs = len(loaded.outputs.tested)
+    return Overview(
+        notice.format(reason),
+        page=1,
+        pages=1,
+        tested_runs=tested_runs,
+        has_results=True,
+        views=[],
+        unmeasured=[],
+    )
+
+
 def overview(loaded: Loaded, page: int) -> Overview:
     """Return a page of results. It is made again only when another job has finished."""
     outputs = loaded.outputs

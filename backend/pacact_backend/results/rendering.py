@@ -11,7 +11,8 @@ from sqlalchemy.orm import Session
 
 from pacact_backend.db.models import Experiment, ExperimentJob, Job, State
 from pacact_backend.experiments.plans import plan_of
-from pacact_backend.jobs import files, on_demand
+from pacact_backend.jobs import on_demand
+from pacact_backend.store.base import Store
 from pacact_backend.web.dependencies import JobId, Services, found
 from pacact_backend.web.downloads import attachment
 from pacact_engine.core.files import read_json, read_table
@@ -39,9 +40,14 @@ Variant = Annotated[
 class Rendered:
     """An episode that a worker has rendered."""
 
+    store: Store
     folder: FilePath
     name: str
     """For a download. It names the policy, and differs between any two episodes."""
+
+    def file(self, name: str) -> FilePath:
+        """Fetch one of its files, if it has that."""
+        return self.store.fetch(self.folder / name)
 
 
 def _installed(job: Job) -> StageJob:
@@ -70,7 +76,8 @@ def _rendered(
         job = found(session, Job, job_id)
         source = _installed(job)
         policy = _policy_name(session, job_id, variant)
-    poses = files.attempt_folder(services.settings.home, job_id, job.attempt) / table_name(recording, "poses")
+    store = services.database.store
+    poses = store.fetch(store.folder(job_id, job.attempt) / table_name(recording, "poses"))
     if not poses.exists() or episode not in read_table(poses)["episode"].tolist():
         raise HTTPException(404, "This job has recorded no step of such an episode.")
 
@@ -87,7 +94,7 @@ def _rendered(
     )
     # A file's name drops punctuation, which may be all that tells two labels apart.
     name = f"{title} episode {episode} {job_id[:6]}"
-    return Rendered(on_demand.output(services, order, "render the episode"), name)
+    return Rendered(store, on_demand.output(services, order, "render the episode"), name)
 
 
 Episode = Annotated[Rendered, Depends(_rendered)]
@@ -96,22 +103,23 @@ Episode = Annotated[Rendered, Depends(_rendered)]
 @router.get(f"{_EPISODE}/cameras.json")
 def layout(rendered: Episode) -> Response:
     """The frames in `cameras.png`, and as `observed` those in the other sheets. 202 until a worker has drawn them."""
-    result = read_json(rendered.folder / RESULT)
+    result = read_json(rendered.file(RESULT))
     return JSONResponse({key: result[key] for key in _LAYOUT})
 
 
 @router.get(f"{_EPISODE}/cameras.png")
 def camera_sheet(rendered: Episode) -> Response:
     """The cameras at every step, in rows. 202 until a worker has drawn them."""
-    if not (rendered.folder / CAMERA_SHEET).exists():
+    path = rendered.file(CAMERA_SHEET)
+    if not path.exists():
         raise HTTPException(404, "This task has no camera.")
-    return FileResponse(rendered.folder / CAMERA_SHEET)
+    return FileResponse(path)
 
 
 @router.get(f"{_EPISODE}/observed-{{sheet}}.png")
 def observed_sheet(rendered: Episode, sheet: Annotated[int, Path(ge=0, lt=100_000)]) -> Response:
     """The images that the policy was given, a row for each time it looked. 202 until a worker has drawn them."""
-    path = rendered.folder / OBSERVED_SHEET.format(sheet=sheet)
+    path = rendered.file(OBSERVED_SHEET.format(sheet=sheet))
     if not path.exists():
         raise HTTPException(404, "This episode has no such sheet of the policy's images.")
     return FileResponse(path)
@@ -120,7 +128,7 @@ def observed_sheet(rendered: Episode, sheet: Annotated[int, Path(ge=0, lt=100_00
 @router.get(f"{_EPISODE}/replay.mp4")
 def movie(rendered: Episode) -> Response:
     """The view from above, the cameras and the force, in real time. 202 until a worker has drawn it."""
-    return FileResponse(rendered.folder / MOVIE, headers=attachment(rendered.name, "mp4"))
+    return FileResponse(rendered.file(MOVIE), headers=attachment(rendered.name, "mp4"))
 
 
 @router.get("/demonstrations.json")
@@ -133,4 +141,5 @@ def demonstrations(services: Services, job_id: JobId) -> Response:
         raise HTTPException(404, "This job has collected no demonstrations.")
     order = on_demand.order(source, TRACE_DEMOS, source.settings)
     folder = on_demand.output(services, order, "trace the demonstrations")
-    return JSONResponse({"paths_mm": read_json(folder / RESULT)["paths_mm"]})
+    result = read_json(services.database.store.fetch(folder / RESULT))
+    return JSONResponse({"paths_mm": result["paths_mm"]})

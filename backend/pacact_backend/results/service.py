@@ -1,5 +1,6 @@
-"""An experiment's outputs, from the database and the home folder."""
+"""An experiment's outputs, from the database and the store."""
 
+import fnmatch
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from pacact_backend.db.database import Database
 from pacact_backend.db.models import Experiment, ExperimentJob, Job, JobManifest, State
 from pacact_backend.experiments.plans import memory_key, plan_of
 from pacact_backend.experiments.recent import Recent
-from pacact_backend.jobs import damage, files, metrics, packing
+from pacact_backend.jobs import damage, metrics, packing
 from pacact_backend.results.schemas import Verdict
 from pacact_backend.web.dependencies import Parts, found
 from pacact_backend.web.downloads import Entry
@@ -93,12 +94,11 @@ def load(parts: Parts, experiment_id: int, without_damaged: bool = False) -> Loa
             job_id: kept.outputs.results[job_id] for job_id, _ in kept.versions.items() & versions.items()
         }
     results |= _results(parts.database, [job_id for job_id in versions if job_id not in results])
+    store = parts.database.store
     folders = {
-        job_id: files.attempt_folder(parts.settings.home, job_id, versions[job_id][0])
-        for job_id in plan.jobs
-        if job_id in versions
+        job_id: store.folder(job_id, versions[job_id][0]) for job_id in plan.jobs if job_id in versions
     }
-    outputs = Outputs(spec, plan, results, folders, partial(_curves, parts.database))
+    outputs = Outputs(spec, plan, results, folders, partial(_curves, parts.database), store.fetch)
     loaded = Loaded(experiment_id, outputs, versions)
     rows = sum(len(result.get("rows", ())) for result in results.values())
     _loaded.put(key, loaded, weight=len(plan.jobs) + rows)
@@ -127,14 +127,17 @@ def validations(parts: Parts, outputs: Outputs, seed: int | None) -> Iterator[Re
     with parts.database.read() as session:
         started = select(Job.id, Job.attempt).where(Job.id.in_(variants), Job.attempt > 0)
         attempts = dict(session.execute(started).all())
+    store = parts.database.store
     for job_id, variant in variants.items():
         if job_id not in attempts:
             continue
-        folder = files.attempt_folder(parts.settings.home, job_id, attempts[job_id])
-        paths = folder.glob(table_name(f"{VALIDATION}-*", "episodes"))
-        for step in sorted(int(path.name.split("-")[1]) for path in paths):
+        folder = store.folder(job_id, attempts[job_id])
+        names = fnmatch.filter(store.glance(folder), table_name(f"{VALIDATION}-*", "episodes"))
+        for step in sorted(int(name.split("-")[1]) for name in names):
             label = f"{STAGES[plan.jobs[job_id].stage].title} {variant} at {step:,}"
-            yield Recording(label, colours[variant], job_id, folder, f"{VALIDATION}-{step}")
+            yield Recording(
+                label, colours[variant], job_id, folder, f"{VALIDATION}-{step}", fetch=store.fetch
+            )
 
 
 def archive_entries(parts: Parts, outputs: Outputs) -> Iterator[Entry]:

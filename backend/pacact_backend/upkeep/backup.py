@@ -5,6 +5,7 @@ import hashlib
 import json
 import sqlite3
 import tempfile
+import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -15,11 +16,12 @@ from typing import IO, Any, NamedTuple
 from sqlalchemy import URL, Connection, Table, create_engine, func, select, text
 
 from pacact_backend.db.database import Database
+from pacact_backend.db.locks import upkeep_lock
 from pacact_backend.db.models import ACTIVE, Base, Experiment, Job, State
 from pacact_backend.jobs import damage, files, manifests
+from pacact_backend.store.base import Store
 from pacact_backend.upkeep import staging
 from pacact_backend.upkeep.counters import read_counters
-from pacact_backend.upkeep.exclusion import upkeep_lock
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import atomic, visible_files
 from pacact_engine.planning.plan import IMPORTS
@@ -102,13 +104,13 @@ def _header(connection: Connection) -> str:
 
 def _stage_unfinished(database: Database, jobs: list[_JobRow], stage: Path) -> bool:
     """Copy what may change. Return False if an import ended meanwhile, and so took its upload away."""
-    home = database.settings.home
+    store = database.store
     for job in jobs:
         if job.state != State.SUCCEEDED and job.attempt:
-            staging.stage_attempt(home, stage, job.id, job.attempt)
+            staging.stage_attempt(store, stage, job.id, job.attempt)
     imports = [job.id for job in jobs if job.stage in IMPORTS and job.state in ACTIVE]
     for job_id in imports:
-        staging.stage_upload(home, stage, job_id)
+        staging.stage_upload(store, stage, job_id)
     with database.read() as session:
         return not session.scalar(
             select(Job.id).where(Job.id.in_(imports), Job.state.not_in(ACTIVE)).limit(1)
@@ -148,14 +150,29 @@ def _reading() -> Iterator[None]:
         raise _UnreadableError(f"cannot be read ({error.strerror})") from None
 
 
-def _pack_file(archive: zipfile.ZipFile, home: Path, path: Path) -> str:
+def _entry(name: Path, size_bytes: int) -> zipfile.ZipInfo:
+    info = zipfile.ZipInfo(name.as_posix(), time.localtime()[:6])
+    info.external_attr = 0o644 << 16
+    # From this, zipfile knows whether the entry needs 64-bit sizes.
+    info.file_size = size_bytes
+    return info
+
+
+def _pack_log(archive: zipfile.ZipFile, store: Store, job_id: str) -> None:
+    with closing(store.log(job_id)) as blocks:
+        if first := next(blocks, b""):
+            with archive.open(_entry(files.log_file(Path(), job_id), 0), "w", force_zip64=True) as entry:
+                entry.write(first)
+                entry.writelines(blocks)
+
+
+def _pack_file(archive: zipfile.ZipFile, store: Store, path: Path, size_bytes: int) -> str:
     """Pack one file, and return the hash of what was packed."""
     digest = hashlib.sha256()
-    with closing(files.blocks_of(path)) as blocks:
+    with closing(store.blocks(path)) as blocks:
         with _reading():
-            info = zipfile.ZipInfo.from_file(path, path.relative_to(home), strict_timestamps=False)
             block = next(blocks, b"")
-        with archive.open(info, "w") as entry:
+        with archive.open(_entry(path.relative_to(store.root), size_bytes), "w") as entry:
             while block:
                 entry.write(block)
                 digest.update(block)
@@ -166,16 +183,15 @@ def _pack_file(archive: zipfile.ZipFile, home: Path, path: Path) -> str:
 
 def _pack_finished(archive: zipfile.ZipFile, database: Database, job: _JobRow) -> Damage:
     """Pack whatever is there of a finished job, and return how that differs from its manifest."""
-    home = database.settings.home
-    folder = files.attempt_folder(home, job.id, job.attempt)
-    with database.read() as session:
-        stored = next(iter(manifests.load(session, [job.id])), None)
-    manifest = stored.manifest if stored and stored.attempt == job.attempt else None
+    store = database.store
+    folder = store.folder(job.id, job.attempt)
+    manifest = database.manifest(job.id, job.attempt)
     hashes = {name: made.sha256 for name, made in (manifest or {}).items()}
-    found = {}
-    for name in sorted({*hashes, *(path.relative_to(folder).as_posix() for path in visible_files(folder))}):
+    listed = store.listing(folder)
+    found = {name: MISSING for name in hashes if name not in listed}
+    for name, stat in listed.items():
         try:
-            packed = _pack_file(archive, home, folder / name)
+            packed = _pack_file(archive, store, folder / name, stat.size_bytes)
         except _UnreadableError as error:
             found[name] = str(error)
         else:
@@ -191,14 +207,12 @@ def write_backup(database: Database, file: IO[bytes], scratch: Path) -> Saved:
 
     `scratch` is a folder for copies of the database and of unfinished jobs.
     """
-    home = database.settings.home
     problems = []
-    with upkeep_lock(home, wait=True), zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+    with upkeep_lock(database, wait=True), zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
         manifests.take_missing(database)
         header, jobs, experiments = _pack_one_moment(archive, database, scratch)
         for job in jobs:
-            if (log := files.log_file(home, job.id)).exists():
-                archive.write(log, log.relative_to(home))
+            _pack_log(archive, database.store, job.id)
             if job.state == State.SUCCEEDED and (found := _pack_finished(archive, database, job)):
                 with database.read() as session:
                     problems.append(damage.explain(session, job.id, found))

@@ -13,6 +13,8 @@ from pacact_engine.cli.app import plain_errors
 from pacact_engine.core.errors import PacactError
 
 app = typer.Typer()
+store = typer.Typer(help="Where the jobs' files are kept.", no_args_is_help=True)
+app.add_typer(store, name="store")
 
 _PIPE = Path("-")
 
@@ -45,14 +47,15 @@ def doctor(
         bool, typer.Option("--thorough", help="Also hash the stored files that nothing has written to.")
     ] = False,
 ) -> None:
-    """Check the database, broker, disk, stored results, workers, device and renderers. Exits 1 if one fails."""
+    """Check the database, broker, disk, store, results, workers, device and renderers. Exits 1 if one fails."""
     from pacact_backend.settings import load_settings
     from pacact_backend.upkeep import doctor as checks
 
     with plain_errors():
         settings = load_settings(home)
     verdicts = []
-    for name, check in ({"worker": checks.own_worker} if own_worker else checks.all_checks(thorough)).items():
+    every_check = checks.all_checks(thorough, has_bucket=bool(settings.store_url))
+    for name, check in ({"worker": checks.own_worker} if own_worker else every_check).items():
         verdict, finding = checks.examine(settings, check)
         typer.echo(f"{verdict:<5}{name:<10}{finding}".replace("\n", "\n" + " " * 15))
         verdicts.append(verdict)
@@ -110,7 +113,7 @@ def restore(
                 shutil.copyfileobj(sys.stdin.buffer, copy)
                 problems = restore(settings, copy)
     _report(problems)
-    typer.echo(f"Restored into {settings.home}.")
+    typer.echo(f"Restored into {settings.store_url or settings.home}.")
 
 
 @app.command()
@@ -128,7 +131,33 @@ def clean(
         database = open_existing(settings)
         leftovers = list_leftovers(database) if dry_run else clean(database)
     for leftover in leftovers:
-        path = leftover.path.relative_to(settings.home)
+        is_stored = leftover.path.is_relative_to(database.store.root)
+        path = leftover.path.relative_to(database.store.root if is_stored else settings.home)
         typer.echo(f"{leftover.size_bytes / 1e6:9,.1f} MB  {path}: {leftover.reason}")
     total_mb = sum(leftover.size_bytes for leftover in leftovers) / 1e6
     typer.echo(f"{'Would remove' if dry_run else 'Removed'} {len(leftovers)} folders, {total_mb:,.1f} MB.")
+
+
+@store.command()
+def move(
+    to: Annotated[str, typer.Argument(help="s3://bucket/prefix, or `home` for the home folder.")],
+    home: Home = None,
+) -> None:
+    """Copy every job's files to another store, check them, and switch to it. Stop the server and workers first."""
+    from pacact_backend.db.migrate import open_existing
+    from pacact_backend.settings import bucket_url, load_settings
+    from pacact_backend.upkeep.moving import move
+
+    with plain_errors():
+        try:
+            store_url = None if to == "home" else bucket_url(to)
+        except ValueError:
+            raise PacactError(f"Give s3://bucket/prefix or home, not {to}") from None
+        database = open_existing(load_settings(home))
+        moved = move(database, store_url)
+    typer.echo(f"Moved {moved.jobs:,} jobs, and copied {moved.copied_bytes / 1e6:,.1f} MB for them.")
+    setting = f"Set PACACT_STORE_URL={store_url}" if store_url else "Unset PACACT_STORE_URL"
+    typer.echo(f"{setting} for the server and every worker, and start them again.")
+    typer.echo(f"The old copy stays in {database.store.name}/jobs. Remove it once you are content.")
+    if moved.damaged:
+        _report([f"These jobs were damaged before, and `pacact doctor` says how: {', '.join(moved.damaged)}"])

@@ -1,10 +1,12 @@
 """Checks of all that a server or worker needs. Each returns what it found, or raises."""
 
+import secrets
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -19,6 +21,7 @@ from pacact_backend.jobs import damage, files, manifests, workers
 from pacact_backend.jobs.broker import CPU, GPU, Broker
 from pacact_backend.jobs.damage import Remedy
 from pacact_backend.settings import Settings
+from pacact_backend.store.s3 import BucketStore
 from pacact_engine import __version__
 from pacact_engine.core import hardware
 from pacact_engine.core.errors import PacactError
@@ -46,7 +49,8 @@ def _open(settings: Settings) -> Database:
 
 def database(settings: Settings) -> str:
     opened = _open(settings)
-    return f"{opened.engine.url.render_as_string(hide_password=True)} is up to date, and belongs with the home folder"
+    where = opened.engine.url.render_as_string(hide_password=True)
+    return f"{where} is up to date, and belongs with {settings.store_url or 'the home folder'}"
 
 
 def broker(settings: Settings) -> str:
@@ -76,6 +80,25 @@ def disk(settings: Settings) -> str:
     if free < _LOW_DISK_BYTES:
         raise AdviceError(f"{found}; see `pacact clean`")
     return found
+
+
+def bucket(settings: Settings) -> str:
+    """Do all that a job needs of the bucket: write a file, list it, read it back and remove it."""
+    with closing(_open(settings)) as opened:
+        store = opened.store
+    assert isinstance(store, BucketStore)
+    content = secrets.token_bytes(32)
+    folder = store.upload_folder(secrets.token_hex(10))
+    started_at = time.monotonic()
+    store.write(folder / "check", [content])
+    is_kept = "check" in store.listing(folder) and b"".join(store.blocks(folder / "check")) == content
+    store.bucket.delete([store.key(folder / "check")])
+    if not is_kept:
+        raise PacactError(f"{store.name} took a file, and did not give it back")
+    return (
+        f"{store.name} wrote, listed, read and removed a file in {time.monotonic() - started_at:.2f} s; "
+        f"this machine's cache holds {store.cache.size_bytes() / 1e9:,.1f} of {settings.store_cache_gb:g} GB"
+    )
 
 
 def stored_results(settings: Settings, thorough: bool = False) -> str:
@@ -151,12 +174,13 @@ def device(settings: Settings) -> str:
     return finding
 
 
-def all_checks(thorough: bool) -> dict[str, Callable[[Settings], str]]:
+def all_checks(thorough: bool, has_bucket: bool = False) -> dict[str, Callable[[Settings], str]]:
     """Return the checks by name. `thorough` reads every stored file."""
     return {
         "database": database,
         "broker": broker,
         "disk": disk,
+        **({"store": bucket} if has_bucket else {}),
         "results": partial(stored_results, thorough=thorough),
         "workers": live_workers,
         "device": device,

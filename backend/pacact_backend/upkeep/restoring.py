@@ -1,4 +1,4 @@
-"""Restoring a backup into a home and a database that hold nothing yet."""
+"""Restoring a backup into a store and a database that hold nothing yet."""
 
 import base64
 import json
@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 import zlib
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -13,14 +14,18 @@ from typing import IO
 from sqlalchemy import JSON, Connection, LargeBinary, MetaData, Table, inspect, text
 from sqlalchemy.orm import Session
 
-from pacact_backend.db.migrate import MARK, open_database, pair_with_home, setting_up, upgrade
+from pacact_backend.db.migrate import open_database, setting_up, upgrade
 from pacact_backend.db.models import Base
+from pacact_backend.db.pairing import found_installation, pair_with_store
 from pacact_backend.jobs import damage, files, manifests
 from pacact_backend.settings import Settings
+from pacact_backend.store.base import Store
 from pacact_backend.upkeep.backup import BATCH, FORMAT, HEADER, LEFT_OUT
 from pacact_backend.upkeep.counters import Counters, counters_from_notices, raise_counters, read_counters
 from pacact_engine.analysis.outputs import JOBS
 from pacact_engine.core.errors import PacactError
+
+_BLOCK_BYTES = 2**20
 
 
 def _load(archive: zipfile.ZipFile, connection: Connection, table: Table) -> None:
@@ -31,8 +36,9 @@ def _load(archive: zipfile.ZipFile, connection: Connection, table: Table) -> Non
     connection.execute(table.delete())  # The first migration makes the owner's account.
     with archive.open(f"tables/{table.name}.jsonl") as file:
         while rows := [json.loads(line) for line in islice(file, BATCH)]:
-            decoded = [row | {key: base64.b64decode(row[key]) for key in blobs} for row in rows]
-            connection.execute(table.insert(), decoded)
+            for row in rows:
+                row |= {key: base64.b64decode(row[key]) for key in blobs if row[key] is not None}
+            connection.execute(table.insert(), rows)
 
 
 def _has_data(connection: Connection) -> bool:
@@ -41,8 +47,9 @@ def _has_data(connection: Connection) -> bool:
     return any(counts.get(name) for name in ("experiments", "jobs", "reports")) or counts.get("users", 0) > 1
 
 
-def _refuse_if_used(home: Path, connection: Connection) -> None:
-    if _has_data(connection) or (home / JOBS).exists():
+def _refuse_if_used(settings: Settings, connection: Connection) -> None:
+    home = settings.home
+    if _has_data(connection) or (not settings.store_url and (home / JOBS).exists()):
         raise PacactError(f"{home} or its database holds work already. Restore into a new home and database.")
 
 
@@ -63,26 +70,39 @@ def _fill(session: Session, archive: zipfile.ZipFile, revision: str, counters: C
     raise_counters(connection, counters, counters_from_notices(connection), read_counters(connection))
 
 
+def _stored_names(archive: zipfile.ZipFile) -> list[str]:
+    names = [name for name in archive.namelist() if name.startswith((f"{JOBS}/", f"{files.UPLOADS}/"))]
+    if escaping := [name for name in names if ".." in Path(name).parts]:
+        raise PacactError(f"The backup holds a name that leaves its folder: {escaping[0]}")
+    return [name for name in names if not name.endswith("/")]
+
+
+def _upload(archive: zipfile.ZipFile, store: Store, name: str) -> None:
+    with archive.open(name) as file:
+        store.write(store.root / name, iter(partial(file.read, _BLOCK_BYTES), b""))
+
+
 def _restore(settings: Settings, archive: zipfile.ZipFile, revision: str, counters: Counters) -> None:
     home = settings.home
-    with setting_up(settings) as (_, session):
-        _refuse_if_used(home, session.connection())
-        if (home / MARK).exists():
+    with setting_up(settings) as (database, session):
+        _refuse_if_used(settings, session.connection())
+        if database.store.read_mark():
             upgrade(session)
-            pair_with_home(session, settings)
+            pair_with_store(database, session)
+    store = database.store
+    names = _stored_names(archive)
     with tempfile.TemporaryDirectory(dir=home, prefix=".restore-") as unpacked:
-        names = [name for name in archive.namelist() if name.startswith((f"{JOBS}/", f"{files.UPLOADS}/"))]
-        if escaping := [name for name in names if ".." in Path(name).parts]:
-            raise PacactError(f"The backup holds a name that leaves its folder: {escaping[0]}")
-        archive.extractall(unpacked, names)
-        with setting_up(settings) as (_, session):
-            _refuse_if_used(home, session.connection())
+        if settings.store_url:
+            # These need no room on the disk. If the restore fails, the next one replaces them.
+            list(store.for_each(partial(_upload, archive, store), names))
+        else:
+            archive.extractall(unpacked, names)
+        with setting_up(settings) as (database, session):
+            _refuse_if_used(settings, session.connection())
             _fill(session, archive, revision, counters)
-            (home / MARK).unlink(missing_ok=True)
-            pair_with_home(session, settings)
+            found_installation(database, session)
             for upload in Path(unpacked).glob(f"{files.UPLOADS}/*"):
-                (home / files.UPLOADS).mkdir(exist_ok=True)
-                upload.rename(files.upload_folder(home, upload.name))
+                store.put(upload, store.upload_folder(upload.name))
             if Path(unpacked, JOBS).exists():
                 Path(unpacked, JOBS).rename(home / JOBS)
 

@@ -11,6 +11,7 @@ from starlette.datastructures import URL
 from starlette.exceptions import HTTPException
 
 from pacact_backend.jobs import damage
+from pacact_backend.store.errors import StoreError
 from pacact_backend.web.problems import plain_message
 from pacact_backend.web.templates import render
 from pacact_engine.core.errors import PacactError, SpecError, UnreadableError
@@ -56,6 +57,11 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(PacactError)
     def refused(request: Request, error: PacactError) -> Response:
         return _http_error(request, HTTPException(409, str(error)))
+
+    @app.exception_handler(StoreError)
+    def no_store(request: Request, error: StoreError) -> Response:
+        log.warning("%s", error)
+        return _http_error(request, HTTPException(503, f"{error} Try again shortly."))
 
     @app.exception_handler(UnreadableError)
     def unreadable(request: Request, error: UnreadableError) -> Response:
