@@ -102,6 +102,10 @@ def run(
             exists=True, file_okay=False, help="Another run's folder, to take finished stages from."
         ),
     ] = None,
+    cell: Annotated[
+        Path | None,
+        typer.Option(exists=True, help="A cell's folder or zip, to import for a spec of the task cell."),
+    ] = None,
     servers: Annotated[
         Path | None, typer.Option(help="A YAML file of the policy servers that the spec names.")
     ] = None,
@@ -118,7 +122,7 @@ def run(
     from pacact_engine.planning.memory import check_memory
     from pacact_engine.planning.shards import Shard
     from pacact_engine.runtime.capacity import Machine
-    from pacact_engine.runtime.local import LocalRun
+    from pacact_engine.runtime.local import CELLS, LocalRun, import_into
     from pacact_engine.spec.checking import validated
     from pacact_engine.spec.reading import read_file
     from pacact_engine.spec.resolve import resolve
@@ -126,7 +130,14 @@ def run(
 
     with plain_errors():
         known = validated(ServerFile, read_file(servers)).servers if servers else {}
-        local = LocalRun(resolve(read_file(spec)), out, reuse or (), known, Shard.parse(shard))
+        raw, sources = read_file(spec), list(reuse or ())
+        if cell:
+            if "cell" in raw:
+                raise PacactError(f"{spec} names a cell already. Leave out either that line or --cell.")
+            resolve(raw)  # A fault in the spec is reported before the slower import.
+            raw["cell"] = import_into(out / CELLS, cell).id
+            sources.append(out / CELLS)
+        local = LocalRun(resolve(raw), out, sources, known, Shard.parse(shard))
         check_gpu()
         check_memory(local.plan, memory_bytes(), "this machine")
         status = run_in_terminal(local, Machine.here(jobs))

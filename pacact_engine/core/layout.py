@@ -26,6 +26,8 @@ MOVIE = "replay.mp4"
 OBSERVED_SHEET = "observed-{sheet}.png"
 """Some of the images that a policy was given in one episode."""
 VALIDATION = "validation"
+CELL_LAYOUT, CELL_ARRAYS = "cell.json", "cell.safetensors"
+"""An imported cell, as its simulator reads it."""
 
 
 def table_name(recording: str, table: str) -> str:

@@ -27,6 +27,8 @@ class _Carrier:
         """Return the run with its finished stages kept, and the others planned on top of them."""
         old_chain = self._old.chain(old_run.last_job) if old_run else []
         fresh_chain = self._fresh.chain(run.last_job)
+        if cell := fresh_chain[-1].cell:
+            self.jobs[cell.job] = self._fresh.jobs[cell.job]
         new_ids: dict[str, str] = {}
         for fresh, old in zip_longest(fresh_chain, old_chain[: len(fresh_chain)]):
             job = fresh

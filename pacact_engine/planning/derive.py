@@ -3,6 +3,7 @@
 from typing import Any
 
 from pacact_engine.core.errors import PacactError
+from pacact_engine.planning.cells import settings_of_cell
 from pacact_engine.planning.fitting import checkpoint_facts, fits, nearest_scene
 from pacact_engine.planning.plan import Plan, StageJob
 from pacact_engine.planning.stored import FindStored, Stored, stored_facts
@@ -15,7 +16,7 @@ from pacact_engine.spec.labels import short_label
 from pacact_engine.spec.merging import merge
 from pacact_engine.spec.recipe import GROUPS
 from pacact_engine.spec.resolve import resolve, typed
-from pacact_engine.spec.task_info import OFFLINE
+from pacact_engine.spec.task_info import CELL, OFFLINE
 from pacact_engine.spec.variants import Variant, as_changes, variants
 
 _NAME_CHARACTERS = 100
@@ -51,7 +52,8 @@ def shortest(spec: dict[str, Any]) -> dict[str, Any]:
     heading = {key: spec[key] for key in ("name", "task", "preset", "seeds")}
     usual = preset_spec(spec["task"], spec["preset"]).model_dump(mode="json") | heading
     others = {key: value for key, value in spec.items() if key not in GROUPS and value != usual[key]}
-    return merge(heading | others | _changes(spec, usual), _run_settings_of_checkpoints(spec))
+    short = merge(heading | others | _changes(spec, usual), _run_settings_of_checkpoints(spec))
+    return merge(short, settings_of_cell(spec)) if spec.get("cell") else short
 
 
 def _only_what_is_read(raw: dict[str, Any], find_stored: FindStored) -> dict[str, Any]:
@@ -96,6 +98,7 @@ def from_checkpoint(
     raw: dict[str, Any] = {
         "name": _named(spec["name"], ", tested again" if is_retest else f", {method}"),
         "task": spec["task"],
+        "cell": spec.get("cell"),
         "preset": spec["preset"],
         "seeds": [chain[-1].seed or 0],
         "methods": [
@@ -123,9 +126,11 @@ def _first_task(facts: dict[str, Any]) -> str:
 
 
 def from_import(stored: Stored) -> dict[str, Any]:
-    """Pretrain on an imported dataset, or test an imported checkpoint, on the first task that it fits."""
+    """Train in a cell, pretrain on a dataset, or test a checkpoint. The last two get the first task that they fit."""
     job = stored.job
     raw: dict[str, Any] = {"name": _named(job.arguments["name"])}
+    if job.stage == "cell":
+        return raw | {"task": CELL, "cell": job.id}
     if job.stage == "dataset":
         task = next((task for task, differences in fits(job.arguments).items() if not differences), OFFLINE)
         scene = nearest_scene(job.arguments, task)

@@ -5,7 +5,7 @@ from typing import Any
 from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY
 from pacact_engine.policies.config import PolicyConfig
 from pacact_engine.spec.settings import Scene
-from pacact_engine.spec.task_info import OFFLINE
+from pacact_engine.spec.task_info import CELL, OFFLINE
 from pacact_engine.spec.tasks import TASKS
 
 Facts = dict[str, Any]
@@ -86,5 +86,5 @@ def fits(facts: Facts) -> dict[str, list[str]]:
     return {
         task: differences(facts, task, Scene(**nearest_scene(facts, task)))
         for task, info in TASKS.items()
-        if info.implementation
+        if info.implementation and task != CELL
     }

@@ -3,11 +3,12 @@
 import hashlib
 import json
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from pydantic import model_validator
 
 from pacact_engine.spec.catalog import POLICIES, STAGES
+from pacact_engine.spec.cell_facts import JobCell
 from pacact_engine.spec.fields import Settings
 from pacact_engine.spec.labels import SweptValue, key_parts, short_label
 from pacact_engine.spec.presets import default_settings
@@ -17,7 +18,7 @@ from pacact_engine.spec.stages import IMITATION, IMITATION_WITH_FAILURES
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.usage import DRAFT
 
-IMPORTS = ("dataset", "checkpoint")
+IMPORTS = ("dataset", "checkpoint", "cell")
 """The stages whose output was made elsewhere. Their arguments say what it is."""
 RUN_SETTINGS = "run_settings"
 """Among a job's arguments: where its input, a stored checkpoint, is to be run otherwise than it was stored."""
@@ -65,6 +66,14 @@ class StageJob(Settings):
     """The episodes that this job and its ancestors have seen."""
     arguments: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
     """What no setting says: a policy server, an import's facts, or what an on-demand job is to do."""
+    cell: JobCell | None = None
+    """The cell that it runs in. Its files reach the job as the first of its inputs."""
+
+    @model_validator(mode="after")
+    def _know_cell(self) -> Self:
+        if self.cell:
+            self.cell.facts.register()
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -94,6 +103,11 @@ class StageJob(Settings):
     def observes_true_state(self) -> bool:
         """Whether the job's policy, or one trained on its dataset, is shown the simulator's state."""
         return self.settings.get("scene", {}).get("observe") == "true-state"
+
+    @property
+    def sources(self) -> list[str]:
+        """The ids of the jobs that must have finished before it starts: its cell's import, and its input."""
+        return [job_id for job_id in (self.cell.job if self.cell else None, self.input) if job_id]
 
     @property
     def updates(self) -> int:
@@ -140,6 +154,11 @@ class Plan(Settings):
         """Return a job after all that it was made from."""
         job = self.jobs.get(job_id or "")
         return [*self.chain(job.input), job] if job else []
+
+    def needs(self, job_id: str) -> list[StageJob]:
+        """Return the jobs whose files a job is given: its cell's import, and then all that it was made from."""
+        *earlier, job = self.chain(job_id)
+        return [self.jobs[job.cell.job], *earlier] if job.cell else earlier
 
     def swept(self, run: Run) -> dict[str, SweptValue]:
         """Return a run's point of the sweep, by `group.setting`."""

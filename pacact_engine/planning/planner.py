@@ -5,6 +5,7 @@ from typing import Any
 
 from pacact_engine.core.errors import Problem, SpecError
 from pacact_engine.core.layout import DATASET
+from pacact_engine.planning.cells import find_cell
 from pacact_engine.planning.fingerprint import Fingerprinter
 from pacact_engine.planning.plan import RUN_SETTINGS, Plan, Run, StageJob
 from pacact_engine.planning.stored import (
@@ -75,6 +76,10 @@ class _Planner:
         self.usual = preset_spec(spec.task, "quick")
         self.jobs: dict[str, StageJob] = {}
         self.stored: dict[str, None] = {}
+        self.cell = find_cell(spec, find_stored)
+        self.task = self.cell.facts.task if self.cell else spec.task
+        if self.cell and (stored := find_stored(self.cell.job)):
+            self._keep(stored)
 
     def _settings(self, use: StageUse, variant: Variant) -> dict[str, Any]:
         """A reward term that is off, as by default, is left out, so that installing one changes no job."""
@@ -104,8 +109,8 @@ class _Planner:
             chunk_size = variant.recipe.of(POLICIES[policy].settings).chunk_size
         job = StageJob(
             stage=use.stage,
-            task=self.spec.task,
-            task_version=TASKS[self.spec.task].version,
+            task=self.task,
+            task_version=TASKS[self.task].version,
             policy=policy,
             algorithm=use.algorithm,
             seed=seed if STAGES[use.stage].trains else None,
@@ -116,6 +121,7 @@ class _Planner:
             chunk_size=chunk_size,
             episode_seeds=(*seen, *own),
             arguments=arguments,
+            cell=self.cell,
         )
         return self.fingerprinter.stamped(job)
 
@@ -150,7 +156,7 @@ class _Planner:
 
     def _from_checkpoint(self, variant: Variant, seed: int) -> _Start:
         stored = find_checkpoint(self.spec, variant.index, seed, self.find_stored)
-        check_suits(stored, f"methods.{variant.index}.checkpoint", self.spec.task, variant)
+        check_suits(stored, f"methods.{variant.index}.checkpoint", self.task, variant)
         is_pretrained_further = any(use.stage == "imitate" for use in variant.usage.improvements)
         if is_pretrained_further and not self._has_its_dataset(stored):
             message = (
@@ -193,7 +199,7 @@ class _Planner:
             message = f"no policy server is registered as {name}. There are: {', '.join(known) or 'none'}"
             raise SpecError(Problem(where, message))
         server = known[name].model_dump(mode="json")
-        offered = TASKS[self.spec.task].observed(variant.recipe.scene)
+        offered = TASKS[self.task].observed(variant.recipe.scene)
         if unknown := [key for key in server["keys"] if key not in offered]:
             message = f"{name} wants {unknown[0]}, and {self.spec.task} shows {', '.join(offered)}"
             raise SpecError(Problem(where, message))
@@ -206,7 +212,7 @@ class _Planner:
         jobs, parent = {}, None
         if self.spec.dataset and not entry.server:
             dataset = find_dataset(self.spec, self.find_stored)
-            check_suits(dataset, "dataset", self.spec.task, variant)
+            check_suits(dataset, "dataset", self.task, variant)
             parent = jobs["collect"] = self._keep(dataset)
         arguments = self._server_arguments(variant) if entry.server else {}
         for use in variant.usage.start:

@@ -35,7 +35,7 @@ class Shard:
         needed = set()
         for run in plan.runs[start:end]:
             for job_id in run.jobs.values():
-                needed |= {job.id for job in plan.chain(job_id)}
+                needed |= {job_id, *(job.id for job in plan.needs(job_id))}
         return [job_id for job_id in plan.jobs if job_id in needed]
 
 

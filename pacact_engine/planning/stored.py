@@ -8,9 +8,10 @@ from typing import Any
 
 from pacact_engine.core.errors import Problem, SpecError
 from pacact_engine.core.features import ENVIRONMENT_STATE, TRUE_STATE
-from pacact_engine.core.files import Fetch, at_hand
-from pacact_engine.core.layout import DATASET, DEMONSTRATED, POLICY
+from pacact_engine.core.files import Fetch, at_hand, read_json, reading
+from pacact_engine.core.layout import DATASET, DEMONSTRATED, POLICY, RESULT
 from pacact_engine.core.snapshot import read_snapshot
+from pacact_engine.planning.cells import with_cell_defaults
 from pacact_engine.planning.fitting import Facts, checkpoint_facts, differences, nearest_scene
 from pacact_engine.planning.plan import IMPORTS, StageJob
 from pacact_engine.policies.config import PolicyConfig
@@ -39,6 +40,13 @@ class Stored:
         """What its checkpoint declares."""
         self.fetch(self.folder / POLICY / CONFIG)
         return read_config(self.folder / POLICY)[0]
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        """What its stage returned."""
+        self.fetch(self.folder / RESULT)
+        with reading(self.folder / RESULT) as path:
+            return read_json(path)
 
     @property
     def is_foreign(self) -> bool:
@@ -135,6 +143,8 @@ def check_suits(stored: Stored, field: str, task: str, variant: Variant) -> None
     if job.stage in IMPORTS:
         _check_import(stored, field, task, variant)
         return
+    if job.cell and job.task != task:
+        raise SpecError(Problem(field, f"was made in another cell, whose id is {job.cell.job}"))
     if job.task != task or not TASKS[task].can_use(job.task_version, job.observes_true_state):
         message = f"was made for version {job.task_version} of {job.task}"
         if job.task == task and job.observes_true_state:
@@ -210,6 +220,7 @@ def stored_facts(spec: Spec, find_stored: FindStored) -> StoredFacts:
 
 def settle(spec: Spec, find_stored: FindStored) -> Spec:
     """Write what the stored inputs decide into the methods' overrides, so that the spec says what will run."""
+    spec = with_cell_defaults(spec, find_stored)
     if not spec.dataset and not any(entry.checkpoint for entry in spec.methods):
         return spec
     methods = tuple(_settled_method(spec, index, find_stored) for index in range(len(spec.methods)))

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, STATE, TIP_HISTORY, Shapes, split_key
 from pacact_engine.policies.limits import Limits
+from pacact_engine.robots.chain import Chain
 from pacact_engine.robots.kinematics import Arm
 from pacact_engine.spec.catalog import POLICIES
 from pacact_engine.spec.fields import Settings
@@ -55,7 +56,7 @@ class PolicyConfig(Settings):
     action_size: int
     executed_steps: int = Field(ge=1)
     ensemble_decay: float | None = None
-    arm: Arm | None = None
+    arm: Chain | Arm | None = None
     relative_actions: bool = False
     """If so, actions are measured from the arm's tip."""
     increments: tuple[bool, ...] = ()
@@ -155,8 +156,8 @@ class PolicyConfig(Settings):
 
     @property
     def commands_tip(self) -> bool:
-        """Whether an action is the position of the arm's tip."""
-        return bool(self.arm) and self.action_size == 3 and not self.increments
+        """Whether an action is the pose of the arm's tip."""
+        return self.arm is not None and self.action_size == self.arm.pose_size and not self.increments
 
     @property
     def sees_tip(self) -> bool:

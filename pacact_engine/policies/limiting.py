@@ -18,7 +18,7 @@ def present_position(
 ) -> Array | None:
     """Return where the robot is, (n, d), if the observation has that in the actions' coordinates."""
     if config.arm and config.commands_tip:
-        return config.arm.tip(observation[STATE], library)
+        return config.arm.pose(observation[STATE], library)
     if config.inputs.get(STATE) == (config.action_size,):
         return observation[STATE]
     return None

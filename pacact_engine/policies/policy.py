@@ -44,7 +44,7 @@ def action_origin(config: PolicyConfig, observation: Observation) -> Array | flo
     """Return what the network's actions are measured from, to broadcast over (n, steps, d)."""
     if not (config.arm and config.relative_actions):
         return 0.0
-    return config.arm.tip(observation[STATE], _library(observation[STATE]))[:, None]
+    return config.arm.pose(observation[STATE], _library(observation[STATE]))[:, None]
 
 
 class Policy:

@@ -5,7 +5,7 @@ At zero the arm points along +x. Positions are in metres, in the scene's frame.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,12 @@ class Arm:
     forearm_m: float = 0.26
     tool_m: float = 0.16
     """From the wrist's centre to the lowest point of the tool."""
+
+    pose_size: ClassVar[int] = 3
+
+    def pose(self, joints: Array, xp: Any = np) -> Array:
+        """Return what an absolute action commands. This arm keeps its tool vertical, so that is the tip."""
+        return self.tip(joints, xp)
 
     def tip(self, joints: Array, xp: Any = np) -> Array:
         """(..., joints) angles in radians, the arm's six first, to the (..., 3) tip position. `xp` may be torch."""

@@ -19,6 +19,7 @@ CHECKPOINT_FILES = (f"{layout.POLICY}/{CONFIG}", f"{layout.POLICY}/{WEIGHTS}")
 _OUTPUTS = {
     "collect": (layout.DATASET,),
     "dataset": (layout.DATASET,),
+    "cell": (layout.CELL_LAYOUT, layout.CELL_ARRAYS),
     "evaluate": (layout.LATENCY,),
     "connect": (layout.SERVER,),
     "export": (layout.EXPORTED,),

@@ -34,6 +34,8 @@ from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.servers import Server, api_key_for
 
 FIGURES, CACHE = "figures", "cache"
+CELLS = "cells"
+"""Where `--cell` imports to, in the run's folder."""
 _PRESENCE = "presence"
 """The lock that a whole run holds alone, and that shards hold together."""
 _ENTERING_OR_LEAVING = "door"
@@ -154,9 +156,8 @@ class LocalRun:
         self, job_id: str, emit: Callable[[Event], None], stop_requested: Callable[[], bool]
     ) -> Context:
         """Return the context in which the job runs."""
-        chain = self.plan.chain(job_id)
-        inputs = [self._folders[job.id] for job in chain[:-1]]
-        api_key = api_key_for(chain[0].arguments, self._servers)
+        inputs = [self._folders[job.id] for job in self.plan.needs(job_id)]
+        api_key = api_key_for(self.plan.chain(job_id)[0].arguments, self._servers)
         return Context(
             self._folders[job_id], inputs, self.folder / CACHE, emit, stop_requested, api_key=api_key
         )
@@ -205,7 +206,7 @@ class LocalRun:
 
 
 def import_into(store: Path, source: Path, renaming: dict[str, str] | None = None) -> StageJob:
-    """Import a dataset or checkpoint, from a folder or zip, into a folder that `pacact run --reuse` reads."""
+    """Import a dataset, checkpoint or cell, from a folder or zip, into a folder that `pacact run --reuse` reads."""
     store.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".import-", dir=store) as name:
         unpacked, made = Path(name, "unpacked"), Path(name, "made")
@@ -224,5 +225,8 @@ def import_into(store: Path, source: Path, renaming: dict[str, str] | None = Non
         if not folder.exists():
             run_job(job, Context(made, [found.root], made, lambda _: None, lambda: False))
             folder.parent.mkdir(exist_ok=True)
-            made.rename(folder)
+            # Shards that share a folder import the same cell at once.
+            with Locks(store).waiting_for(job.id):
+                if not folder.exists():
+                    made.rename(folder)
     return job

@@ -38,6 +38,9 @@ def run_job(job: StageJob, context: Context) -> dict[str, Any]:
             "Resume the experiment to plan it again."
         )
     tune_interpreter()
+    if job.cell:
+        job.cell.facts.register(context.inputs[0])
+        context.inputs = context.inputs[1:]
     write_json(context.folder / JOB, job.model_dump(mode="json"))
     try:
         with ending_children():

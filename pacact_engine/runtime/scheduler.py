@@ -178,7 +178,9 @@ class Scheduler:
 
     def _ready(self) -> list[str]:
         jobs = self._run.plan.jobs
-        return [key for key in self._unstarted if jobs[key].input is None or jobs[key].input in self.finished]
+        return [
+            key for key in self._unstarted if all(source in self.finished for source in jobs[key].sources)
+        ]
 
     def _is_stopping(self) -> bool:
         return self.was_stopped or self._stop_requested()

@@ -86,7 +86,7 @@ class LocalStore:
 
     def _take_despite_damage(self, job_id: str, damaged: dict[Path, Damage]) -> None:
         """A stored job cannot be made again here. That does no harm if nothing reads what is damaged."""
-        readers = [key for key, job in self._plan.jobs.items() if job.input == job_id]
+        readers = [key for key, job in self._plan.jobs.items() if job_id in job.sources]
         source, damage = next(iter(damaged.items()))
         if set(readers) - set(self._plan.stored) and manifest.reaches_next_stage(damage):
             raise PacactError(

@@ -29,18 +29,29 @@ class Physics:
         self.batch.qpos[ids, : joints.shape[1]] = joints
         self.batch.ctrl[ids] = joints
 
-    def step(self, ids: Array, targets: Array) -> tuple[Array, Array]:
+    def step(self, ids: Array, targets: Array, mocap_poses: Array | None = None) -> tuple[Array, Array]:
         """Ramp the servo targets to `targets`, (n, servos), over one control step.
 
+        `mocap_poses`, (n, substeps, mocap bodies, 7), gives their positions and quaternions through the step.
         Returns the sensors at each substep, (n, substeps, sensors), and which simulations failed, (n,).
         A failed simulation's sensors read zero.
         """
         start = self.batch.ctrl[ids][:, None]
         control = start + self._ramp * (targets[:, None] - start)
+        controlled = mujoco.mjtState.mjSTATE_CTRL.value
+        if mocap_poses is not None:
+            parts = (mocap_poses[..., :3], mocap_poses[..., 3:])
+            control = np.dstack([control, *(part.reshape(len(ids), self.substeps, -1) for part in parts)])
+            controlled |= mujoco.mjtState.mjSTATE_MOCAP_POS.value | mujoco.mjtState.mjSTATE_MOCAP_QUAT.value
         sensors = np.zeros((len(ids), self.substeps, self.model.nsensordata))
         try:
             self.batch.rollout(
-                self.substeps, control, record=["sensordata"], ids=ids, out={"sensordata": sensors}
+                self.substeps,
+                control,
+                controlled,
+                record=["sensordata"],
+                ids=ids,
+                out={"sensordata": sensors},
             )
             failed = np.zeros(len(ids), bool)
         except SimulationError as error:

@@ -20,7 +20,7 @@ __all__ = [
 ]
 
 _TAKEN_KEYS = (
-    *("format", "name", "task", "preset", "methods", "seeds", "dataset", "sweep", "reuse", "device"),
+    *("format", "name", "task", "preset", "methods", "seeds", "dataset", "cell", "sweep", "reuse", "device"),
     *(
         "scene",
         "demos",

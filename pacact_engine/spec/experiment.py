@@ -41,7 +41,7 @@ MAX_METHODS = 32
 
 def _one_of(choices: dict[str, Any]) -> AfterValidator:
     def check(value: str) -> str:
-        if value not in choices:
+        if value not in choices.keys():  # noqa: SIM118 (a registry's instances are no choices)
             raise ValueError(f"{value!r:.60} is not one of: {', '.join(choices)}")
         return value
 
@@ -97,6 +97,8 @@ class Heading(Settings):
     seeds: Annotated[tuple[Seed, ...], Listed, Distinct] = Field((22,), min_length=1, max_length=32)
     dataset: StoredId | None = None
     """The id of a finished collect job or imported dataset, to use instead of collecting."""
+    cell: StoredId | None = None
+    """For the task `cell`: the id of an imported cell."""
     sweep: dict[str, Annotated[tuple[Any, ...], Listed, Field(min_length=1, max_length=64)]] = Field(
         default_factory=dict, max_length=8
     )
@@ -132,6 +134,8 @@ class Spec(Recipe, Heading):
     def dump(self) -> dict[str, Any]:
         """Return the spec as it is printed and stored. It names no installed package that it does not use."""
         raw = self.model_dump(mode="json")
+        if not self.cell:
+            del raw["cell"]
         used = {entry.method for entry in self.methods}
         for name in package_groups() - groups_of(used):
             del raw[name]

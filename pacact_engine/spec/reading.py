@@ -67,7 +67,9 @@ def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def parse(text: bytes, *, is_json: bool = False) -> dict[str, Any]:
+def parse(
+    text: bytes, *, is_json: bool = False, example: str = "with at least a task, such as `task: contour`"
+) -> dict[str, Any]:
     if len(text) > MAX_SPEC_BYTES:
         raise _refuse(f"is larger than the limit of {MAX_SPEC_BYTES:,} bytes")
     try:
@@ -83,7 +85,7 @@ def parse(text: bytes, *, is_json: bool = False) -> dict[str, Any]:
     except RecursionError:
         raise _refuse(f"nests over {MAX_DEPTH} deep") from None
     if not isinstance(data, dict):
-        raise _refuse("must be a mapping of settings, with at least a task, such as `task: contour`")
+        raise _refuse(f"must be a mapping of settings, {example}")
     return data
 
 

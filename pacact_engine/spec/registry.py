@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from importlib.metadata import EntryPoint, entry_points
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.stdout import stdout_to_stderr
@@ -19,6 +19,7 @@ BUNDLED_POINTS = {
         "aloha-transfer": "pacact_engine.tasks.aloha.description:TRANSFER",
         "aloha-insertion": "pacact_engine.tasks.aloha.description:INSERTION",
         "robosuite-square": "pacact_engine.tasks.robosuite.description:SQUARE",
+        "cell": "pacact_engine.tasks.cell:CELL",
         "offline": "pacact_engine.tasks.offline:NO_TASK",
     },
     "pacact.policies": {
@@ -44,6 +45,7 @@ BUNDLED_POINTS = {
         "off_path": "pacact_engine.tasks.rewards:OFF_PATH",
         "lost_contact": "pacact_engine.tasks.rewards:LOST_CONTACT",
         "force": "pacact_engine.tasks.rewards:FORCE",
+        "tilt": "pacact_engine.tasks.rewards:TILT",
         "jerk": "pacact_engine.tasks.rewards:JERK",
     },
 }
@@ -68,8 +70,22 @@ class Registry(dict[str, Descriptor], Generic[Descriptor]):
         self.noun = noun
         self.points: dict[str, EntryPoint] = {}
         """Where each descriptor came from."""
+        self._instances: dict[str, Descriptor] = {}
+
+    def add_instance(self, name: str, descriptor: Descriptor, of: str) -> None:
+        """Add a descriptor that has another's code and data of its own. It is found by name, and is not listed."""
+        self.points[name] = self.points[of]
+        self._instances[name] = descriptor
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or name in self._instances
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return super().get(name, self._instances.get(name, default))
 
     def __missing__(self, name: str) -> Descriptor:
+        if name in self._instances:
+            return self._instances[name]
         raise PacactError(f"The {self.noun} {name} is not installed here. Install its package, and restart.")
 
     def load(

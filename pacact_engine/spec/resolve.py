@@ -15,7 +15,7 @@ from pacact_engine.spec.fields import first_repeat
 from pacact_engine.spec.merging import merge
 from pacact_engine.spec.recipe import GROUPS, PATHS, Recipe
 from pacact_engine.spec.seeds import seed_ranges
-from pacact_engine.spec.task_info import OFFLINE
+from pacact_engine.spec.task_info import CELL, OFFLINE
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.upgrading import is_format_1, upgraded
 from pacact_engine.spec.variants import StoredFacts, Variant, changed, variants
@@ -96,6 +96,8 @@ def _misplaced(spec: Spec) -> Iterator[Problem]:
             group, _, key = path.partition(".")
             if key in entry.overrides.get(group, {}):
                 yield Problem(f"sweep.{path}", "is also set in a method's overrides")
+    if spec.cell and spec.task != CELL:
+        yield Problem("cell", f"has no effect on {spec.task}. Say `task: {CELL}`, or leave it out")
     if spec.task == OFFLINE and not spec.dataset:
         yield Problem("dataset", "is required without a task. Import one, and give its id")
     if spec.dataset and all(entry.checkpoint or entry.server for entry in spec.methods):

@@ -42,6 +42,7 @@ STAGES = {
     "connect": _stage("Connect to", "connect"),
     "dataset": _stage("Import dataset", "dataset", "episodes"),
     "checkpoint": _stage("Import checkpoint", "checkpoint", trains=True),
+    "cell": _stage("Import cell", "cell"),
     "export": _stage("Export", "export"),
     "preview": _stage("Preview", "preview"),
     RENDER_EPISODE: _stage("Render an episode", "render_episode"),

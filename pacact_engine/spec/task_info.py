@@ -7,6 +7,7 @@ from typing import Any
 
 from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, IMAGE_PREFIX, STATE, Shapes
 from pacact_engine.isolation.environment import PythonEnvironment
+from pacact_engine.robots.chain import Chain
 from pacact_engine.robots.kinematics import Arm
 from pacact_engine.spec.drawing import Drawing
 from pacact_engine.spec.groups import Changes, Reasons, because
@@ -14,6 +15,8 @@ from pacact_engine.spec.settings import Scene
 
 OFFLINE = "offline"
 """The stand-in for a task, for a dataset that fits none."""
+CELL = "cell"
+"""The task of a spec that names an imported cell."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class TaskInfo:
     """Control steps of the `completion` protocol."""
     files: tuple[str | Path, ...] = ()
     """Files or folders outside its package that it reads. Their content is part of each job's id."""
+    folder: Path | None = None
+    """For a cell, while one of its jobs runs: where the files of its import lie."""
 
     inputs: Shapes
     """The observations' shapes. With `cameras`, the scene's settings choose among them."""
@@ -71,7 +76,7 @@ class TaskInfo:
     """Cameras whose size the scene's settings give. A camera of a fixed size stands among the `inputs`."""
     state: str = "as the environment gives it"
     """What `observation.state` holds, in words, with units."""
-    arm: Arm | None = None
+    arm: Arm | Chain | None = None
     """The kinematics that give the tip's position from `observation.state`."""
 
     action_size: int
@@ -114,8 +119,8 @@ class TaskInfo:
 
     @property
     def commands_tip(self) -> bool:
-        """Whether an action is the position of the arm's tip, so that a policy can predict it from there."""
-        return bool(self.arm) and self.action_size == 3 and not self.increments
+        """Whether an action is the pose of the arm's tip, so that a policy can predict it from there."""
+        return self.arm is not None and self.action_size == self.arm.pose_size and not self.increments
 
     @cached_property
     def signal_names(self) -> frozenset[str]:

@@ -14,6 +14,7 @@ from pacact_engine.core.files import read_json
 from pacact_engine.core.layout import DATASET, RESULT
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.planning.plan import StageJob
+from pacact_engine.robots.chain import Chain
 from pacact_engine.robots.kinematics import Arm
 from pacact_engine.runtime.context import Context
 from pacact_engine.spec.settings import Demos
@@ -34,7 +35,7 @@ class _Demo(NamedTuple):
     """Where the part was placed, (1, 3)."""
 
 
-def _stored(task: Task, arm: Arm, dataset: Dataset, seeds: Iterator[int] | None) -> Iterator[_Demo]:
+def _stored(task: Task, arm: Arm | Chain, dataset: Dataset, seeds: Iterator[int] | None) -> Iterator[_Demo]:
     """Yield the paths that the stored joint angles give.
 
     Episodes are stored in the order of their `seeds`, less the failed attempts. So an episode's seed is the next

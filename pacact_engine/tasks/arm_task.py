@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 
+import mujoco
 import numpy as np
 
 from pacact_engine.core.features import (
@@ -34,18 +35,18 @@ class ArmTask(Task):
     action_low: Array
     action_high: Array
 
-    def __init__(self, setup: Setup, xml: str) -> None:
+    def __init__(self, setup: Setup, xml: str, view: mujoco.MjModel | None = None) -> None:
+        """`view` is the model that the cameras draw, if not the one in `xml`. Its mocap bodies are the first there."""
         self._scene = setup.recipe.scene
         self.physics = Physics(xml, setup.count, setup.control_hz)
         self.sensor = ForceSensor(self.physics)
         self.randomizer = DomainRandomizer(self.physics, setup.disturbances, setup.randomised)
         self.wrench = np.zeros((setup.count, 6))
+        self._view = view or self.physics.model
         self._cameras = None
         if self._scene.observe == "images":
             renderer = _RENDERERS[self._scene.renderer]
-            self._cameras = renderer(
-                self.physics.model, self._scene.image_size_px, self.physics.batch.nthread
-            )
+            self._cameras = renderer(self._view, self._scene.image_size_px, self.physics.batch.nthread)
 
     @abstractmethod
     def _start(self, ids: Array, seeds: Array) -> None:
@@ -89,7 +90,7 @@ class ArmTask(Task):
         if self._cameras:
             shots = Shots(
                 sensed[_POSE],
-                self.physics.batch.mocap_pos[ids],
+                self.physics.batch.mocap_pos[ids, : self._view.nmocap],
                 self.randomizer.camera_shift_m[ids],
                 self.randomizer.camera_turn[ids],
             )

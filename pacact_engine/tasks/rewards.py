@@ -46,6 +46,10 @@ def force(step: Step, settings: ForceThreshold) -> Array:
     return -np.maximum(step.signal("peak_force_n") - settings.force_threshold_n, 0)
 
 
+def tilt(step: Step, settings: Any) -> Array:
+    return -step.signal("tilt_deg")
+
+
 def jerk(step: Step, settings: Any) -> Array:
     return -step.signal("jerk_mm")
 
@@ -108,6 +112,14 @@ FORCE = RewardInfo(
     signals=("peak_force_n",),
     settings=ForceThreshold,
     term=f"{__name__}:force",
+)
+TILT = RewardInfo(
+    title="Tilt",
+    summary="Penalises the angle between the tool and the surface's normal, from the first contact on.",
+    unit="per degree",
+    weight=0.004,
+    signals=("tilt_deg",),
+    term=f"{__name__}:tilt",
 )
 JERK = RewardInfo(
     title="Jerk",

@@ -74,7 +74,10 @@ def _given_values(spec: Spec, written: dict[str, Any]) -> dict[str, list[Any]]:
 def _setting_differences(spec: Spec, written: dict[str, Any], plan: Plan) -> Iterator[str]:
     given = _given_values(spec, written)
     for job in (job for job in plan.jobs.values() if job.id not in plan.stored):
-        if job.task != spec.task:
+        if job.cell:
+            if (job.cell.job, job.cell.facts.task) != (spec.cell, job.task):
+                yield f"its job {job.id} did not run in the cell {spec.cell}"
+        elif job.task != spec.task:
             yield f"its jobs are of the task {job.task}, not {spec.task}"
         for group, settings in job.settings.items():
             for key, value in settings.items():

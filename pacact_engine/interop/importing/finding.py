@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pacact_engine.cells.folder import CellFolder
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import ACTION, STATE
 from pacact_engine.core.files import MissingFileError, named_from, visible_files
@@ -24,7 +25,7 @@ _LARGE_FILES = (".parquet", ".mp4", ".safetensors")
 
 
 class Found(NamedTuple):
-    """A dataset, checkpoint or run on disk."""
+    """A dataset, checkpoint, cell or run on disk."""
 
     kind: Kind
     root: Path
@@ -43,10 +44,10 @@ def _content_digest(path: Path) -> bytes:
 
 
 def find(folder: Path, renaming: Renaming | None = None) -> Found:
-    """Find what a folder holds, whatever folders wrap it. A run cannot come with a `renaming`."""
+    """Find what a folder holds, whatever folders wrap it. A run or a cell cannot come with a `renaming`."""
     kind, root = locate_in(folder)
-    if renaming and kind == "run":
-        raise PacactError("Only a dataset's or a checkpoint's keys can be renamed, and this is a run")
+    if renaming and kind in ("run", "cell"):
+        raise PacactError(f"Only a dataset's or a checkpoint's keys can be renamed, and this is a {kind}")
     digest = hashlib.sha256()
     with named_from(root):
         for path in visible_files(root):
@@ -103,20 +104,27 @@ def _dataset_facts(root: Path, given: Renaming) -> dict[str, Any]:
     }
 
 
+def _facts_and_policy(found: Found, renaming: Renaming) -> tuple[dict[str, Any], str | None]:
+    if found.kind == "cell":
+        return {"file": CellFolder(found.root).cell_file().model_dump(mode="json")}, None
+    with named_from(found.root):
+        if found.kind == "dataset":
+            facts, policy = _dataset_facts(found.root, renaming), None
+        elif is_foreign(found.root):
+            facts, policy = _foreign_facts(found.root, renaming), None
+        else:
+            facts = _checkpoint_facts(found.root, renaming)
+            policy = facts["family"]
+    facts["inputs"] = {key: list(shape) for key, shape in facts["inputs"].items()}
+    return facts, policy
+
+
 def import_job(found: Found, name: str, renaming: Renaming | None = None) -> StageJob:
-    """Return the job that imports a dataset or checkpoint. Only metadata is read here: the job checks the rest.
+    """Return the job that imports a dataset, checkpoint or cell. Only metadata is read here: the job checks the rest.
 
     `renaming` gives our name for a key, by its own. openpi's usual names in a dataset need none.
     """
-    with named_from(found.root):
-        if found.kind == "dataset":
-            facts, policy = _dataset_facts(found.root, renaming or {}), None
-        elif is_foreign(found.root):
-            facts, policy = _foreign_facts(found.root, renaming or {}), None
-        else:
-            facts = _checkpoint_facts(found.root, renaming or {})
-            policy = facts["family"]
-    facts["inputs"] = {key: list(shape) for key, shape in facts["inputs"].items()}
+    facts, policy = _facts_and_policy(found, renaming or {})
     name = "".join(filter(str.isprintable, " ".join(name.split())))
     job = StageJob(
         stage=found.kind,

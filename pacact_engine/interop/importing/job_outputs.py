@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from pacact_engine.analysis.episodes import END_REASONS, SUCCESS, Columns, Episodes, summarise
 from pacact_engine.analysis.timed_curves import timed_curves_of
+from pacact_engine.cells.report import CellReport
 from pacact_engine.core.errors import PacactError, SpecError
 from pacact_engine.core.features import ACTION
 from pacact_engine.core.files import reading
@@ -177,6 +178,8 @@ def checked_result(job: StageJob, folder: Path, title: str) -> dict[str, Any]:
         model = _Trained if trains or job.stage == "connect" else _Result
         try:
             validated(_Tested if job.stage == "evaluate" else model, result)
+            if job.stage == "cell":
+                validated(CellReport, result)
         except SpecError as error:
             raise PacactError(f"{path}: {error.problems[0]}") from None
         if job.stage == "evaluate":

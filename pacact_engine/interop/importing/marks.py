@@ -7,10 +7,16 @@ from typing import Literal
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import is_litter
 from pacact_engine.core.layout import PLAN
+from pacact_engine.spec.cell_file import CELL_FILE
 
-Kind = Literal["dataset", "checkpoint", "run"]
-_MARKS: dict[Kind, str] = {"run": PLAN, "dataset": "meta/info.json", "checkpoint": "config.json"}
-"""The file by which each kind is known. A run holds datasets and checkpoints, so it comes first."""
+Kind = Literal["dataset", "checkpoint", "run", "cell"]
+_MARKS: dict[Kind, str] = {
+    "run": PLAN,
+    "cell": CELL_FILE,
+    "dataset": "meta/info.json",
+    "checkpoint": "config.json",
+}
+"""The file by which each kind is known. A run holds the others, so it comes first."""
 PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".bin")
 
 
@@ -48,7 +54,7 @@ def locate(names: list[PurePath]) -> tuple[Kind, PurePath]:
         _refuse_pickles(own_files(names, PurePath()))
         raise PacactError(
             f"{_MARKS['dataset']} is missing for a dataset, {_MARKS['checkpoint']} for a checkpoint, "
-            f"and {PLAN} for a run. The folder may have been only partly downloaded or copied"
+            f"{CELL_FILE} for a cell, and {PLAN} for a run. The folder may have been only partly downloaded or copied"
         )
     least_hidden = min(_hidden_parts(root) for _, root in marked)
     marked = [(kind, root) for kind, root in marked if _hidden_parts(root) == least_hidden]
@@ -57,7 +63,8 @@ def locate(names: list[PurePath]) -> tuple[Kind, PurePath]:
     if len(roots) > 1:
         first, second = (root / _MARKS[kind] for root in roots[:2])
         raise PacactError(f"There are {len(roots)} {kind}s, as in {first} and {second}. Give one")
-    _refuse_pickles(own_files(names, roots[0]))
+    if kind != "cell":
+        _refuse_pickles(own_files(names, roots[0]))
     return kind, roots[0]
 
 

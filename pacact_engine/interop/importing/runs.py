@@ -41,12 +41,13 @@ def _read_plan(path: Path) -> Plan:
         plan = validated(Plan, read_checked_json(path))
     except SpecError as error:
         raise PacactError(f"{path}: {error.problems[0]}") from None
-    earlier: set[str | None] = {None}
+    earlier: set[str] = set()
     for job_id, job in plan.jobs.items():
-        if job.id != job_id or job.stage not in STAGES or job.input not in earlier:
+        if job.id != job_id or job.stage not in STAGES or not earlier.issuperset(job.sources):
             raise PacactError(f"{path}: the job {job_id} has been changed")
         earlier.add(job_id)
     needed = {job.id for run in plan.runs for job_id in run.jobs.values() for job in plan.chain(job_id)}
+    needed |= {job.cell.job for job in plan.jobs.values() if job.cell}
     if not plan.runs or not all(run.jobs for run in plan.runs) or needed != set(plan.jobs):
         raise PacactError(f"{path}: its runs and its jobs do not agree")
     return plan
@@ -57,7 +58,9 @@ def _rekeyed(plan: Plan, salt: str) -> tuple[Plan, dict[str, str]]:
     new_ids: dict[str, str] = {}
     jobs = {}
     for old_id, job in plan.jobs.items():
-        changes = {"salt": salt, "input": new_ids[job.input] if job.input else None}
+        changes: dict[str, Any] = {"salt": salt, "input": new_ids[job.input] if job.input else None}
+        if job.cell:
+            changes["cell"] = job.cell.model_copy(update={"job": new_ids[job.cell.job]})
         salted = StageJob.model_validate(job.model_dump() | changes)
         new_ids[old_id] = salted.id
         jobs[salted.id] = salted
@@ -90,6 +93,7 @@ def read_run(found: Found) -> FinishedRun:
         uploaded = _read_plan(path)
         check_agreement(spec, written, uploaded)
         plan, new_ids = _rekeyed(uploaded, f"upload {found.digest[:32]}")
+        spec = spec.model_copy(update={"cell": new_ids.get(spec.cell or "")})
         run = FinishedRun(spec, plan, results={}, metrics={}, folders={})
         for old_id, new_id in new_ids.items():
             folder = run.folders[new_id] = found.root / JOBS / old_id

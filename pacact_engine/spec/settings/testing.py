@@ -128,7 +128,9 @@ class Evaluation(SettingsGroup):
     def defaults_for(cls, task: "TaskInfo") -> dict[str, Any]:
         defaults: dict[str, Any] = {} if task.has_force else {"protocols": ["completion"]}
         if task.implementation:
-            defaults["conditions"] = [condition.model_dump() for condition in USUAL_CONDITIONS]
+            defaults["conditions"] = [
+                condition.model_dump(exclude_unset=True) for condition in USUAL_CONDITIONS
+            ]
         return defaults
 
     def episodes_under(self, condition: Condition) -> int:
@@ -137,7 +139,12 @@ class Evaluation(SettingsGroup):
 
     def suited_to(self, situation: Situation) -> "Evaluation":
         """Return the settings without the usual conditions that would have no effect. A spec's own list stays."""
-        if self.conditions != USUAL_CONDITIONS:
+        # A cell writes its own range into them.
+        usual_range = {"position_range_mm": Condition().position_range_mm}
+        if (
+            tuple(condition.model_copy(update=usual_range) for condition in self.conditions)
+            != USUAL_CONDITIONS
+        ):
             return self
         supported = tuple(condition for condition in self.conditions if not condition.ignored(situation))
         return self.model_copy(update={"conditions": supported})

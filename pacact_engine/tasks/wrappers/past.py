@@ -3,6 +3,7 @@
 import numpy as np
 
 from pacact_engine.core.features import STATE, TIP_HISTORY, Array, Observation, past_key, split_key
+from pacact_engine.robots.chain import Chain
 from pacact_engine.robots.kinematics import Arm
 from pacact_engine.robots.tip_history import TipHistory
 from pacact_engine.spec.settings import Demos
@@ -122,7 +123,7 @@ class ActionDelay(Wrapper):
 class WithTipHistory(Wrapper):
     """Adds the last positions of the arm's tip, a fixed distance apart along its path."""
 
-    def __init__(self, inner: Task, count: int, arm: Arm, length: int) -> None:
+    def __init__(self, inner: Task, count: int, arm: Arm | Chain, length: int) -> None:
         super().__init__(inner)
         self._arm = arm
         self._history = TipHistory(count, length)
