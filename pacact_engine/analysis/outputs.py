@@ -10,6 +10,7 @@ import numpy as np
 
 from pacact_engine.analysis.episodes import POLICY_FAULT, SIMULATOR_FAULT, Columns
 from pacact_engine.analysis.recordings import read_recorded, stored_measures
+from pacact_engine.analysis.resources import demonstrations, teacher_steps, true_state_users
 from pacact_engine.analysis.rows import Row, Training
 from pacact_engine.core.features import Array
 from pacact_engine.core.files import Fetch, at_hand
@@ -62,17 +63,15 @@ class Outputs:
     _outcomes_by_file: dict[str, Outcomes] = field(default_factory=dict, init=False, repr=False)
 
     def _training(self, run: Run) -> Training:
-        finished = [job for job in self.plan.chain(run.checkpoint_job) if job.id in self.results]
+        chain = self.plan.chain(run.checkpoint_job)
+        finished = [job for job in chain if job.id in self.results]
         results = [self.results[job.id] for job in finished]
-        teacher_steps = 0
-        for job, result in zip(finished, results, strict=True):
-            # Release 0.1.0 reported a teaching job's steps as `environment_steps` alone.
-            unnamed = result["environment_steps"] if job.stage == "teach" else 0
-            teacher_steps += result.get("teacher_steps", unnamed)
         return Training(
             chosen_step=results[-1]["chosen_step"],
+            demonstrations=demonstrations(chain, self.results),
             environment_steps=sum(result.get("environment_steps", 0) for result in results),
-            teacher_steps=teacher_steps,
+            teacher_steps=teacher_steps(zip(finished, results, strict=True)),
+            true_state_seen_by=true_state_users(chain),
             compute_s=round(sum(result["seconds"] for result in results), 1),
             speed=results[-1].get("speed"),
             device=results[-1]["device"],

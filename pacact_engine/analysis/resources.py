@@ -1,6 +1,6 @@
 """What a policy's training used, beside compute: demonstrations, a teacher, and the simulator's true state."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from pacact_engine.planning.plan import StageJob
@@ -13,9 +13,12 @@ _STATE_CRITIC = "state_critic"
 """An algorithm whose critic can see the true state has a switch of this name among its settings."""
 
 
-def demonstrations(made: Made) -> int | None:
-    """Return the number of episodes in the dataset. An imported checkpoint or a server does not say."""
-    return next((result.get("episodes") for job, result in made if job.stage in ("collect", "dataset")), None)
+def demonstrations(chain: Sequence[StageJob], results: Mapping[str, Mapping[str, Any]]) -> int | None:
+    """Return the episodes of the dataset that starts a chain of jobs. A checkpoint or a server does not say."""
+    source = chain[0]
+    if source.stage == "collect":
+        return source.settings["demos"]["episodes"]
+    return results.get(source.id, {}).get("episodes") if source.stage == "dataset" else None
 
 
 def teacher_steps(made: Made) -> int:

@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from pacact_engine.analysis.episodes import Measures
+from pacact_engine.analysis.resources import StateUser
 from pacact_engine.spec.labels import SweptValue
 
 
@@ -25,10 +26,14 @@ class Training(TypedDict):
     """The checkpoint that was tested, and the cost of all training that led to it."""
 
     chosen_step: int | None
+    demonstrations: int | None
+    """The episodes of its dataset. An imported checkpoint or a server does not say."""
     environment_steps: int
     """All control steps in the simulator, the teacher's among them."""
     teacher_steps: int
     """The control steps that a teacher labelled."""
+    true_state_seen_by: list[StateUser]
+    """Which of the policy, a teacher and a critic saw the simulator's true state."""
     compute_s: float
     speed: float | None
     device: str

@@ -109,6 +109,8 @@ def _controls(findings: Findings) -> str | None:
     if teacher_steps := sum(row["teacher_steps"] for row in rows):
         share = teacher_steps / sum(row["environment_steps"] for row in rows)
         clauses.append(f"a teacher labelled {share:.0%} of its steps in the simulator")
+    if "critic" in rows[0]["true_state_seen_by"]:
+        clauses.append("its critic saw the simulator's true state in training")
     if missing := [_CONTROL_NAMES[control.kind] for control in findings.controls if not control.group]:
         subject = "one control is" if len(missing) == 1 else "these controls are"
         clauses.append(f"{subject} missing: {listed(missing, 'and')}")

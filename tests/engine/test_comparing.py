@@ -159,7 +159,7 @@ def test_each_seeds_value_is_shown_where_the_interval_says_little(tmp_path):
 def test_results_of_different_tests_are_neither_merged_nor_paired(tmp_path, monkeypatch, change, words):
     first = made_up.outputs(tmp_path, methods=["act"])
     if not change:
-        monkeypatch.setitem(TASKS, "contour", replace(TASKS["contour"], version=2))
+        monkeypatch.setitem(TASKS, "contour", replace(TASKS["contour"], version=99))
     both = merged({1: first, 2: made_up.outputs(tmp_path, methods=["act"], seeds=[32], **change)})
     assert [(row[0], row[-1]) for row in TABLES["results"](both, None).rows] == [
         ("act #1", "10 episodes"),

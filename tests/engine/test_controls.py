@@ -10,11 +10,13 @@ from pacact_engine.analysis.outputs import Curve
 from pacact_engine.analysis.tables.catalog import TABLES
 from pacact_engine.analysis.verdict import sentences
 from pacact_engine.core.errors import SpecError
+from pacact_engine.interop.exporting.card import card
+from pacact_engine.interop.exporting.history import Finished, History
 from pacact_engine.planning.cost import nominal_seconds
 from pacact_engine.planning.planner import make_plan
 from pacact_engine.spec.resolve import resolve
 from tests import made_up
-from tests.samples import run_locally, stored_in, toy
+from tests.samples import make_policy, run_locally, stored_in, toy
 
 
 def last_jobs(**raw):
@@ -44,6 +46,7 @@ def test_act_long_learns_on_from_its_start_and_uses_no_simulator(tmp_path):
     before, after = outputs.rows
     assert (after["environment_steps"], after["starts_from"]) == (0, before["variant"])
     assert after["compute_s"] >= before["compute_s"]
+    assert after["demonstrations"] == 16
 
     def from_checkpoint(index):
         methods = [{"method": "act-long", "checkpoint": run.plan.runs[index].checkpoint_job}]
@@ -66,6 +69,28 @@ def test_act_long_is_a_control_only_if_it_really_had_the_compute(tmp_path, secon
     )
     outputs.results[outputs.plan.runs[1].checkpoint_job]["seconds"] = seconds
     assert said in sentences(Findings(outputs))[1]
+
+
+def test_rows_tables_and_cards_say_what_saw_the_true_state(tmp_path):
+    blind = {"method": "pac-act-plus", "label": "blind", "overrides": {"plus": {"state_critic": False}}}
+    taught = {"method": "pac-act-plus", "label": "taught", "overrides": {"teaching": {"steps": 1000}}}
+    sighted = {"method": "act", "label": "sighted", "overrides": {"scene": {"observe": "true-state"}}}
+    outputs = made_up.outputs(tmp_path, methods=["act", sighted, taught, blind], teaching={"steps": 0})
+    seen_by = {row["variant"]: row["true_state_seen_by"] for row in outputs.rows}
+    assert seen_by == {"act": [], "sighted": ["policy"], "taught": ["teacher", "critic"], "blind": []}
+    assert [row[-2] for row in TABLES["results"](outputs, None).rows] == [
+        None,
+        "policy",
+        "teacher and critic",
+        None,
+    ]
+
+    chain = outputs.plan.chain(outputs.plan.runs[2].checkpoint_job)
+    outputs.results[outputs.plan.runs[2].jobs["teach"]]["teacher_steps"] = 1234
+    history = History([Finished(job, outputs.results[job.id]) for job in chain])
+    text = card(make_policy().config, "pacact", history).decode()
+    assert "A teacher labelled 1,234 control steps" in text
+    assert "seen by its teacher and critic. It does not need that state to run." in text
 
 
 def test_the_verdict_says_when_validation_kept_the_start(tmp_path):

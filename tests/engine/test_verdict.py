@@ -74,7 +74,8 @@ def test_the_offered_controls_are_the_ones_that_the_verdict_misses(tmp_path):
         if job.stage == "teach":
             before.outputs.results[job_id] |= {"environment_steps": 300, "teacher_steps": 300}
     assert sentences(before)[1] == (
-        "A teacher labelled 75% of its steps in the simulator; these controls are missing: "
+        "A teacher labelled 75% of its steps in the simulator; its critic saw the simulator's true state in training; "
+        "these controls are missing: "
         "a plain speed-up, the teacher's stage alone and imitation with as much compute."
     )
     _, added = planned(before, "controls")

@@ -58,7 +58,7 @@ def test_a_page_leads_from_its_verdict_to_the_episodes_and_the_next_experiment(c
     assert client.get("/experiments/new?step=controls").status_code == 422
     (step,) = verdict["next_steps"]
     assert client.post("/api/v1/experiments", json=step["spec"]).is_success
-    assert sorted(finish_queued(database)) == ["evaluate", "evaluate", "pretrain", "speedup"]
+    assert sorted(finish_queued(database)) == ["evaluate", "evaluate", "imitate", "speedup"]
 
 
 @on_sqlite

@@ -9,6 +9,7 @@ from pacact_engine.analysis.merging import settings_of
 from pacact_engine.analysis.outputs import Outputs
 from pacact_engine.analysis.pairing import difference, obstacle, sentence
 from pacact_engine.analysis.remarks import left_out, named
+from pacact_engine.analysis.resources import true_state_text
 from pacact_engine.analysis.rows import Row
 from pacact_engine.analysis.tables.description import Cell, Column, Table
 from pacact_engine.analysis.tables.validation import validation
@@ -18,6 +19,7 @@ from pacact_engine.spec.settings import Condition
 
 _VARIANT, _TASK, _CONDITION, _SEED, _N = map(Column, ("Variant", "Task", "Condition", "Seed", "n"))
 _FAULTS = Column("Faulted episodes", optional=True)
+_TRUE_STATE = Column("True state seen by", optional=True)
 _OUTCOMES = [
     Column("Success (%)"),
     Column("Force-safe success (%)"),
@@ -69,17 +71,22 @@ def _outcomes(group: Group) -> list[Cell]:
     ]
 
 
+def _privileges(row: Row) -> str | None:
+    return true_state_text(row["true_state_seen_by"])
+
+
 def results(outputs: Outputs, _: str | None) -> Table:
     """Return each variant's results over its training seeds."""
     completed = groups(outputs, "completion")
     rows: list[list[Cell]] = [
-        [group.variant, group.task, group.condition, *_outcomes(group), group.n] for group in completed
+        [group.variant, group.task, group.condition, *_outcomes(group), _privileges(group.rows[0]), group.n]
+        for group in completed
     ]
     note = (
         "95% intervals, which allow for both training seeds and test episodes. With one seed they are of that "
         "policy alone. A failure counts as the whole horizon."
     )
-    columns = [_VARIANT, _TASK, _CONDITION, *_OUTCOMES, _N]
+    columns = [_VARIANT, _TASK, _CONDITION, *_OUTCOMES, _TRUE_STATE, _N]
     return _table("Test results", columns, rows, note + _untested(outputs, completed))
 
 
@@ -99,11 +106,17 @@ def seeds(outputs: Outputs, _: str | None) -> Table:
                     row["seed"],
                     *_outcomes(policy),
                     *training,
+                    _privileges(row),
                     policy.n,
                 ]
             )
     columns = [_VARIANT, _TASK, _CONDITION, _SEED, *_OUTCOMES]
-    columns += [Column("RL steps", optional=True), Column("Teacher-labelled steps", optional=True), _N]
+    columns += [
+        Column("RL steps", optional=True),
+        Column("Teacher-labelled steps", optional=True),
+        _TRUE_STATE,
+        _N,
+    ]
     note = "95% intervals over the episodes."
     return _table("Each training seed", columns, rows, note + _untested(outputs, completed))
 
