@@ -4,7 +4,7 @@ BIN := .venv/bin
 export PEERS ?= .peers
 PEER_PYTHON ?= 3.12
 
-.PHONY: demo test test-docs pictures test-faults test-firefox test-figures test-peers test-lowest bench peers install lint wheel gpu-check
+.PHONY: demo test test-docs pictures results test-faults test-firefox test-figures test-peers test-lowest bench peers install lint wheel gpu-check
 
 demo: install
 	$(BIN)/pacact serve --demo --port $(PORT)
@@ -63,6 +63,10 @@ lint: install
 pictures: install
 	$(BIN)/python docs/make_animation.py $(RUN)
 	$(BIN)/python docs/make_screenshots.py $(RUN)
+
+# Runs the results page's specs, which takes hours, and writes its tables. With RUNS, it only reads those folders.
+results: install
+	$(BIN)/python -m benchmarks.results $(RUNS)
 
 gpu-check: install
 	$(BIN)/python benchmarks/gpu_check.py

@@ -1,6 +1,7 @@
 # The paper's four ablations, and step-wise PPO, all from one ACT and with one budget.
 name: ablations
 task: contour
+evaluation: {first_seed: 6000000}
 pretrain: {updates: 2500, validations: 2}
 methods:
   - act

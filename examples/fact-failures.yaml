@@ -1,5 +1,6 @@
 name: fact-failures
 task: contour
+evaluation: {first_seed: 6000000}
 seeds: [22, 32, 42]
 demos: {episodes: 10}
 methods:

@@ -2,4 +2,6 @@
 name: square-state
 task: square
 scene: {observe: true-state}
+methods: [act, act-long, act-fast, pac-act, pac-act-plus]
 seeds: [22, 32, 42]
+evaluation: {first_seed: 6000000}
