@@ -86,6 +86,7 @@ def stored_measures(
     row = {
         "terminations": 0,
         "clipped_steps": None,
+        "mean_benchmark_score": None,
         "mean_contact_force_n": None,
         "contact_limit_n": _FIRST_LIMITS.contact_n,
         "high_limit_n": _FIRST_LIMITS.high_n,
