@@ -15,7 +15,6 @@ THREADS = {
     "tracking": 2,
     "scaling": 2,
     "large_experiment": 1,
-    "real_data": 1,
 }
 
 if unknown := set(sys.argv[1:]) - set(THREADS):

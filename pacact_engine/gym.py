@@ -35,7 +35,8 @@ class TaskEnv(gymnasium.Env[Observation, Array]):
         """`settings` are groups of a spec, such as `scene={"image_size_px": 96}`."""
         self.metadata = {**self.metadata, "render_fps": BUNDLED[task].control_hz}
         self.render_mode = render_mode
-        recipe = validated(Recipe, merge(default_settings(BUNDLED[task]), settings))
+        # The world is nominal unless `settings` randomise it.
+        recipe = validated(Recipe, merge(default_settings(BUNDLED[task]) | {"randomise": {}}, settings))
         # The wrappers pass the arm's own attributes on.
         self._task = cast(ArmTask, make_task(task, 1, recipe, training=True))
         self._task.reset(_ONLY, _ONLY)

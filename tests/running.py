@@ -2,7 +2,7 @@
 
 from pacact_backend.db.models import ON_DEMAND, Job
 from pacact_backend.jobs import files, lifecycle
-from pacact_engine.planning.plan import IMPORTS, StageJob
+from pacact_engine.planning.plan import StageJob
 from pacact_engine.runtime.context import Context
 from pacact_engine.runtime.runner import run_job
 
@@ -22,7 +22,5 @@ def run_queued(database):
             folder = files.attempt_folder(home, claim.job_id, claim.attempt)
             folder.mkdir(parents=True)
             inputs = _input_folders(session, home, job.input)
-            if job.stage in IMPORTS:
-                inputs = [files.upload_folder(home, job.id)]
             result = run_job(job, Context(folder, inputs, home / "cache", lambda event: None, lambda: False))
             lifecycle.finish(session, lifecycle.held(session, claim), lifecycle.Outcome("succeeded", result))

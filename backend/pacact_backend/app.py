@@ -17,7 +17,7 @@ from pacact_backend.db.database import Database
 from pacact_backend.experiments import form_pages, spec_pages
 from pacact_backend.experiments import pages as experiment_pages
 from pacact_backend.experiments import routes as experiments
-from pacact_backend.imports import curating, datasets
+from pacact_backend.imports import datasets
 from pacact_backend.imports import pages as import_pages
 from pacact_backend.imports import routes as imports
 from pacact_backend.jobs import downloads
@@ -35,8 +35,6 @@ from pacact_backend.review import routes as review
 from pacact_backend.settings import Settings
 from pacact_backend.team import account, admin, servers
 from pacact_backend.team import pages as team_pages
-from pacact_backend.trials import pages as trial_pages
-from pacact_backend.trials import routes as trials
 from pacact_backend.web.dependencies import Parts
 from pacact_backend.web.errors import handle_errors
 from pacact_backend.web.guards import BodyLimit, BrowserGuard
@@ -65,8 +63,6 @@ def _private_routes(app: FastAPI) -> APIRouter:
         downloads,
         imports,
         datasets,
-        curating,
-        trials,
         servers,
         review,
         reports,
@@ -79,7 +75,6 @@ def _private_routes(app: FastAPI) -> APIRouter:
         result_pages,
         job_pages,
         import_pages,
-        trial_pages,
         report_pages,
         team_pages,
         manual_pages,

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pacact_engine.algorithms.augmentation import augment
 from pacact_engine.algorithms.optimiser import DivergenceError
 from pacact_engine.core.errors import UnstableError
 from pacact_engine.core.features import TRUE_STATE, Array, Observation
+from pacact_engine.spec.settings import Augment
 from pacact_engine.spec.task_info import TaskInfo
 from pacact_engine.tasks.base import Task
 from pacact_engine.tasks.rollout import Replay, Transition, rollout
@@ -77,6 +79,8 @@ class Collector:
         """Those that ended in a simulator fault, and all that ended."""
         self.restarts_early = np.zeros(count, bool)
         """The environments that start again once they reach the first milestone."""
+        self.augmentation: Augment | None = None
+        """If set, the images are augmented before the policy sees them, and are kept so."""
 
         self._reset(self._all)
         # First episodes are cut short at staggered times, or every rollout would show one phase of the task.
@@ -90,6 +94,8 @@ class Collector:
 
     def _observe(self, ids: Array) -> Observation:
         observation = self._task.observe(ids)
+        if self.augmentation:
+            observation = augment(observation, self.augmentation, int(self._rng.integers(2**63)))
         if self._info.has_true_state:
             return observation | {TRUE_STATE: self._task.true_state(ids)}
         return observation

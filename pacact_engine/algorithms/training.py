@@ -22,6 +22,7 @@ from pacact_engine.spec.groups import BaseRecipe
 from pacact_engine.spec.task_info import TaskInfo
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.tasks.building import make_task
+from pacact_engine.tasks.wrappers.stalling import Stalling
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,30 @@ class Training:
         return TASKS[self.job.task]
 
     def collector(
-        self, environments: int, horizon: int | None = None, patience: int | None = None
+        self,
+        environments: int,
+        horizon: int | None = None,
+        patience: int | None = None,
+        *,
+        stall_steps: int = 0,
+        augmented: bool = True,
+        rng: np.random.Generator | None = None,
     ) -> Collector:
-        """Build environments with the spec's reward and randomisation. By default episodes last the task's horizon."""
+        """Build environments with the spec's reward, randomisation and image augmentation.
+
+        By default episodes last the task's horizon. With `stall_steps`, one fails after so long without progress.
+        A trainer that gives its own `rng` must save it too.
+        """
         task = make_task(
             self.job.task, environments, self.recipe, training=True, memory=self.start.config.memory
         )
+        if stall_steps:
+            task = Stalling(task, environments, stall_steps)
         horizon = horizon or self.task.horizon
-        return Collector(task, self.task, environments, horizon, patience or horizon, self.rng)
+        collector = Collector(task, self.task, environments, horizon, patience or horizon, rng or self.rng)
+        if augmented:
+            collector.augmentation = self.recipe.augment
+        return collector
 
 
 class Iteration(NamedTuple):

@@ -1,5 +1,7 @@
 """Training samples: an observation, and the next K actions of the same episode."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pacact_engine.core.features import Array, Observation, past_key
@@ -31,6 +33,8 @@ class Chunks:
         self._early = np.flatnonzero(kept & (left > 0.75 * np.repeat(lengths, lengths)))
         self.training, self.held_out = np.flatnonzero(kept), np.flatnonzero(~kept)
         """Frame indices."""
+        self.augment: Callable[[Observation], Observation] = dict
+        """What is done to the observations that are returned. Pretraining sets it for each batch."""
 
     def __len__(self) -> int:
         return len(self.training)
@@ -39,14 +43,6 @@ class Chunks:
         """Frame indices: `early_share` of them from the first quarter of an episode, the rest from anywhere."""
         early = round(count * early_share)
         return np.concatenate([rng.choice(self._early, early), rng.choice(self.training, count - early)])
-
-    def episode_of(self, indices: Array) -> Array:
-        """Return the episode that each frame is in."""
-        return np.searchsorted(np.cumsum(self.lengths), indices, "right")
-
-    def earlier(self, indices: Array, steps: int) -> Array:
-        """Return the frames `steps` before, or else the episode's first."""
-        return np.maximum(indices - steps, self._episode_start[indices])
 
     def later(self, indices: Array, steps: Array | int) -> Array:
         """The frames `steps` on, or else the episode's last."""
@@ -62,6 +58,6 @@ class Chunks:
         """Return the observations at some frames. Before an episode's start, the past is its first frame."""
         observations: Observation = {}
         for age in range(self._observation_steps):
-            frames = self.earlier(indices, age)
+            frames = np.maximum(indices - age, self._episode_start[indices])
             observations |= {past_key(key, age): values[frames] for key, values in self.inputs.items()}
-        return observations
+        return self.augment(observations)

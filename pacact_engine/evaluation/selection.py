@@ -22,6 +22,7 @@ from pacact_engine.policies.policy import Policy
 from pacact_engine.runtime.context import Context
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.tasks.building import make_task
+from pacact_engine.tasks.wrappers.stalling import Stalling
 
 
 class Choice(TypedDict):
@@ -123,7 +124,11 @@ class SimulatorSelector(Selector):
         settings = job.recipe.validation
         self._horizon = min(settings.horizon, self._info.horizon)
         self._seeds = settings.first_seed + np.arange(settings.episodes)
-        self._task = make_task(job.task, settings.episodes, job.recipe, memory=policy.config.memory)
+        self._task = make_task(
+            job.task, settings.episodes, job.recipe, training=True, memory=policy.config.memory
+        )
+        if settings.stall_steps and "progress_mm" in self._info.signal_names:
+            self._task = Stalling(self._task, settings.episodes, settings.stall_steps)
         if bounds := self._task.action_bounds() or self._info.action_limits:
             self._start_limits = self._start_limits.of_task(job.task, *bounds)
             self._set_limits(self._start_limits)
@@ -173,8 +178,12 @@ class SimulatorSelector(Selector):
         """Make the policy the candidate at step 0. If its own job ran these very episodes, they are not run again."""
         earlier = read_json(self.context.input / JOB)
         is_same = (
-            earlier["settings"].get("validation") == self._job.settings["validation"]
+            all(
+                earlier["settings"].get(key) == self._job.settings.get(key)
+                for key in ("validation", "randomise")
+            )
             and start.config.ensemble_decay is None
+            and start.config.executed_steps == self.policy.config.executed_steps
             and RUN_SETTINGS not in self._job.arguments
         )
         if not is_same:

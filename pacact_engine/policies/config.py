@@ -24,6 +24,8 @@ class Network(Settings):
     chunk_size: int = Field(ge=1, le=10_000)
     vision_backbone: Literal["small", "resnet18", "resnet34", "resnet50", "resnet101", "resnet152"]
     replace_final_stride_with_dilation: bool = False
+    camera_tokens: Literal["grid", "one"] = "grid"
+    """Whether each cell of a camera's feature map is a token, as in LeRobot, or the whole map is one."""
     dim_model: int = Field(ge=1, le=4096)
     n_heads: int = Field(ge=1, le=256)
     dim_feedforward: int = Field(ge=1, le=32_768)

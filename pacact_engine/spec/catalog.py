@@ -28,6 +28,7 @@ _TAKEN_KEYS = (
         "failures",
         "sampling",
         "reward",
+        "augment",
         "randomise",
         "validation",
         "evaluation",

@@ -109,8 +109,8 @@ class AlgorithmInfo:
     stage: Literal["imitate", "teach", "speedup", "posttrain"] = "posttrain"
     settings: tuple[type[SettingsGroup], ...] = ()
     """The groups that it brings and reads."""
-    reads: tuple[str, ...] = ("reward", "randomise")
-    """What it reads beside those, the scene and the group `validation`, as `group` or `group.setting`."""
+    reads: tuple[str, ...] = ("reward", "augment")
+    """What it reads beside those, `scene`, `validation` and `randomise`, as `group` or `group.setting`."""
     unread: Callable[[Situation], Reasons] = lambda situation: {}
     """Which of all these have no effect on this algorithm, as `group.setting`."""
     switch: str = ""

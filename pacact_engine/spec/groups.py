@@ -9,6 +9,7 @@ from pacact_engine.spec.fields import Settings
 
 if TYPE_CHECKING:
     from pacact_engine.spec.settings import (
+        Augment,
         Demos,
         Disturbances,
         Evaluation,
@@ -69,6 +70,7 @@ class BaseRecipe(Settings):
         failures: Failures = Failures()
         sampling: Sampling = Sampling()
         reward: Any = None
+        augment: Augment = Augment()
         randomise: Disturbances = Disturbances()
         validation: Validation = Validation()
         evaluation: Evaluation = Evaluation()

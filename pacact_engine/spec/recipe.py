@@ -7,6 +7,7 @@ from pydantic import Field, create_model
 from pacact_engine.spec.catalog import PLUGIN_GROUPS
 from pacact_engine.spec.groups import BaseRecipe, SettingsGroup
 from pacact_engine.spec.settings import (
+    Augment,
     Demos,
     Disturbances,
     Evaluation,
@@ -26,6 +27,7 @@ _IN_ORDER: list[type[SettingsGroup]] = [
     Failures,
     Sampling,
     Reward,
+    Augment,
     Disturbances,
     Validation,
     Evaluation,

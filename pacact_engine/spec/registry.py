@@ -29,7 +29,8 @@ BUNDLED_POINTS = {
     },
     "pacact.methods": {
         "pac-act": "pacact_engine.algorithms.ppo:PAC_ACT",
-        "pac-act-plus": "pacact_engine.algorithms.ppo:PAC_ACT_PLUS",
+        "pac-act-plus": "pacact_engine.algorithms.plus:PAC_ACT_PLUS",
+        "dagger": "pacact_engine.algorithms.dagger:DAGGER_ALONE",
         "act-fast": "pacact_engine.algorithms.speedup:ACT_FAST",
         "act-long": "pacact_engine.algorithms.longer:ACT_LONG",
         "step-ppo": "pacact_engine.algorithms.ppo:STEP_PPO",

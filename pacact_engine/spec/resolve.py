@@ -71,7 +71,7 @@ def typed(raw: dict[str, Any]) -> Spec:
 def methods_able(task: str) -> tuple[str, ...]:
     """Return the names of the methods that can run on a task."""
     if task == OFFLINE:
-        return (*POLICIES, *(name for name, method in METHODS.items() if method.foreign_settings))
+        return tuple(POLICIES)
     return TASKS[task].methods or tuple(METHODS)
 
 
@@ -90,13 +90,15 @@ def _misplaced(spec: Spec) -> Iterator[Problem]:
             yield Problem(f"{field}.checkpoint", f"{entry.method} needs the id of an imported checkpoint")
         if entry.server and not needs_server:
             yield Problem(f"{field}.server", f"is only for remote, not for {entry.method}")
+        if entry.checkpoint and spec.task == OFFLINE:
+            yield Problem(f"{field}.checkpoint", "needs a task to be tested on")
         for path in spec.sweep:
             group, _, key = path.partition(".")
             if key in entry.overrides.get(group, {}):
                 yield Problem(f"sweep.{path}", "is also set in a method's overrides")
     if spec.cell and spec.task != CELL:
         yield Problem("cell", f"has no effect on {spec.task}. Say `task: {CELL}`, or leave it out")
-    if spec.task == OFFLINE and not (spec.dataset or all(entry.checkpoint for entry in spec.methods)):
+    if spec.task == OFFLINE and not spec.dataset:
         yield Problem("dataset", "is required without a task. Import one, and give its id")
     if spec.dataset and all(entry.checkpoint or entry.server for entry in spec.methods):
         yield Problem("dataset", "has no effect, since no method is pretrained; leave it out")
@@ -104,11 +106,8 @@ def _misplaced(spec: Spec) -> Iterator[Problem]:
 
 def _contradictions(variant: Variant) -> Iterator[Problem]:
     recipe, method = variant.recipe, METHODS[variant.entry.method]
-    # A stored checkpoint has its own K, and the planner checks its run settings against that.
-    stored = POLICIES[method.policy].settings if method.policy and variant.entry.checkpoint else None
     for group in GROUPS.values():
-        if group is not stored:
-            yield from recipe.of(group).problems(variant.situation)
+        yield from recipe.of(group).problems(variant.situation)
     if method.policy and not variant.entry.checkpoint:
         policy = recipe.of(POLICIES[method.policy].settings)
         for algorithm in method.algorithms:

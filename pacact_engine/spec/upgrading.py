@@ -10,7 +10,7 @@ from pacact_engine.spec.groups import Situation
 from pacact_engine.spec.merging import merge
 from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.recipe import GROUPS
-from pacact_engine.spec.settings import Condition
+from pacact_engine.spec.settings import Augment, Condition
 from pacact_engine.spec.tasks import TASKS
 
 _ALWAYS_LISTED = (
@@ -40,8 +40,12 @@ def upgraded(spec: Spec) -> dict[str, Any]:
     for name, group in GROUPS.items():
         old_defaults = group.model_validate(declared.get(name, {})).model_dump(mode="json")
         for key in group.defaults_for(task):
-            if raw[name][key] == old_defaults[key]:
+            if raw[name][key] == old_defaults[key] and name != "randomise":
                 del raw[name][key]
+    # What it could not choose stays as it was then.
+    raw["augment"] = dict.fromkeys(Augment.model_fields, 0)
+    raw["act"]["camera_tokens"] = "grid"
+    raw["validation"]["stall_steps"] = 0
     situation = Situation(spec.recipe, task)
     honoured = [condition for condition in spec.evaluation.conditions if not condition.ignored(situation)]
     raw["evaluation"]["conditions"] = [condition.model_dump() for condition in honoured or [Condition()]]

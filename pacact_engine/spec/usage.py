@@ -18,6 +18,9 @@ from pacact_engine.spec.stages import IMITATION, IMITATION_WITH_FAILURES
 DRAFT = "draft"
 """Among a run's jobs: the first pretraining, whose policy makes the failures for the second."""
 
+_VALIDATED = ("scene", "validation", "randomise")
+"""What every job that validates reads. Its validation episodes are drawn from the worlds that it trains in."""
+
 
 @dataclass(frozen=True)
 class StageUse:
@@ -69,8 +72,7 @@ class Usage:
             self.start = [self._use("connect", ["scene"])]
         elif method.checkpoint:
             self._reasons = dict.fromkeys(self._of_pretraining(policy), "on a stored checkpoint")
-            if situation.task.implementation:
-                self.paths |= {f"{policy.settings.group}.{key}" for key in policy.run_settings}
+            self.paths |= {f"{policy.settings.group}.{key}" for key in policy.run_settings}
         else:
             self.start = self._pretraining(policy, has_dataset)
 
@@ -106,7 +108,7 @@ class Usage:
     @staticmethod
     def _of_pretraining(policy: PolicyInfo) -> frozenset[str]:
         # Only a policy with a latent reads the weight of its KL, and lists it.
-        shared = _expanded(("pretrain",)) - {"pretrain.kl_weight"}
+        shared = _expanded(("pretrain", "augment")) - {"pretrain.kl_weight"}
         return shared | _expanded((policy.settings.group, *policy.reads))
 
     def _pretraining(self, policy: PolicyInfo, has_dataset: bool) -> list[StageUse]:
@@ -115,7 +117,7 @@ class Usage:
             self._reasons |= dict.fromkeys(_expanded(("demos",)), "with a stored dataset")
         else:
             uses.append(self._use("collect", ["scene", "demos", "randomise"]))
-        names = ["scene", "validation", *sorted(self._of_pretraining(policy))]
+        names = [*_VALIDATED, *sorted(self._of_pretraining(policy))]
         if not (
             policy.failure_reads and self._is_on("failures.episodes", ("failures", *policy.failure_reads))
         ):
@@ -139,5 +141,5 @@ class Usage:
         return not algorithm.switch or self._is_on(algorithm.switch, groups)
 
     def _improvement(self, algorithm: AlgorithmInfo) -> StageUse:
-        names = ["scene", "validation", *(group.group for group in algorithm.settings), *algorithm.reads]
+        names = [*_VALIDATED, *(group.group for group in algorithm.settings), *algorithm.reads]
         return self._use(algorithm.stage, names, algorithm.name, algorithm.unread(self._situation))

@@ -21,9 +21,5 @@ ARM_SETTINGS = (
 )
 ARM_SIGNALS = {"progress_mm": "mm", "new_milestones": "", "jerk_mm": "mm"}
 
-LONGER_TRAINING: Changes = {
-    "pretrain": {"updates": 2500, "validations": 2},
-    "teaching": {"steps": 140_000, "weak_factor": 1},
-    "plus": {"budget_share": 0.4},
-}
+LONGER_TRAINING: Changes = {"pretrain": {"updates": 2500}}
 """Contour is the easiest task, and the settings' defaults are its own."""

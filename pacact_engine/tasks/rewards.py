@@ -79,7 +79,7 @@ TRACED = RewardInfo(
     term=f"{__name__}:traced",
 )
 SUCCESS = RewardInfo(
-    title="Success", summary="Rewards finishing the task, once.", weight=0.2, term=f"{__name__}:success"
+    title="Success", summary="Rewards finishing the task, once.", weight=2.0, term=f"{__name__}:success"
 )
 TIME = RewardInfo(
     title="Time",
@@ -92,7 +92,7 @@ OFF_PATH = RewardInfo(
     title="Off the path",
     summary="Penalises the distance from the reference path, after the first touch.",
     unit="per mm",
-    weight=0.02,
+    weight=0.05,
     signals=("off_path_mm",),
     term=f"{__name__}:off_path",
 )
@@ -100,7 +100,7 @@ LOST_CONTACT = RewardInfo(
     title="Lost contact",
     summary="Penalises each step out of contact, after the first touch.",
     unit="per step",
-    weight=0.02,
+    weight=0.15,
     signals=("lost_contact",),
     term=f"{__name__}:lost_contact",
 )

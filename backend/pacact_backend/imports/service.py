@@ -35,8 +35,7 @@ def _awaits_upload(job: Job | None, is_damaged: bool) -> bool:
     return not job or job.state not in ACTIVE
 
 
-def queue(parts: Parts, found: Found, planned: StageJob, user_id: int) -> Uploaded:
-    """Hand the files of an import to a worker, unless the same import is whole or under way."""
+def _queue(parts: Parts, found: Found, planned: StageJob, user_id: int) -> Uploaded:
     database, store = parts.database, parts.database.store
     is_damaged = bool(manifests.check(database, [planned.id]))
     with arriving(database, planned.id), ExitStack() as stack:
@@ -100,7 +99,7 @@ def receive(parts: Parts, archive: Path, name: str, renaming: Renaming, user_id:
     found = find(folder, renaming)
     if found.kind == "run":
         return _adopt(parts, found, user_id)
-    return queue(parts, found, import_job(found, name, renaming), user_id)
+    return _queue(parts, found, import_job(found, name, renaming), user_id)
 
 
 def items(session: Session, job_id: str | None = None) -> list[ImportItem]:

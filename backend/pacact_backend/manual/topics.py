@@ -13,7 +13,6 @@ TOPICS = {
     "/queue": "/help/server#workers",
     "/imports": "/help/importing",
     "/datasets/*": "/help/importing#datasets",
-    "/trials*": "/help/trials",
     "/reports*": "/help/review#reports",
     "/team": "/help/server#accounts",
     "/account": "/help/client",

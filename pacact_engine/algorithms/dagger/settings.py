@@ -14,22 +14,25 @@ from pacact_engine.spec.task_info import TaskInfo
 
 ROUND_CHUNKS = 8
 """The chunks that each environment plays between two fits."""
+STEPS_ALONE = 1500
+"""For each environment: the budget of the method `dagger`, unless a spec gives one."""
 
 
 class Teaching(SettingsGroup):
-    """DAgger: ACT imitates a teacher that is fitted to the demonstrations' true states. PAC-ACT+ starts with it."""
+    """DAgger: ACT imitates a teacher that is fitted to the demonstrations' true states."""
 
     group = "teaching"
     title = "Teaching (DAgger)"
     presets: ClassVar[Changes] = {
-        "smoke": {"steps": 0},
+        "smoke": {"steps": 0, "environments": 1, "teacher_updates": 50},
         "paper": {"environments": 16, "batch_size": 8, "learning_rate": 1e-5},
     }
 
     steps: Count = setting(
-        90_000,
+        0,
         "Budget",
-        "How much simulation the teacher labels. With 0 there is no teaching.",
+        "How much simulation the teacher labels. Above 0, PAC-ACT+ starts with this teaching too. With 0 it has "
+        f"no teacher, and the method dagger takes {STEPS_ALONE:,} steps for each environment.",
         "control steps",
         ge=0,
         le=10**9,
@@ -149,5 +152,6 @@ class Teaching(SettingsGroup):
     def problems(self, situation: Situation) -> Iterator[Problem]:
         if self.steps and not situation.task.has_true_state:
             yield Problem(
-                "teaching.steps", "must be 0: the teacher needs a true state, which this task does not offer"
+                "teaching.steps",
+                "must be 0, and dagger cannot run: the teacher needs a true state, which this task does not offer",
             )

@@ -55,6 +55,7 @@ def _network(act: Act, own: PolicySettings) -> Network:
     shape = {
         "chunk_size": own.chunk_size,
         "vision_backbone": act.backbone,
+        "camera_tokens": act.camera_tokens,
         "dim_model": act.width,
         "n_heads": act.heads,
         "dim_feedforward": act.feedforward,

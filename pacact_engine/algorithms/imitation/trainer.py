@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
+from pacact_engine.algorithms.augmentation import augment
 from pacact_engine.algorithms.optimiser import DivergenceError, Optimiser, as_tensors, update_ema, warm_cosine
 from pacact_engine.algorithms.training import Iteration, Trainer, Training
 from pacact_engine.evaluation.held_out import HeldOutSelector, log_held_out_error
@@ -34,6 +35,8 @@ class Imitation(Trainer):
         super().__init__(training)
         self._settings = settings = training.recipe.pretrain
         self._objective = objective
+        self._plain_demos = copy(objective.demos)
+        """The same samples, never augmented, on which the held-out error is measured."""
         self.policy = training.start
         self.budget = training.job.updates
         self.validations = settings.validations
@@ -56,11 +59,19 @@ class Imitation(Trainer):
 
     def _fetch(self) -> Callable[[], Any]:
         self._batch_rng_state = self._batch_rng.bit_generator.state
-        load = partial(self._objective.load, self._objective.draw(self._batch_rng))
+        drawn = self._objective.draw(self._batch_rng)
+        load = partial(self._load, drawn, int(self._batch_rng.integers(2**63)))
         return self._loader.submit(load).result if self._loader else load
 
+    def _load(self, drawn: Any, augment_seed: int) -> Any:
+        objective = self._objective
+        objective.demos.augment = partial(augment, settings=self.training.recipe.augment, seed=augment_seed)
+        if objective.failed:
+            objective.failed.chunks.augment = objective.demos.augment
+        return objective.load(drawn)
+
     def selector(self) -> Selector:
-        job, context, demos = self.training.job, self.training.context, self._objective.demos
+        job, context, demos = self.training.job, self.training.context, self._plain_demos
         if not self.training.task.implementation:
             return HeldOutSelector(context, self.policy, demos)
         also = partial(log_held_out_error, context, self.policy, demos) if len(demos.held_out) else None

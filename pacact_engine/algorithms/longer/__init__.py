@@ -1,7 +1,7 @@
 """Longer ACT: the control that spends the compute of PAC-ACT+'s post-training on more imitation."""
 
 from pacact_engine.algorithms.longer.settings import Longer
-from pacact_engine.algorithms.ppo import PAC_ACT_PLUS
+from pacact_engine.algorithms.plus import PAC_ACT_PLUS
 from pacact_engine.spec.descriptors import EPISODE_S, AlgorithmInfo, MethodInfo, SampleBytes
 from pacact_engine.spec.groups import BaseRecipe, Changes, because
 
@@ -44,7 +44,7 @@ ACT_LONG = MethodInfo(
             trainer=f"{__name__}.trainer:FurtherImitation",
             stage="imitate",
             settings=(Longer,),
-            reads=("pretrain",),
+            reads=("pretrain", "augment"),
             unread=lambda situation: because(
                 "on further pretraining", "pretrain.updates", "pretrain.held_out"
             ),

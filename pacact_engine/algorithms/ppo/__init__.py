@@ -1,10 +1,8 @@
-"""PPO on whole chunks of actions: the paper's PAC-ACT, our PAC-ACT+, and step-wise PPO as a baseline."""
+"""PPO on whole chunks of actions: the paper's PAC-ACT, and step-wise PPO as a baseline."""
 
 from dataclasses import replace
 
-from pacact_engine.algorithms.dagger import DAGGER
-from pacact_engine.algorithms.ppo.settings import Plus, Posttrain
-from pacact_engine.algorithms.speedup.settings import Pace
+from pacact_engine.algorithms.ppo.settings import Posttrain
 from pacact_engine.spec.descriptors import (
     EPISODE_S,
     TRAINING_STEP_S,
@@ -13,10 +11,11 @@ from pacact_engine.spec.descriptors import (
     MethodInfo,
     SampleBytes,
 )
-from pacact_engine.spec.groups import BaseRecipe, Changes, Reasons, Situation, because
+from pacact_engine.spec.groups import BaseRecipe, Changes
 
 
-def _seconds(recipe: BaseRecipe, settings: Posttrain) -> float:
+def _seconds(recipe: BaseRecipe) -> float:
+    settings = recipe.of(Posttrain)
     return TRAINING_STEP_S * settings.steps + EPISODE_S * recipe.validation.episodes * settings.validations
 
 
@@ -26,19 +25,6 @@ def _memory(recipe: BaseRecipe, sample: SampleBytes) -> dict[str, float]:
         "posttrain.minibatch": settings.minibatch * sample.activations,
         "posttrain.rollout_chunks": settings.environments * settings.rollout_chunks * sample.observation,
     }
-
-
-def _unread_by_plus(situation: Situation) -> Reasons:
-    reasons: Reasons = {}
-    if situation.recipe.of(Plus).state_critic:
-        reasons |= because(
-            "while plus.state_critic is on",
-            "posttrain.critic_learning_rate",
-            "posttrain.critic_keeps_decoder",
-        )
-    if situation.starts_paced:
-        reasons |= because("on a checkpoint that has a playback speed already", "pace.speeds")
-    return reasons
 
 
 def _step_wise(recipe: BaseRecipe) -> Changes:
@@ -60,7 +46,7 @@ _CHUNK_PPO = AlgorithmInfo(
     settings=(Posttrain,),
     executed_steps="posttrain.chunk_steps",
     extension=lambda steps: {"posttrain": {"steps": steps}},
-    seconds=lambda recipe: _seconds(recipe, recipe.of(Posttrain)),
+    seconds=_seconds,
     memory=_memory,
     curves=(
         CurveInfo("KL to the previous policy", "KL per chunk (nats)", "ppo/kl"),
@@ -68,17 +54,7 @@ _CHUNK_PPO = AlgorithmInfo(
         CurveInfo("Explained variance", "Share of return variance", "ppo/explained_variance"),
         CurveInfo("Value loss", "Mean squared error", "ppo/value_loss"),
         CurveInfo("First ratio of each update", "Largest |log ratio|", "ppo/first_log_ratio"),
-        CurveInfo("Pace", "Playback speed", "ppo/pace"),
     ),
-)
-_CHUNK_PPO_PLUS = replace(
-    _CHUNK_PPO,
-    name="pac-act-plus",
-    trainer=f"{__name__}.trainer:PacActPlus",
-    settings=(Posttrain, Plus, Pace),
-    unread=_unread_by_plus,
-    extension=lambda steps: {"posttrain": {"steps": steps}, "plus": {"budget_share": 1}},
-    seconds=lambda recipe: _seconds(recipe, recipe.of(Plus).shortened(recipe.of(Posttrain))),
 )
 
 PAC_ACT = MethodInfo(
@@ -86,12 +62,6 @@ PAC_ACT = MethodInfo(
     summary="Post-trains ACT with chunk-level PPO, as in the paper.",
     algorithms=(_CHUNK_PPO,),
     colour="#0072b2",
-)
-PAC_ACT_PLUS = MethodInfo(
-    title="PAC-ACT+",
-    summary="Our best recipe: a teacher, a faster playback speed, then PPO.",
-    algorithms=(DAGGER, _CHUNK_PPO_PLUS),
-    colour="#009e73",
 )
 STEP_PPO = MethodInfo(
     title="Step-wise PPO",

@@ -1,4 +1,4 @@
-"""The actor's distribution over decisions: a playback speed, if that explores, and then c actions given it."""
+"""The actor's distribution over decisions: independent Gaussian noise on each of c actions."""
 
 from typing import NamedTuple
 
@@ -18,11 +18,9 @@ class Decisions(NamedTuple):
     """What the actor chose for n observations."""
 
     means: Tensor
-    """(n, c, d), before any playback speed. beta2 holds these to the pretrained policy's, and leaves the speed free."""
+    """(n, c, d), before any playback speed. beta2 holds these to the pretrained policy's."""
     actions: Tensor
     """(n, c, d), normalised."""
-    log_speeds: Tensor
-    """(n, 1); or (n, 0) if the speed does not explore."""
     log_probabilities: Tensor
 
 
@@ -43,19 +41,12 @@ def starting_sigma(policy: Policy, settings: Posttrain, position_axes: tuple[int
 def decide(actor: Actor, inputs: Inputs, taken: Decisions | None = None) -> Decisions:
     """Sample decisions, or weigh the `taken` ones under the actor as it is now."""
     chunk, log_speed = actor(inputs)
-    explored = chunk.new_empty(len(chunk), 0)
-    log_probability = chunk.new_zeros(())
-    if log_speed is not None and len(actor.speed_log_sigma):
-        sigma = actor.speed_log_sigma.exp()
-        explored = taken.log_speeds if taken else log_speed + sigma * torch.randn_like(log_speed)
-        log_probability = chunk_log_probability(explored[:, None], log_speed[:, None], actor.speed_log_sigma)
-        log_speed = explored
     mean = actor.policy.at_speed(chunk, log_speed, actor.steps)
     actions = taken.actions if taken else mean + actor.log_sigma.exp() * torch.randn_like(mean)
-    log_probability = chunk_log_probability(actions, mean, actor.log_sigma) + log_probability
-    return Decisions(chunk[:, : actor.steps], actions, explored, log_probability)
+    log_probability = chunk_log_probability(actions, mean, actor.log_sigma)
+    return Decisions(chunk[:, : actor.steps], actions, log_probability)
 
 
 def entropy(actor: Actor) -> Tensor:
     """Return the entropy of one decision."""
-    return chunk_entropy(torch.cat([actor.log_sigma.flatten(), actor.speed_log_sigma]))
+    return chunk_entropy(actor.log_sigma)

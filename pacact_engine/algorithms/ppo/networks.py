@@ -1,11 +1,11 @@
-"""PAC-ACT's actor and its critics."""
+"""PAC-ACT's actor and its critic."""
 
 from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
 
-from pacact_engine.core.features import TRUE_STATE, Array
+from pacact_engine.core.features import Array
 from pacact_engine.policies.layers.encoder import ObservationEncoder
 from pacact_engine.policies.network import Inputs
 from pacact_engine.policies.policy import Policy
@@ -16,8 +16,8 @@ _VALUE_WIDTH = 256
 class Actor(nn.Module):
     """ACT without its CVAE encoder, as the mean of a diagonal Gaussian over the first c actions."""
 
-    def __init__(self, policy: Policy, sigma: Array, speed_sigma: float | None, samples_latent: bool) -> None:
-        """`sigma` is each action's starting SD, (c, d), normalised. With `speed_sigma` the speed explores too."""
+    def __init__(self, policy: Policy, sigma: Array, samples_latent: bool) -> None:
+        """`sigma` is each action's starting SD, (c, d), normalised."""
         super().__init__()
         self.policy = policy
         self.model = policy.model
@@ -27,15 +27,10 @@ class Actor(nn.Module):
         self.model.encoder_latent_input_proj.weight.requires_grad_(samples_latent)
         self.log_sigma = nn.Parameter(policy.tensor(sigma).log())
         if policy.config.paced:
-            self.model.pace_head.requires_grad_(speed_sigma is not None)
-        explored = [] if speed_sigma is None else [speed_sigma]
-        self.speed_log_sigma = nn.Parameter(
-            torch.tensor(explored, device=policy.device).log(), bool(explored)
-        )
-        """(1,), or empty if the playback speed does not explore."""
+            self.model.pace_head.requires_grad_(False)
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
-        """The chunk before any playback speed, and the mean of the log of the playback speed, (batch, 1)."""
+        """The chunk before any playback speed, and the log of a paced policy's playback speed, (batch, 1)."""
         size = len(next(iter(inputs.values()))), self.policy.config.network.latent_dim
         latent = torch.randn(size, device=self.policy.device) if self._samples_latent else None
         return self.model.with_speed(inputs, self.steps, latent)
@@ -71,14 +66,3 @@ class Critic(ObservationEncoder):
         if self.decoder is None:
             return self.value_head(memory.mean(dim=1))
         return self.value_head(self.decoder(self.queries, memory, positions, None).flatten(1))
-
-
-class StateCritic(nn.Module):
-    """An MLP on the simulator's true state. Only training uses it, so deployment needs no such state."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.value_head = _value_head(size)
-
-    def forward(self, inputs: Inputs) -> Tensor:
-        return self.value_head(inputs[TRUE_STATE])

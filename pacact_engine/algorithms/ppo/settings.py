@@ -1,6 +1,5 @@
 """The settings of PPO on whole chunks."""
 
-import math
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -43,6 +42,7 @@ class Posttrain(SettingsGroup):
             "schedule": "constant",
             "critic_warmup": 0,
             "gae_lambda": 0.95,
+            "clip": 0.2,
             "beta1": 3,
             "beta2": 2,
             "beta2_reduction": "sum",
@@ -52,7 +52,7 @@ class Posttrain(SettingsGroup):
     }
 
     steps: Count = setting(
-        120_000,
+        400_000,
         "Budget",
         "How much simulation to train on, summed over the environments. The last iteration may go past it.",
         "control steps",
@@ -92,7 +92,7 @@ class Posttrain(SettingsGroup):
     )
     epochs: Count = setting(2, "Epochs", "Passes over each iteration's rollouts.", ge=1, le=64)
     minibatch: Count = setting(
-        128, "Minibatch", "The number of samples in each gradient step.", "chunks", ge=1, le=65_536
+        64, "Minibatch", "The number of samples in each gradient step.", "chunks", ge=1, le=65_536
     )
     actor_learning_rate: Number = setting(
         5e-5, "Actor learning rate", "Adam's learning rate for the policy.", gt=0, le=1e6
@@ -113,7 +113,7 @@ class Posttrain(SettingsGroup):
         "How the actor's learning rate changes. Linear lowers it to zero over the budget.",
     )
     critic_warmup: Count = setting(
-        2,
+        3,
         "Critic warm-up",
         "For this long at the start, only the critic learns.",
         "iterations",
@@ -129,7 +129,7 @@ class Posttrain(SettingsGroup):
         le=1,
     )
     gae_lambda: Number = setting(
-        0.65,
+        0.5,
         "GAE lambda",
         "The lambda of generalised advantage estimation, applied once for each decision.",
         short="λ",
@@ -137,14 +137,14 @@ class Posttrain(SettingsGroup):
         le=1,
     )
     clip: Number = setting(
-        0.2,
+        0.3,
         "PPO clip",
         "PPO's epsilon: how far a whole chunk's probability ratio may move from 1.",
         gt=0,
         le=1,
     )
     beta1: Number = setting(
-        0.3,
+        0.6,
         "beta1",
         "Keeps each update small. It weighs the KL divergence from the last iteration's policy, in the loss.",
         short="β1",
@@ -182,7 +182,7 @@ class Posttrain(SettingsGroup):
         le=20,
     )
     sigma_z_mm: Number = setting(
-        0.2,
+        0.15,
         "Exploration in height",
         "The starting standard deviation of the noise on each action's z.",
         "mm",
@@ -215,7 +215,7 @@ class Posttrain(SettingsGroup):
         le=1e6,
     )
     validations: Count = setting(
-        6,
+        8,
         "Validations",
         "How many times to validate, evenly spread over training. The best of those checkpoints is kept.",
         ge=1,
@@ -253,85 +253,4 @@ class Posttrain(SettingsGroup):
         if self.log_sigma is None and not situation.task.position_axes:
             yield Problem(
                 "posttrain.log_sigma", "is needed on a task that names no position among its actions"
-            )
-
-
-class Plus(SettingsGroup):
-    """What PAC-ACT+ does differently. It takes the rest from the post-training settings."""
-
-    group = "plus"
-    title = "PAC-ACT+"
-
-    budget_share: Number = setting(
-        0.25,
-        "Budget share",
-        "The share of posttrain.steps that PAC-ACT+ spends on PPO, since teaching has used simulation already. "
-        "It spends at least twice the critic's warm-up.",
-        gt=0,
-        le=1,
-    )
-    noise_factor: Number = setting(
-        0.6,
-        "Exploration factor",
-        "Multiplies the exploration noise. At a higher speed, the same noise makes the tool strike harder.",
-        gt=0,
-        le=10,
-    )
-    actor_rate_factor: Number = setting(
-        0.6, "Actor rate factor", "Multiplies posttrain.actor_learning_rate.", gt=0, le=100
-    )
-    state_critic: bool = setting(
-        True,
-        "State critic",
-        "Uses a small critic on the simulator's true state instead of one on the images. Only training needs it.",
-    )
-    critic_learning_rate: Number = setting(
-        1e-3,
-        "State critic's learning rate",
-        "Adam's learning rate for the critic on the true state.",
-        gt=0,
-        le=1e6,
-    )
-    learned_pace: bool = setting(
-        True,
-        "Learned pace",
-        "Lets a small head choose each chunk's playback speed. Otherwise the best fixed speed is kept.",
-    )
-    pace_sigma: Number = setting(
-        0.05,
-        "Pace exploration",
-        "The starting standard deviation of the noise on the log of the playback speed.",
-        gt=0,
-        le=2,
-    )
-    pace_learning_rate: Number = setting(
-        3e-4,
-        "Pace learning rate",
-        "Adam's learning rate for the head that chooses the playback speed.",
-        gt=0,
-        le=1e6,
-    )
-
-    def shortened(self, whole: Posttrain) -> Posttrain:
-        """Return the share of the budget and its validations, but never so little that only the critic would learn."""
-        steps = min(whole.steps, max(round(self.budget_share * whole.steps), 2 * whole.warmup_steps))
-        validations = math.ceil(whole.validations * steps / whole.steps)
-        return whole.model_copy(update={"steps": max(steps, 1), "validations": max(validations, 1)})
-
-    @classmethod
-    def defaults_for(cls, task: TaskInfo) -> dict[str, Any]:
-        return {} if task.has_true_state else {"state_critic": False}
-
-    def unread(self, situation: Situation) -> Reasons:
-        reasons: Reasons = {}
-        if not self.state_critic:
-            reasons |= because("while plus.state_critic is off", "critic_learning_rate")
-        if not self.learned_pace:
-            reasons |= because("while plus.learned_pace is off", "pace_sigma", "pace_learning_rate")
-        return reasons
-
-    def problems(self, situation: Situation) -> Iterator[Problem]:
-        if self.state_critic and not situation.task.has_true_state:
-            yield Problem(
-                "plus.state_critic", "needs the simulator's true state, which this task does not offer"
             )

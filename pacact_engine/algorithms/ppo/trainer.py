@@ -1,16 +1,13 @@
-"""PAC-ACT and PAC-ACT+ as trainers: how each builds its actor and critic, and where it starts."""
+"""PAC-ACT as a trainer: its actor, its critic and their rates."""
 
 from torch import nn
 
 from pacact_engine.algorithms.optimiser import Optimiser
 from pacact_engine.algorithms.ppo.exploration import starting_sigma
-from pacact_engine.algorithms.ppo.networks import Actor, Critic, StateCritic
-from pacact_engine.algorithms.ppo.settings import Plus, Posttrain
+from pacact_engine.algorithms.ppo.networks import Actor, Critic
+from pacact_engine.algorithms.ppo.settings import Posttrain
 from pacact_engine.algorithms.ppo.update import ChunkPPO
-from pacact_engine.algorithms.speedup.settings import Pace
-from pacact_engine.algorithms.speedup.trainer import choose_speed
 from pacact_engine.algorithms.training import Iteration, Trainer, Training
-from pacact_engine.evaluation.selection import SimulatorSelector
 
 _OUTPUT_LAYER = ("model.action_head.", "model.decoder.norm.")
 
@@ -35,7 +32,7 @@ class PacAct(Trainer):
 
     def __init__(self, training: Training) -> None:
         super().__init__(training)
-        self.settings = settings = self._own_settings()
+        self.settings = settings = training.recipe.of(Posttrain)
         self.budget = settings.steps
         self.validations = settings.validations
         self.collector = training.collector(settings.environments, settings.horizon, settings.patience)
@@ -52,13 +49,10 @@ class PacAct(Trainer):
         device = self.policy.device.type.upper()
         training.context.log(f"Training in {settings.environments} environments, on the {device}")
 
-    def _own_settings(self) -> Posttrain:
-        return self.training.recipe.of(Posttrain)
-
     def _actor(self) -> Actor:
         policy = self.training.start.trainable_copy(self.settings.chunk_steps)
         sigma = starting_sigma(policy, self.settings, self.training.task.position_axes)
-        return Actor(policy, sigma, None, self.settings.actor_samples_latent)
+        return Actor(policy, sigma, self.settings.actor_samples_latent)
 
     def _optimiser(
         self, module: nn.Module, rate: float, rate_factors: dict[str, float] | None = None
@@ -85,41 +79,3 @@ class PacAct(Trainer):
         )
         self._iterations.value += 1
         return Iteration(rollout.experience.steps, rollout.experience.metrics | metrics)
-
-
-class PacActPlus(PacAct):
-    """Starts at a faster playback speed, which it goes on learning, and may have a critic on the true state."""
-
-    @property
-    def _plus(self) -> Plus:
-        return self.training.recipe.of(Plus)
-
-    def _own_settings(self) -> Posttrain:
-        return self._plus.shortened(super()._own_settings())
-
-    def _actor(self) -> Actor:
-        policy = self.training.start.trainable_copy(self.settings.chunk_steps, paced=True)
-        sigma = self._plus.noise_factor * starting_sigma(
-            policy, self.settings, self.training.task.position_axes
-        )
-        speed_sigma = self._plus.pace_sigma if self._plus.learned_pace else None
-        return Actor(policy, sigma, speed_sigma, self.settings.actor_samples_latent)
-
-    def _actor_optimiser(self, actor: Actor) -> Optimiser:
-        rate = self._plus.actor_rate_factor * self.settings.actor_learning_rate
-        factors = dict.fromkeys(_OUTPUT_LAYER, self.settings.head_rate_factor)
-        if self._plus.learned_pace:
-            factors["model.pace_head."] = self._plus.pace_learning_rate / rate
-        return self._optimiser(actor, rate, factors)
-
-    def _critic_optimiser(self) -> Optimiser:
-        if not self._plus.state_critic:
-            return super()._critic_optimiser()
-        critic = StateCritic(self.collector.state_size).to(self.policy.device)
-        return self._optimiser(critic, self._plus.critic_learning_rate)
-
-    def begin(self, selector: SimulatorSelector) -> None:
-        if self.training.start.config.paced:
-            super().begin(selector)
-        else:
-            choose_speed(selector, self.training.recipe.of(Pace).speeds, with_margin=True)

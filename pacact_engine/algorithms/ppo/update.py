@@ -16,7 +16,7 @@ from pacact_engine.algorithms.ppo.exploration import Decisions, decide, entropy
 from pacact_engine.algorithms.ppo.losses import actor_loss, drift
 from pacact_engine.algorithms.ppo.networks import Actor
 from pacact_engine.algorithms.ppo.settings import Posttrain
-from pacact_engine.core.features import TRUE_STATE, Array, Observation
+from pacact_engine.core.features import Array, Observation
 from pacact_engine.policies.network import Inputs
 
 _DIVERGED_KL = 1e6
@@ -56,11 +56,7 @@ class ChunkPPO:
         return Rollout(experience, Decisions(*map(torch.cat, zip(*made, strict=True))))
 
     def _inputs(self, experience: Experience, rows: Array) -> Inputs:
-        observations = experience.observations_at(rows)
-        inputs = self.actor.policy.inputs(observations)
-        if TRUE_STATE in observations:
-            inputs[TRUE_STATE] = self.actor.policy.tensor(observations[TRUE_STATE])
-        return inputs
+        return self.actor.policy.inputs(experience.observations_at(rows))
 
     def _minibatches(self, rows: Array) -> list[Array]:
         return np.array_split(rows, max(1, round(len(rows) / self._settings.minibatch)))
@@ -130,8 +126,6 @@ class ChunkPPO:
         tensor, decisions = self.actor.policy.tensor, rollout.decisions
         advantages, returns, metrics = self.targets(rollout)
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        if decisions.log_speeds.numel():
-            metrics["ppo/pace"] = decisions.log_speeds.mean().exp().item()
         logged = defaultdict(list)
         for _ in range(self._settings.epochs):
             for rows in self._minibatches(rng.permutation(len(advantages))):

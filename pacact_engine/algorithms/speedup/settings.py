@@ -7,7 +7,7 @@ from pacact_engine.spec.groups import Changes, SettingsGroup
 
 
 class Pace(SettingsGroup):
-    """Playing ACT's chunks faster. Fast ACT does only this, and PAC-ACT+ does it before PPO."""
+    """The control `act-fast`, which only plays ACT's chunks faster."""
 
     group = "pace"
     title = "Playback speed"

@@ -1,7 +1,6 @@
 """Choosing, on validation, the fixed speed at which to play a policy's chunks."""
 
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import Any
 
 from pacact_engine.algorithms.speedup.settings import Pace
@@ -10,34 +9,15 @@ from pacact_engine.evaluation.selection import SimulatorSelector, Validated, ran
 from pacact_engine.policies.playback import top_speed
 
 
-def _with_margin(safe: dict[float, int]) -> float:
-    """Return the fastest speed whose force-safe successes are at their best, and are so at the next one up too."""
-    best = [speed for speed in sorted(safe) if safe[speed] == max(safe.values())]
-    return max(
-        (speed for speed, faster in pairwise(sorted(safe)) if {speed, faster} <= set(best)), default=best[0]
-    )
-
-
-def choose_speed(selector: SimulatorSelector, speeds: Iterable[float], with_margin: bool = False) -> float:
-    """Try each fixed speed, and make the best of them the candidate at step 0.
-
-    A few dozen episodes cannot tell 100% from 97%, hence `with_margin`. That search starts from the top, where
-    episodes are shortest, and stops at two speeds in a row that never fail.
-    """
+def choose_speed(selector: SimulatorSelector, speeds: Iterable[float]) -> float:
+    """Try each fixed speed, and make the best of them the candidate at step 0."""
     config, head = selector.policy.config, selector.policy.model.pace_head
     limit = top_speed(config.network.chunk_size, config.executed_steps)
     tried: dict[float, Validated] = {}
-    safe: dict[float, int] = {}
     for speed in sorted({min(speed, limit) for speed in speeds}, reverse=True):
         head.fix(speed)
         tried[speed] = selector.run(f"speed {speed:g}")
-        safe[speed] = tried[speed].measures["force_safe_successes"]
-        if with_margin and list(safe.values())[-2:] == [tried[speed].measures["episodes"]] * 2:
-            break
-    if with_margin and max(safe.values()):
-        chosen = _with_margin(safe)
-    else:
-        chosen = max(tried, key=lambda speed: rank(tried[speed].measures))
+    chosen = max(tried, key=lambda speed: rank(tried[speed].measures))
     head.fix(chosen)
     selector.context.log(f"Chose speed {chosen:g}")
     selector.consider(0, tried[chosen])

@@ -125,16 +125,9 @@ def import_job(found: Found, name: str, renaming: Renaming | None = None) -> Sta
     `renaming` gives our name for a key, by its own. openpi's usual names in a dataset need none.
     """
     facts, policy = _facts_and_policy(found, renaming or {})
-    return job_with_facts(found.kind, name, found.digest, facts, policy)
-
-
-def job_with_facts(
-    kind: Kind, name: str, digest: str, facts: dict[str, Any], policy: str | None = None
-) -> StageJob:
-    """Return the import of content with this digest, of which `facts` is all that plans need to know."""
     name = "".join(filter(str.isprintable, " ".join(name.split())))
     job = StageJob(
-        stage=kind,
+        stage=found.kind,
         task=OFFLINE,
         task_version=1,
         policy=policy,
@@ -145,6 +138,6 @@ def job_with_facts(
         salt="",
         chunk_size=facts.get("chunk_size"),
         episode_seeds=(),
-        arguments={"name": name[:100] or kind, "digest": digest, **facts},
+        arguments={"name": name[:100] or found.kind, "digest": found.digest, **facts},
     )
     return stamped(job)

@@ -62,5 +62,11 @@ class ACT(ObservationEncoder, ChunkNetwork):
     ) -> tuple[Tensor, Tensor | None]:
         if not self.config.paced:
             return self(inputs, latent, steps), None
+        chunk, log_speed, _ = self.with_summary(inputs, latent)
+        return chunk, log_speed
+
+    def with_summary(self, inputs: Inputs, latent: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """Return a paced policy's K actions, the log of their speed, and the mean of the encoder's tokens."""
         memory, positions = self.encode(inputs, latent)
-        return self._decode(memory, positions, None), self.pace_head(memory.mean(dim=1))
+        summary = memory.mean(dim=1)
+        return self._decode(memory, positions, None), self.pace_head(summary), summary

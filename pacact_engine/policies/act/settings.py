@@ -19,7 +19,16 @@ INPUT_SETTINGS = ("act.actions", "act.tip_history", "act.observation_steps")
 """What every policy's pretraining reads, since they say what it sees and predicts."""
 ENCODER_SETTINGS = tuple(
     f"act.{name}"
-    for name in ("backbone", "width", "heads", "feedforward", "encoder_layers", "pre_norm", "dropout")
+    for name in (
+        "backbone",
+        "camera_tokens",
+        "width",
+        "heads",
+        "feedforward",
+        "encoder_layers",
+        "pre_norm",
+        "dropout",
+    )
 )
 """What a policy reads if its network is built on `ObservationEncoder`."""
 
@@ -38,6 +47,7 @@ class Act(PolicySettings):
             "ensemble_decay": 0.01,
             "actions": "absolute",
             "backbone": "resnet18",
+            "camera_tokens": "grid",
             "width": 256,
             "heads": 8,
             "feedforward": 3200,
@@ -99,6 +109,12 @@ class Act(PolicySettings):
         "Backbone",
         "The image encoder: three convolutions trained from scratch, or ResNet-18 with ImageNet weights.",
     )
+    camera_tokens: Annotated[Literal["one", "grid"], AnyCase] = setting(
+        "one",
+        "Camera tokens",
+        "Whether a camera's whole feature map becomes one token, or each of its cells does, as in the ACT paper. "
+        "On small images, one token trains faster and locates objects more precisely.",
+    )
     width: Count = setting(
         64,
         "Width",
@@ -151,7 +167,7 @@ class Act(PolicySettings):
         if not situation.task.arm:
             reasons |= because("on a task without an arm's kinematics", "tip_history")
         if not situation.has_images:
-            reasons |= because("without cameras", "backbone")
+            reasons |= because("without cameras", "backbone", "camera_tokens")
         if not self.cvae_layers:
             reasons |= because("while act.cvae_layers is 0", "latent_size", "pretrain.kl_weight")
         return reasons

@@ -72,6 +72,7 @@ class FactObjective(Objective):
         change = batch.actions.new_zeros(len(rows), 3, 0, 0)
         if camera:
             future = source.chunks.inputs[camera][source.chunks.later(rows, self._steps)]
+            future = source.chunks.augment({camera: future})[camera]
             change = frame_of(self.policy.image(camera, future) - batch.inputs[camera])
         without_loss = torch.full_like(batch.padding, not source.is_imitated)
         return batch._replace(padding=without_loss), Outcome(

@@ -17,8 +17,14 @@ class ObservationEncoder(nn.Module):
         super().__init__()
         self.config = config
         network, width = config.network, config.network.dim_model
+        self._has_grids = network.camera_tokens == "grid"
         if config.cameras:
             self.backbone = make_backbone(network)
+        if not self._has_grids:
+            self.encoder_camera_input_proj = nn.ModuleList(
+                nn.Linear(self._feature_count(camera), width) for camera in config.cameras
+            )
+        elif config.cameras:
             self.encoder_img_feat_input_proj = nn.Conv2d(self.backbone.channels, width, 1)
         self.encoder = Encoder(network, network.n_encoder_layers)
         self.encoder_latent_input_proj = nn.Linear(network.latent_dim, width)
@@ -27,10 +33,18 @@ class ObservationEncoder(nn.Module):
         if config.environment_size:
             self.encoder_env_state_input_proj = nn.Linear(config.environment_size, width)
         vectors = 1 + bool(config.state_size) + bool(config.environment_size)
+        if not self._has_grids:
+            vectors += len(config.cameras)
         self.encoder_1d_feature_pos_embed = nn.Embedding(vectors, width)
-        if config.cameras and config.observation_steps > 1:
+        if self._has_grids and config.cameras and config.observation_steps > 1:
             self.encoder_age_embed = nn.Embedding(config.observation_steps, width)
         self._grids: dict[tuple[torch.Size, torch.device], Tensor] = {}
+
+    @torch.no_grad()
+    def _feature_count(self, camera: str) -> int:
+        """Return how many numbers the backbone makes of one of a camera's images."""
+        height, width = (size // self.config.shrink.get(camera, 1) for size in self.config.inputs[camera][:2])
+        return self.backbone(torch.zeros(1, 3, height, width)).numel()
 
     def _grid(self, features: Tensor) -> Tensor:
         key = features.shape[1:], features.device
@@ -42,7 +56,11 @@ class ObservationEncoder(nn.Module):
     def _feature_maps(self, images: list[Tensor]) -> list[Tensor]:
         if len(images) > 1 and len({image.shape for image in images}) == 1:
             return list(self._feature_maps([torch.cat(images)])[0].chunk(len(images)))
-        return [self.encoder_img_feat_input_proj(self.backbone(image)) for image in images]
+        return [self._feature_map(image) for image in images]
+
+    def _feature_map(self, images: Tensor) -> Tensor:
+        features = self.backbone(images)
+        return self.encoder_img_feat_input_proj(features) if self._has_grids else features
 
     def tokens(self, inputs: Inputs, latent: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Return (batch, tokens, width) encoder inputs and their (tokens, width) positions. No latent means zero."""
@@ -54,6 +72,11 @@ class ObservationEncoder(nn.Module):
         if self.config.environment_size:
             vectors.append(self.encoder_env_state_input_proj(inputs[ENVIRONMENT_STATE]))
         maps = self._feature_maps([inputs[camera] for camera in self.config.cameras])
+        if not self._has_grids:
+            for project_camera, features in zip(self.encoder_camera_input_proj, maps, strict=True):
+                # In the order of the channels-last memory, which needs no copy.
+                vectors.append(project_camera(features.permute(0, 2, 3, 1).flatten(1)))
+            return torch.stack(vectors, dim=1), self.encoder_1d_feature_pos_embed.weight
         if maps and self.config.observation_steps > 1:
             # Every camera's tokens have the same positions, so a past frame is marked by its age.
             ages = [split_key(camera)[1] for camera in self.config.cameras]

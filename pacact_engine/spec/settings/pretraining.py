@@ -1,7 +1,7 @@
 """Settings that the pretraining and sampling of any policy read."""
 
 from collections.abc import Iterator
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pacact_engine.core.errors import Problem
 from pacact_engine.spec.fields import (
@@ -12,6 +12,9 @@ from pacact_engine.spec.fields import (
     setting,
 )
 from pacact_engine.spec.groups import Changes, Reasons, SettingsGroup, Situation, because
+
+if TYPE_CHECKING:
+    from pacact_engine.spec.task_info import TaskInfo
 
 
 class Pretrain(SettingsGroup):
@@ -68,7 +71,7 @@ class Pretrain(SettingsGroup):
         le=0.5,
     )
     validations: Count = setting(
-        1,
+        8,
         "Validations",
         "How many times to validate, evenly spread over training. The best of those checkpoints is kept.",
         ge=1,
@@ -79,6 +82,43 @@ class Pretrain(SettingsGroup):
         if situation.imported_dataset:
             return {}
         return because("without an imported dataset", "held_out")
+
+
+class Augment(SettingsGroup):
+    """Random changes to the images that a policy trains on, in pretraining and in post-training."""
+
+    group = "augment"
+    title = "Image augmentation"
+    presets: ClassVar[Changes] = {"paper": {"brightness": 0, "colour": 0, "shift": 0}}
+
+    brightness: Number = setting(
+        0.25,
+        "Brightness",
+        "Each colour image is multiplied by a factor between 1 / (1 + this) and 1 + this.",
+        ge=0,
+        le=3,
+    )
+    colour: Number = setting(
+        0.05, "Colour", "Each of its three channels is then multiplied in the same way.", ge=0, le=1
+    )
+    shift: Number = setting(
+        0.02,
+        "Shift",
+        "Each image is moved by up to this share of its height and its width: by whole pixels, and by up to "
+        "one at least.",
+        ge=0,
+        le=0.25,
+    )
+
+    @classmethod
+    def defaults_for(cls, task: "TaskInfo") -> dict[str, Any]:
+        # A task that can move its cameras does so instead, which is finer than a whole pixel.
+        return {"shift": 0} if "randomise.camera_shift_mm" in task.implements else {}
+
+    def unread(self, situation: Situation) -> Reasons:
+        if situation.has_images:
+            return {}
+        return because("without cameras", *Augment.model_fields)
 
 
 class Failures(SettingsGroup):

@@ -27,11 +27,11 @@ Protocol = Literal["completion", "force"]
 
 
 class Validation(SettingsGroup):
-    """Episodes on which checkpoints are chosen."""
+    """Episodes on which checkpoints are chosen. They are randomised as training episodes are."""
 
     group = "validation"
     title = "Validation"
-    presets: ClassVar[Changes] = {"smoke": {"episodes": 2, "horizon": 80}}
+    presets: ClassVar[Changes] = {"smoke": {"episodes": 2, "horizon": 80}, "paper": {"stall_steps": 0}}
 
     episodes: Count = setting(50, "Episodes", "The number of episodes in each validation.", ge=1, le=1000)
     horizon: Count = setting(
@@ -40,6 +40,15 @@ class Validation(SettingsGroup):
         "A validation episode times out after this long. By default it is the task's own horizon.",
         "control steps",
         ge=1,
+        le=10_000,
+    )
+    stall_steps: Count = setting(
+        60,
+        "Stall limit",
+        "A validation episode fails after this long without getting further than it has been, which saves "
+        "simulating it to the horizon. With 0 it never does. Tests have no such limit.",
+        "control steps",
+        ge=0,
         le=10_000,
     )
     first_seed: Count = setting(
@@ -55,9 +64,12 @@ class Validation(SettingsGroup):
         return {"horizon": task.horizon} if task.implementation else {}
 
     def unread(self, situation: Situation) -> Reasons:
-        if self.horizon <= situation.task.horizon:
-            return {}
-        return because(f"above the task's own horizon of {situation.task.horizon}", "horizon")
+        reasons: Reasons = {}
+        if self.horizon > situation.task.horizon:
+            reasons |= because(f"above the task's own horizon of {situation.task.horizon}", "horizon")
+        if "progress_mm" not in situation.task.signal_names:
+            reasons |= because("on a task without the signal progress_mm", "stall_steps")
+        return reasons
 
 
 class Condition(Disturbances):

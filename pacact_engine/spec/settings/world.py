@@ -1,13 +1,29 @@
 """Settings of the scene, its demonstrations and its disturbances."""
 
-from typing import Annotated, ClassVar, Literal
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
+from pacact_engine.core.errors import Problem
 from pacact_engine.spec.fields import MAX_SEED, AnyCase, Count, Number, setting
 from pacact_engine.spec.groups import Changes, Reasons, SettingsGroup, Situation, because
+
+if TYPE_CHECKING:
+    from pacact_engine.spec.task_info import TaskInfo
 
 IMAGE_DISTURBANCES = ("lighting_scale", "image_noise")
 DELAYS = ("observation_delay_steps", "action_delay_steps")
 """Wrappers apply these two kinds to any task. The other disturbances are a task's own to apply."""
+
+_USUAL = {"camera_shift_mm": 2.5, "camera_turn_deg": 1.25}
+"""What `quick` trains with, on a task that can move its cameras. It varies the lighting on every task."""
+_NOMINAL = {
+    "position_range_mm": 20,
+    "part_height_mm": 0,
+    "camera_shift_mm": 0,
+    "camera_turn_deg": 0,
+    "lighting_scale": 1,
+}
+_LEAST_LIGHTING = 0.25
 
 
 class Scene(SettingsGroup):
@@ -97,10 +113,14 @@ class Demos(SettingsGroup):
 
 
 class Disturbances(SettingsGroup):
-    """Disturbs demonstrations and post-training. Each episode draws a strength between the default and this value."""
+    """Disturbs demonstrations, post-training and validation. Each episode draws a strength up to this value.
+
+    Draws fall to both sides of nominal: a factor lies between this and 1 / this, and a height between plus and minus.
+    """
 
     group = "randomise"
     title = "Randomisation"
+    presets: ClassVar[Changes] = {"smoke": _NOMINAL, "paper": _NOMINAL}
 
     position_range_mm: Number = setting(
         20.0,
@@ -157,6 +177,16 @@ class Disturbances(SettingsGroup):
     action_delay_steps: Count = setting(
         0, "Action delay", "Each action is executed this much later.", "control steps", ge=0, le=20
     )
+
+    @classmethod
+    def defaults_for(cls, task: "TaskInfo") -> dict[str, Any]:
+        offered = {name: value for name, value in _USUAL.items() if f"{cls.group}.{name}" in task.implements}
+        return offered | {"lighting_scale": 1.7} if task.implementation else {}
+
+    def problems(self, situation: Situation) -> Iterator[Problem]:
+        if self.lighting_scale < _LEAST_LIGHTING:
+            message = f"must be at least {_LEAST_LIGHTING}, since training draws up to 1 / this too"
+            yield Problem("randomise.lighting_scale", message)
 
     def unread(self, situation: Situation) -> Reasons:
         own = [name for name in Disturbances.model_fields if name not in (*IMAGE_DISTURBANCES, *DELAYS)]

@@ -27,8 +27,9 @@ SQUARE = TaskInfo(
     settings={
         "act": {"chunk_size": 16, "replan_steps": 4},
         "pretrain": LONGER_TRAINING["pretrain"] | {"early_share": 0.1},
-        "teaching": LONGER_TRAINING["teaching"]
-        | {
+        "teaching": {
+            "steps": 140_000,
+            "weak_factor": 1,
             "approach_share": 0,
             "top_speed": 1.5,
             "noise_xy_mm": 2.5,
@@ -36,12 +37,11 @@ SQUARE = TaskInfo(
             "teacher_width": 256,
             "teacher_updates": 8000,
         },
-        "plus": LONGER_TRAINING["plus"],
         "diffusion": {"replan_steps": 4},
         "fact": {"replan_steps": 4},
         "pace": {"speeds": [1, 1.25, 1.5]},
         "posttrain": {"horizon": 400, "chunk_steps": 4, "sigma_z_mm": 0.8},
-        "reward": {"progress": 0.008, "force": 0.002, "success": 1.0},
+        "reward": {"progress": 0.008, "force": 0.002, "success": 2.0},
     },
     paper_settings={"posttrain": {"log_sigma": -3, "chunk_steps": 8}},
     **ON_OUR_ARM,

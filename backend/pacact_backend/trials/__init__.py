@@ -1,1 +1,0 @@
-"""Trials of a checkpoint on a real robot."""
