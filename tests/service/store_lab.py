@@ -74,10 +74,9 @@ class StoreLab:
         with self.database.write() as session:
             return lifecycle.claim(session, "worker", ["cpu", ON_DEMAND], 60)
 
-    def _write_output(self, claim, weights):
+    def write_output(self, claim, folder, weights):
         job = StageJob.model_validate(claim.description)
-        folder = files.attempt_folder(self.home, claim.job_id, claim.attempt)
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
         contents = {}
         if STAGES[job.stage].trains:
             contents = {"policy/config.json": CONFIG, WEIGHTS: weights, "metrics.jsonl": b""}
@@ -95,7 +94,8 @@ class StoreLab:
 
     def finish(self, claim, weights=b"weights"):
         problem = attempts.prepare(self.database, claim)
-        result = None if problem else self._write_output(claim, weights)
+        folder = files.attempt_folder(self.home, claim.job_id, claim.attempt)
+        result = None if problem else self.write_output(claim, folder, weights)
         with self.database.write() as session:
             job = lifecycle.held(session, claim)
             if result:

@@ -44,11 +44,15 @@ def once_before(monkeypatch, module, name, action):
     monkeypatch.setattr(module, name, interrupted)
 
 
-def upload(lab):
+def zipped_dataset():
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for path in (DATA / "dataset_v3").rglob("*.*"):
             archive.write(path, path.relative_to(DATA))
-    return lab.client.post(f"{API}/imports", content=packed.getvalue()).json()["id"]
+    return packed.getvalue()
+
+
+def upload(lab):
+    return lab.client.post(f"{API}/imports", content=zipped_dataset()).json()["id"]
 
 
 def contents(folder):
