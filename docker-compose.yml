@@ -14,6 +14,13 @@ x-environment: &environment
   PGPASSWORD: ${POSTGRES_PASSWORD:?Set it in .env, for example to the output of openssl rand -hex 24}
   PACACT_BROKER_URL: redis://:${REDIS_PASSWORD:?Set it in .env, for example to the output of openssl rand -hex 24}@redis:6379/0
   PACACT_LOG_FORMAT: json
+  # These are passed on if .env sets them.
+  PACACT_STORE_URL:
+  PACACT_STORE_CACHE_GB:
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+  AWS_ENDPOINT_URL:
+  AWS_REGION:
 
 x-after-migration: &after-migration
   migrate: {condition: service_completed_successfully}
@@ -58,6 +65,33 @@ services:
       interval: 5s
       retries: 12
 
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    profiles: [s3]
+    restart: unless-stopped
+    logging: *logging
+    # Without keys SeaweedFS would let anyone in. Its other parts ask for none, so they stay on the loopback address.
+    entrypoint: [sh, -c]
+    command:
+      - >-
+        : "$${AWS_ACCESS_KEY_ID:?Set it in .env}" "$${AWS_SECRET_ACCESS_KEY:?Set it in .env}";
+        exec weed server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.peers=none -master.telemetry=false
+        -master.volumeSizeLimitMB=1024 -volume.max=0 -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
+    environment:
+      AWS_ACCESS_KEY_ID:
+      AWS_SECRET_ACCESS_KEY:
+    volumes: ["s3:/data"]
+    ports: ["${PACACT_S3_BIND:-127.0.0.1}:8333:8333"]
+    # The first check makes the bucket. By the second, a new server is old enough to take files.
+    healthcheck:
+      test:
+        - CMD-SHELL
+        - >-
+          echo s3.bucket.list | weed shell -master=127.0.0.1:9333 | grep -w pacact ||
+          { echo s3.bucket.create -name pacact | weed shell -master=127.0.0.1:9333; false; }
+      interval: 10s
+      retries: 12
+
   migrate:
     <<: *pacact
     build: {context: ., target: web}
@@ -66,6 +100,7 @@ services:
     environment: *environment
     depends_on:
       postgres: {condition: service_healthy}
+      s3: {condition: service_healthy, required: false}
 
   web:
     <<: *pacact
@@ -104,3 +139,4 @@ services:
 volumes:
   data:
   postgres:
+  s3:

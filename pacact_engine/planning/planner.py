@@ -152,7 +152,7 @@ class _Planner:
     def _has_its_dataset(self, stored: Stored) -> bool:
         """Return whether a checkpoint comes straight from pretraining, on a dataset that is still stored."""
         source = self.find_stored(stored.job.input or "") if stored.job.stage == "pretrain" else None
-        return source is not None and (source.folder / DATASET).exists()
+        return source is not None and source.fetch(source.folder / DATASET / "meta").parent.exists()
 
     def _from_checkpoint(self, variant: Variant, seed: int) -> _Start:
         stored = find_checkpoint(self.spec, variant.index, seed, self.find_stored)

@@ -64,7 +64,9 @@ class BucketLab(Lab):
         self._workers += 1
         self.workers_home = self._folder / f"worker-{self._workers}"
         environment = environment_for(home=self.workers_home, **self.settings) | self.link.variables
-        self.worker = Process([PACACT, "worker"], env=environment, cwd=self._folder, stdout=sys.stderr).start()
+        self.worker = Process(
+            [PACACT, "worker"], env=environment, cwd=self._folder, stdout=sys.stderr
+        ).start()
 
     def replace_machine(self, how):
         """End the worker, lose its disk, and start another with an empty home."""

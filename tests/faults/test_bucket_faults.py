@@ -90,7 +90,9 @@ def test_the_store_is_down_for_longer_than_a_lease(lab):
         refused = lab.api.get("/experiments/1/archive.zip")
         assert (refused.status_code, "The store s3://" in refused.text) == (503, True)
         with pytest.raises(TimeoutError):
-            wait_for(lambda: lab.job(experiment)["state"] != "running", "the lease's end", LEASE_S + 1, every_s=1)
+            wait_for(
+                lambda: lab.job(experiment)["state"] != "running", "the lease's end", LEASE_S + 1, every_s=1
+            )
     finally:
         lab.s3.start()
     lab.check(experiment, attempts=[1], spec=LONG)

@@ -51,7 +51,9 @@ def answers(lab, policy):
         for path in ("/experiments/1/summary", "/experiments/1/replay", f"/jobs/{policy}/log")
     }
     assert [response.status_code for response in shown.values()] == [200] * 3
-    archives = [lab.download(path) for path in ("/experiments/1/archive.zip", f"/jobs/{policy}/checkpoint.zip")]
+    archives = [
+        lab.download(path) for path in ("/experiments/1/archive.zip", f"/jobs/{policy}/checkpoint.zip")
+    ]
     # A manifest holds the files' versions, which are the store's own.
     files = {name: data for one in archives for name, data in one.items() if "manifest" not in name}
     offers = [(job["has_dataset"], job["has_checkpoint"]) for job in lab.show(1)["jobs"]]
@@ -84,7 +86,11 @@ def test_jobs_move_between_machines_and_pages_read_them_from_the_bucket(lab, lin
     link.requests.clear()
     assert lab.work() == ["evaluate"]
     assert not [request for request in link.requests if dataset in request], "A test needs no dataset."
-    assert {name.partition("/")[0] for name in lab.objects(f"jobs/{policy}")} == {"2", "log-1.txt", "log-2.txt"}
+    assert {name.partition("/")[0] for name in lab.objects(f"jobs/{policy}")} == {
+        "2",
+        "log-1.txt",
+        "log-2.txt",
+    }
     assert not {"resume.safetensors", "scratch/part"} & set(lab.objects(f"jobs/{policy}/2"))
 
     link.requests.clear()
@@ -116,13 +122,19 @@ def test_damage_in_the_bucket_is_found_and_mended(lab):
     lab.work()
     lab.store.bucket.write(f"jobs/{policy}/1/{WEIGHTS}", b"WEIGHTS")
     lab.store.bucket.delete([f"jobs/{test}/1/{STEPS}"])
-    assert f"{STEPS} is missing" in lab.client.get(f"{API}/experiments/1/replay?protocol=force").json()["detail"]
+    assert (
+        f"{STEPS} is missing" in lab.client.get(f"{API}/experiments/1/replay?protocol=force").json()["detail"]
+    )
     assert f"{WEIGHTS} has changed" in lab.client.get("/experiments/1").text
     assert doctor.examine(lab.database.settings, doctor.stored_results)[0] == "FAIL"
     lab.resume(1)
     assert lab.work() == ["pretrain", "evaluate"]
-    assert lab.download(f"/jobs/{policy}/checkpoint.zip")[f"checkpoint-{policy}/model.safetensors"] == b"weights"
-    assert [leftover.reason for leftover in cleaning.clean(lab.database)] == ["an attempt that was replaced"] * 2
+    assert (
+        lab.download(f"/jobs/{policy}/checkpoint.zip")[f"checkpoint-{policy}/model.safetensors"] == b"weights"
+    )
+    assert [leftover.reason for leftover in cleaning.clean(lab.database)] == [
+        "an attempt that was replaced"
+    ] * 2
     assert manifests.check(lab.database, [policy, test], thorough=True) == {}
 
 
@@ -146,8 +158,13 @@ def test_a_saved_state_whose_hash_is_wrong_is_not_resumed_from(lab):
     raw = lab.store.bucket._client
     raw.put(key, b"STATE", attributes=raw.get(key).attributes)
     inherited = []
-    lab.attempt(lab.claim(), lambda context: inherited.extend(context.folder.iterdir()) or stop_after()(context))
-    assert (inherited, lab.log) == ([], ["The work of attempt 1 is skipped: resume.safetensors has changed since it was made"])
+    lab.attempt(
+        lab.claim(), lambda context: inherited.extend(context.folder.iterdir()) or stop_after()(context)
+    )
+    assert (inherited, lab.log) == (
+        [],
+        ["The work of attempt 1 is skipped: resume.safetensors has changed since it was made"],
+    )
 
 
 @slow
@@ -174,7 +191,8 @@ def test_an_import_and_an_uploaded_run_go_through_the_bucket(lab, link, tmp_path
             assert contents(context.input) == contents(DATA / "dataset_v3")
             return again.write_output(claim, context.folder, b"")
 
-        assert again.attempt(claim := again.claim(), read_upload).kind == "succeeded"
+        claim = again.claim()
+        assert again.attempt(claim, read_upload).kind == "succeeded"
     lab.client.post(f"{API}/imports/{job_id}/cancel")
     assert lab.objects("uploads") == {}
 
@@ -201,12 +219,18 @@ def test_an_installation_moves_to_a_bucket_and_back(store_url, tmp_path, monkeyp
         (lab.home / "jobs" / policy / "log.txt").write_text("a log\n")
         expected = answers(lab, policy)
         waiting = upload(lab)
-        with monkeypatch.context() as patch, pytest.raises(PacactError, match=r"did not arrive whole.*Nothing has moved"):
+        with (
+            monkeypatch.context() as patch,
+            pytest.raises(PacactError, match=r"did not arrive whole.*Nothing has moved"),
+        ):
             patch.setattr("pacact_backend.store.s3.BucketStore.write", lambda *_: None)
             moving.move(lab.database, store_url)
         assert moving.move(lab.database, store_url).jobs == 4
         # A server that was left running takes no more files.
-        assert f"keeps its files in {store_url}" in lab.client.post(f"{API}/imports", content=zipped_dataset()).text
+        assert (
+            f"keeps its files in {store_url}"
+            in lab.client.post(f"{API}/imports", content=zipped_dataset()).text
+        )
     for name in ("jobs", "uploads"):
         shutil.rmtree(at_home.home / name)
     with pytest.raises(PacactError, match=f"keeps its files in {store_url}"):
@@ -239,14 +263,18 @@ def test_the_commands_move_a_home_of_the_first_release_and_check_it(store_url, t
         assert lab.client.get(f"{API}/datasets/{dataset}").json() == described
         assert not list(lab.store.root.rglob("*.mp4")), "A dataset's page needs none of its videos."
     checks = doctor.all_checks(thorough=True, has_bucket=True)
-    assert [doctor.examine(settings, checks[name])[0] for name in ("database", "store", "results")] == ["ok"] * 3
+    assert [doctor.examine(settings, checks[name])[0] for name in ("database", "store", "results")] == [
+        "ok"
+    ] * 3
     environment = os.environ | {"PACACT_STORE_URL": store_url}
     assert "Removed 0 folders" in pacact("clean", "--home", home, env=environment).stdout
     assert "Unset PACACT_STORE_URL" in pacact("store", "move", "home", "--home", home, env=environment).stdout
     assert "copied 0.0 MB" in pacact("store", "move", store_url, "--home", home).stdout
 
 
-def test_a_bucket_and_a_database_that_do_not_belong_together_are_refused(lab, store_url, tmp_path, monkeypatch):
+def test_a_bucket_and_a_database_that_do_not_belong_together_are_refused(
+    lab, store_url, tmp_path, monkeypatch
+):
     with pytest.raises(PacactError, match="belongs to another database"):
         open_database(Settings(home=tmp_path / "other", store_url=store_url))
     with pytest.raises(PacactError, match="holds no pacact installation"):

@@ -3,14 +3,21 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import httpx2
 import psycopg
 import pytest
 
+from pacact_backend.db.migrate import open_database
+from pacact_backend.settings import Settings
+from pacact_backend.upkeep import doctor
+from tests.buckets import KEYS, free_ports, remove_sockets
 from tests.samples import pacact, tiny
 from tests.servers import Process, Server, client, free_port, postgres, program, redis_process
 
@@ -18,13 +25,13 @@ ROOT = Path(__file__).parents[2]
 SECRETS = {"POSTGRES_PASSWORD": "a/b@c:d 50%", "REDIS_PASSWORD": "0123456789abcdef"}
 
 
-def compose(**variables):
+def compose(profile="gpu", **variables):
     command = [
         program("docker-compose"),
         "--env-file",
         os.devnull,
         "--profile",
-        "gpu",
+        profile,
         "config",
         "--format",
         "json",
@@ -76,7 +83,8 @@ def test_the_services_commands_run_an_experiment_with_no_torch_in_the_web_proces
         )
 
     def options(name):
-        environment = os.environ | {key: local(value) for key, value in services[name]["environment"].items()}
+        given = services[name]["environment"]
+        environment = os.environ | {key: local(value) for key, value in given.items() if value is not None}
         environment |= {
             "PACACT_HOME": str(tmp_path / "data"),
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
@@ -121,3 +129,45 @@ def test_the_services_commands_run_an_experiment_with_no_torch_in_the_web_proces
     assert [entry["outcome"] for entry in entries if "outcome" in entry] == ["succeeded"] * 3
     assert [(entry["user"], entry["status"]) for entry in entries if "path" in entry] == [("owner", 201)]
     assert not any(secret in str(entries) + examined.stdout for secret in (*SECRETS.values(), token))
+
+
+@pytest.mark.slow
+def test_the_s3_profile_serves_a_bucket_only_to_its_keys(tmp_path, monkeypatch):
+    given = KEYS | {"PACACT_STORE_URL": "s3://pacact/lab", "AWS_ENDPOINT_URL": "http://s3:8333"}
+    services = json.loads(compose("s3", **SECRETS, **given).stdout)["services"]
+    for name in ("migrate", "web", "worker"):
+        assert services[name]["environment"].items() >= given.items()
+    s3 = services["s3"]
+    assert [port["host_ip"] for port in s3["ports"]] == ["127.0.0.1"]
+
+    program("weed")
+    ports = free_ports("master", "volume", "filer", "s3")
+    script = (
+        s3["command"][0].replace("$$", "$").replace("0.0.0.0", "127.0.0.1").replace("/data", str(tmp_path))
+    )
+    command = [*s3["entrypoint"], " ".join([script, *(f"{name}={port}" for name, port in ports.items())])]
+    check = s3["healthcheck"]["test"][1].replace(
+        "9333", f"{ports['-master.port']}.{ports['-master.port.grpc']}"
+    )
+    environment = os.environ | s3["environment"]
+    without_key = subprocess.run(
+        command, env=environment | {"AWS_SECRET_ACCESS_KEY": ""}, capture_output=True, text=True, timeout=20
+    )
+    assert without_key.returncode and "AWS_SECRET_ACCESS_KEY" in without_key.stderr
+
+    def healthy():
+        time.sleep(int(s3["healthcheck"]["interval"].removesuffix("s")))
+        return subprocess.run(["sh", "-c", check], capture_output=True, timeout=30).returncode == 0
+
+    for name, value in (KEYS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['-s3.port']}"}).items():
+        monkeypatch.setenv(name, value)
+    settings = Settings(home=tmp_path / "home", store_url=given["PACACT_STORE_URL"])
+    with ExitStack() as stack:
+        stack.callback(remove_sockets, ports)
+        stack.enter_context(Process(command, healthy, signal.SIGKILL, env=environment, cwd=tmp_path))
+        open_database(settings)
+        assert doctor.examine(settings, doctor.bucket)[0] == "ok"
+        anonymous = httpx2.get(
+            f"{os.environ['AWS_ENDPOINT_URL']}/pacact/lab/installation-id", trust_env=False
+        )
+        assert anonymous.status_code == 403

@@ -79,7 +79,12 @@ def test_a_saved_state_is_sent_last_and_is_no_newer_than_the_other_files(tmp_pat
     (tmp_path / "v-steps.parquet").write_bytes(bytes(bucket.PART_BYTES + 1))
     sender = Sender(Mock(upload=upload), tmp_path, "1")
     sender.send_progress()
-    assert list(sent) == ["1/v-steps.parquet", "1/metrics.jsonl", "1/v-episodes.parquet", "1/resume.safetensors"]
+    assert list(sent) == [
+        "1/v-steps.parquet",
+        "1/metrics.jsonl",
+        "1/v-episodes.parquet",
+        "1/resume.safetensors",
+    ]
     assert sent["1/resume.safetensors"] == b"old"
     sent.clear()
     sender.send_progress()
@@ -111,7 +116,9 @@ def test_without_keys_no_client_is_made(monkeypatch, absent):
     client.assert_not_called()
 
 
-@pytest.mark.parametrize("url", ["lab/pacact", "gs://lab", "s3://key:secret@lab", "s3://lab/../x", "s3://lab//x"])
+@pytest.mark.parametrize(
+    "url", ["lab/pacact", "gs://lab", "s3://key:secret@lab", "s3://lab/../x", "s3://lab//x"]
+)
 def test_a_store_url_that_is_not_a_bucket_is_refused(monkeypatch, url):
     monkeypatch.setenv("PACACT_STORE_URL", url)
     with pytest.raises(PacactError, match=r"PACACT_STORE_URL: .*s3://bucket/prefix") as refusal:
