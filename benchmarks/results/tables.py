@@ -274,8 +274,8 @@ def provenance(studies: list[Study]) -> str:
             tested.outputs.plan.jobs[tested.run.last_job].recipe.evaluation.first_seed for tested in tests
         ]
         sentences.append(
-            f"Training seeds {_listed(seed for study in studies if study.found for seed in study.seeds)}, "
-            f"each tested on {_listed(tested.rows[0]['episodes'] for tested in tests)} episodes "
+            f"The training seeds are {_listed(seed for study in studies if study.found for seed in study.seeds)}. "
+            f"Each policy was tested on {_listed(tested.rows[0]['episodes'] for tested in tests)} episodes "
             f"from seed {_listed(first_seeds)}."
         )
         sentences.append(

@@ -104,7 +104,7 @@ def test_a_few_updates_of_every_stage_at_full_size(tmp_path, monkeypatch):
             "validations": 1,
         },
         "validation": {"episodes": 1, "horizon": 8},
-        "evaluation": {"episodes": 1, "protocols": ["force"]},
+        "evaluation": {"episodes": 1, "protocols": ["force"], "conditions": []},
     }
     run = run_locally(raw, tmp_path / "run")
     outputs = run.outputs()
