@@ -95,13 +95,30 @@ def test_ppo_fails_it_with_its_advantages_negated(untrained, tmp_path, monkeypat
 
 def test_dagger_teaches_a_policy_that_cannot_and_its_steps_are_the_teachers(untrained, tmp_path):
     teaching = {"steps": 2000, "environments": 16, "teacher_updates": 400, "epochs": 4, "learning_rate": 1e-2}
-    run = post_trained(untrained, tmp_path, "pac-act-plus", teaching=teaching)
+    run = post_trained(untrained, tmp_path, "dagger", teaching=teaching)
     outputs = run.outputs()
     taught = outputs.results[run.plan.runs[1].jobs["teach"]]
     assert taught["validation"]["successes"] >= 18
-    assert (
-        outputs.rows[1]["teacher_steps"] == taught["environment_steps"] < outputs.rows[1]["environment_steps"]
+    assert outputs.rows[1]["teacher_steps"] == outputs.rows[1]["environment_steps"] >= 2000
+
+
+@pytest.mark.parametrize("state_critic", [True, False])
+def test_pac_act_plus_solves_the_task_from_reward_alone(untrained, tmp_path, state_critic):
+    shared = {
+        key: PPO[key] for key in ("environments", "epochs", "log_sigma", "gae_lambda", "gamma", "beta1")
+    }
+    run = post_trained(
+        untrained,
+        tmp_path,
+        "pac-act-plus",
+        teaching={"steps": 0},
+        posttrain=shared | {"steps": 4000, "minibatch": 128, "actor_learning_rate": 5e-4},
+        plus={"state_critic": state_critic, "critic_updates": 20, "noise_factor": 1},
     )
+    start, trained = run.outputs().rows
+    assert start["successes"] <= 2
+    assert trained["successes"] >= 18
+    assert trained["teacher_steps"] == 0
 
 
 class Scripted(Trainer):

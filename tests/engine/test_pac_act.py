@@ -8,9 +8,8 @@ import torch
 from pacact_engine.algorithms.collector import Collector
 from pacact_engine.algorithms.optimiser import DivergenceError, Optimiser
 from pacact_engine.algorithms.ppo.advantages import chunk_advantages
-from pacact_engine.algorithms.ppo.exploration import decide
 from pacact_engine.algorithms.ppo.losses import actor_loss, chunk_entropy, chunk_log_probability, drift
-from pacact_engine.algorithms.ppo.trainer import PacAct, PacActPlus
+from pacact_engine.algorithms.ppo.trainer import PacAct
 from pacact_engine.policies.normalisation import Scale
 from pacact_engine.policies.playback import play_back
 from pacact_engine.spec.tasks import TASKS
@@ -20,12 +19,9 @@ from tests.samples import make_policy, random_observation, training_of
 SETTINGS = {"chunk_steps": 4, "minibatch": 8, "actor_learning_rate": 1e-4, "environments": 4, "horizon": 14}
 
 
-def trainer(act, plus=None, **changes):
-    """PAC-ACT from `act`, or with `plus` PAC-ACT+."""
+def trainer(act, **changes):
     raw = {"task": "contour", "scene": {"image_size_px": 32}, "posttrain": SETTINGS | changes}
-    if plus is None:
-        return PacAct(training_of(act, raw | {"methods": ["pac-act"]}))
-    return PacActPlus(training_of(act, raw | {"methods": ["pac-act-plus"], "plus": plus}))
+    return PacAct(training_of(act, raw | {"methods": ["pac-act"]}))
 
 
 def advantages(rewards, values, next_values, executed=(2, 2), terminal=(0, 0), ended=(0, 0)):
@@ -110,7 +106,7 @@ def test_the_first_actor_output_equals_acts_and_sigma_is_in_millimetres():
     spread = act.physical(mean + actor.log_sigma.detach().exp(), observation) - act.physical(
         mean, observation
     )
-    expected = [0.8, 0.8, 0.2]
+    expected = [0.8, 0.8, 0.15]
     np.testing.assert_allclose(1e3 * spread, np.broadcast_to(expected, spread.shape), rtol=1e-4)
 
 
@@ -162,7 +158,6 @@ def test_the_first_ratio_is_one_everything_learns_and_the_baseline_never_moves(t
     idle = {
         "model.encoder_latent_input_proj.weight",
         "model.decoder.layers.0.norm1.weight",
-        "speed_log_sigma",
     }
     assert set(actor) - changed(method.actor, actor) == idle
     assert set(critic) - changed(method.critic, critic) == {"encoder_latent_input_proj.weight"}
@@ -254,33 +249,6 @@ def test_a_fixed_pace_executes_every_second_action_of_act_in_physical_units():
     np.testing.assert_allclose(fast.predict(observation, 3), act.predict(observation, 3), atol=1e-7)
     fast.model.pace_head.fix(2.0)
     np.testing.assert_allclose(fast.predict(observation, 3), act.predict(observation, 6)[:, 1::2], atol=1e-7)
-
-
-def test_the_pace_is_one_more_gaussian_coordinate():
-    act = make_policy()
-    actor = trainer(act, {"pace_sigma": 0.2}).ppo.actor
-    actor.model.pace_head.fix(1.25)
-    inputs = act.inputs(random_observation(act, 500))
-    taken = decide(actor, inputs)
-    assert (taken.log_speeds.mean().item(), taken.log_speeds.std().item()) == pytest.approx(
-        (math.log(1.25), 0.2), abs=0.03
-    )
-    means = actor.policy.at_speed(actor(inputs)[0], taken.log_speeds, 4)
-    of_actions = torch.distributions.Normal(means, actor.log_sigma.exp()).log_prob(taken.actions).sum((1, 2))
-    of_pace = torch.distributions.Normal(math.log(1.25), 0.2).log_prob(taken.log_speeds[:, 0])
-    torch.testing.assert_close(taken.log_probabilities, of_actions + of_pace)
-
-
-def test_plus_starts_at_a_ratio_of_one_learns_its_pace_and_deploys_without_the_true_state(training):
-    _, collector, rng = training
-    act = make_policy(size_px=32)
-    method = trainer(act, {}).ppo
-    before = deepcopy(method.actor.state_dict())
-    metrics = method.update(method.collect(collector, 4), rng, 1.0, lambda: None)
-    assert metrics["ppo/first_log_ratio"] < 1e-3
-    assert {"speed_log_sigma", "model.pace_head.0.weight"} <= changed(method.actor, before)
-    assert method.actor.policy.config.inputs == act.config.inputs
-    assert [name for name in method.critic.state_dict() if not name.startswith("value_head")] == []
 
 
 def test_the_ablations_and_the_papers_log_sigma(training):

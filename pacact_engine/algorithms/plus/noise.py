@@ -33,14 +33,19 @@ def ramps(steps: int, count: int) -> Array:
 class ChunkNoise:
     """Converts between drifts, in standard deviations, and changes to a policy's normalised (c, d) actions."""
 
-    def __init__(self, policy: Policy, sigma: Array, ramp_count: int) -> None:
-        """`sigma` is each coordinate's physical standard deviation at the chunk's end, (d,)."""
+    def __init__(self, policy: Policy, sigma: Array, ramp_count: int, motion_share: float = 0.0) -> None:
+        """`sigma` is each coordinate's physical standard deviation at the chunk's end, (d,), if it does not move.
+
+        One that moves is noisier, by `motion_share` of its motion. So a descent through the air explores by
+        millimetres in height, and a slide along a surface by tenths.
+        """
         config = policy.config
         steps = config.executed_steps
         scale = policy.action_scale(steps)
         self._mean = policy.tensor(scale.mean.copy())
         self._std = policy.tensor(scale.std.copy())
         self._sigma = policy.tensor(sigma)
+        self._motion_share = motion_share
         self._adds = torch.tensor(config.increments or (False,) * config.action_size, device=policy.device)
         self._ramps = policy.tensor(ramps(steps, ramp_count))
         self._inverse = torch.linalg.pinv(self._ramps)
@@ -57,15 +62,24 @@ class ChunkNoise:
         """Add up the coordinates that are increments, so that all of (..., c, d) are places along the path."""
         return torch.where(self._adds, actions.cumsum(dim=-2), actions)
 
-    def change(self, drifts: Tensor) -> Tensor:
+    def _moves(self, path: Tensor) -> Tensor:
+        """Return how far a (..., c, d) path has moved at each step."""
+        return torch.where(self._is_absolute, path - path[..., :1, :], path)
+
+    def sigma(self, actions: Tensor) -> Tensor:
+        """Return the (..., 1, d) physical standard deviations for (..., c, d) normalised actions."""
+        motion = self._moves(self._path(actions * self._std + self._mean))[..., -1:, :]
+        return torch.hypot(self._sigma, self._motion_share * motion)
+
+    def change(self, drifts: Tensor, sigma: Tensor) -> Tensor:
         """Return the (..., c, d) change in normalised actions that (..., ramps, d) drifts make."""
-        path = self._ramps @ drifts * self._sigma
+        path = self._ramps @ drifts * sigma
         strides = path.diff(dim=-2, prepend=torch.zeros_like(path[..., :1, :]))
         return torch.where(self._adds, strides, path) / self._std
 
-    def drifts(self, change: Tensor) -> tuple[Tensor, Tensor]:
+    def drifts(self, change: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor]:
         """Return the drifts that come nearest to a change, and the (..., c, d) rest, both in standard deviations."""
-        path = self._path(change * self._std) / self._sigma
+        path = self._path(change * self._std) / sigma
         drifts = self._inverse @ path
         return drifts, path - self._ramps @ drifts
 
@@ -77,7 +91,7 @@ class ChunkNoise:
         """
         path = self._path(actions * self._std + self._mean)
         places = path[..., self._waypoints, :]
-        moves = torch.where(self._is_absolute, places - path[..., :1, :], places)
+        moves = self._moves(path)[..., self._waypoints, :]
         coarse = (places - self._centre) / self._reach
         fine = torch.tanh(moves / (_FINE_SIGMAS * self._sigma))
         return torch.cat([coarse.flatten(-2), fine.flatten(-2)], dim=-1)

@@ -34,6 +34,13 @@ class Plus(SettingsGroup):
         gt=0,
         le=10,
     )
+    motion_noise: Number = setting(
+        0.07,
+        "Exploration with motion",
+        "A coordinate that moves within a chunk gets further noise, of this share of its motion.",
+        ge=0,
+        le=1,
+    )
     final_noise: Number = setting(
         0.4,
         "Final exploration",

@@ -91,7 +91,7 @@ class PacActPlus(Trainer):
         steps = self._shared.chunk_steps
         normalised = starting_sigma(self.policy, self._shared, self.training.task.position_axes)
         sigma = self._plus.noise_factor * normalised[-1] * self.policy.action_scale(steps).std[-1]
-        return ChunkNoise(self.policy, sigma, self._plus.noise_ramps)
+        return ChunkNoise(self.policy, sigma, self._plus.noise_ramps, self._plus.motion_noise)
 
     def _replay_capacity(self) -> int:
         rollout = self._shared.environments * self._shared.rollout_chunks

@@ -77,7 +77,8 @@ class ActorUpdate:
     def noisy(self, chunk: Tensor, log_speed: Tensor, draws: Tensor, size: float) -> Tensor:
         """Return the (n, c, d) normalised actions that n chunks give with these draws."""
         played = self._actor.played(chunk, log_speed + size * self._plus.pace_sigma * draws[:, -1:])
-        return played + size * self._noise.change(draws[:, :-1].unflatten(1, self._noise.shape))
+        drifts = draws[:, :-1].unflatten(1, self._noise.shape)
+        return played + self._noise.change(drifts, size * self._noise.sigma(played))
 
     @torch.no_grad()
     def _scored(
@@ -101,7 +102,7 @@ class ActorUpdate:
     ) -> tuple[Tensor, dict[str, Tensor]]:
         chunk, log_speed, summary = self._actor(observation)
         change = self._actor.played(chunk, old.log_speed) - old.actions
-        drifts, rest = self._noise.drifts(change / size)
+        drifts, rest = self._noise.drifts(change, size * self._noise.sigma(old.actions))
         speed_change = (log_speed - old.log_speed) / (size * self._plus.pace_sigma)
         moved = torch.cat([drifts.flatten(1), speed_change], dim=1)
 
