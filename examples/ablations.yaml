@@ -1,8 +1,9 @@
-# The paper's four ablations, and step-wise PPO, all from one ACT and with one budget.
+# The paper's four ablations, and step-wise PPO, all from one weak ACT and with one budget.
 name: ablations
 task: contour
 evaluation: {first_seed: 6000000}
-pretrain: {updates: 2500, validations: 2}
+demos: {episodes: 10}
+posttrain: {steps: 154000, validations: 20}
 methods:
   - act
   - pac-act

@@ -6,4 +6,4 @@ seeds: [22, 32, 42]
 evaluation: {first_seed: 6000000}
 pretrain: {updates: 8000}
 teaching: {steps: 600000, epochs: 3, validations: 3}
-plus: {budget_share: 1}
+posttrain: {steps: 120000}

@@ -105,6 +105,10 @@ class Collector:
         """The length of the task's true state."""
         return self._task.true_state(self._all[:1]).shape[1]
 
+    def action_bounds(self) -> tuple[Array, Array] | None:
+        """Return the lowest and the highest action, if the task gives them."""
+        return self._task.action_bounds()
+
     def _stops(self, transition: Transition) -> Array:
         ids = transition.ids
         return (

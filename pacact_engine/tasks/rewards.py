@@ -66,7 +66,7 @@ TOUCH = RewardInfo(
     title="Touch",
     summary="Rewards each milestone that is reached in order.",
     unit="per milestone",
-    weight=0.1,
+    weight=1.0,
     signals=("new_milestones",),
     term=f"{__name__}:touch",
 )
@@ -83,7 +83,7 @@ SUCCESS = RewardInfo(
 )
 TIME = RewardInfo(
     title="Time",
-    summary="Penalises every step. By default it cancels the progress reward at the demonstrator's speed.",
+    summary="Penalises every step.",
     unit="per step",
     weight=0.05,
     term=f"{__name__}:time",
@@ -92,7 +92,7 @@ OFF_PATH = RewardInfo(
     title="Off the path",
     summary="Penalises the distance from the reference path, after the first touch.",
     unit="per mm",
-    weight=0.05,
+    weight=0.03,
     signals=("off_path_mm",),
     term=f"{__name__}:off_path",
 )
@@ -108,7 +108,7 @@ FORCE = RewardInfo(
     title="Force",
     summary="Penalises the part of each step's peak force that is above the force threshold.",
     unit="per N",
-    weight=0.01,
+    weight=0.02,
     signals=("peak_force_n",),
     settings=ForceThreshold,
     term=f"{__name__}:force",

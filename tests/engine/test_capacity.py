@@ -63,7 +63,7 @@ def test_jobs_that_another_folder_provides_are_no_rivals():
 
 
 def test_a_job_has_the_same_threads_in_every_shard_that_needs_it():
-    plan = plan_of(methods=["act", "pac-act", "pac-act-plus"], seeds=[1, 2, 3])
+    plan = plan_of(methods=["act", "pac-act", "pac-act-plus"], seeds=[1, 2, 3], posttrain={"steps": 120_000})
     second, third = (allot_threads(plan, Shard(number, 4), Machine(8, 64 * GB), ()) for number in (2, 3))
     # The second shard has another training beside this one. The third, left to itself, would give it all eight.
     common = plan.runs[3].jobs["pretrain"]

@@ -189,8 +189,8 @@ def test_every_accepted_change_changes_what_the_jobs_write(tmp_path, method):
         ({"validation": {"horizon": 700}}, "validation.horizon", "horizon of 600"),
         (
             {
-                "posttrain": {"steps": 9000},
-                "methods": [{"method": "pac-act", "overrides": {"posttrain": {"steps": 10_000}}}],
+                "posttrain": {"steps": 19_000},
+                "methods": [{"method": "pac-act", "overrides": {"posttrain": {"steps": 20_000}}}],
             },
             "posttrain.steps",
             "because pac-act overrides it",
@@ -219,7 +219,22 @@ def test_a_refusal_says_why_the_setting_has_no_effect(raw, field, reason):
 def test_a_spec_that_the_first_release_printed_stays_valid_and_means_the_same(printed):
     stored = read_json(printed)
     spec = resolve(stored["printed"])
-    assert spec == resolve(stored["meant"])
+    meant = resolve(stored["meant"])
+    assert (spec.methods, spec.sweep, spec.seeds) == (meant.methods, meant.sweep, meant.seeds)
+    assert {path: spec.value(path) for path in meant.given} == {
+        path: meant.value(path) for path in meant.given
+    }
+    # What its jobs read stays as it was printed, though the preset has changed since.
+    values = spec.dump()
+    for group, key in (path.split(".") for path in settings_read(spec)):
+        if key in stored["printed"].get(group, {}) and spec.value(f"{group}.{key}") != meant.value(
+            f"{group}.{key}"
+        ):
+            assert values[group][key] == stored["printed"][group][key] or key == "conditions"
+    if "augment.brightness" in settings_read(spec):
+        assert (spec.augment.brightness, spec.act.camera_tokens) == (0, "grid")
+    if "randomise.lighting_scale" in settings_read(spec):
+        assert spec.randomise.lighting_scale == 1
     assert resolve(spec.dump()) == spec
 
 

@@ -19,8 +19,10 @@ from pacact_engine.spec.resolve import resolve
 EVERY_STAGE = {"collect", "pretrain", "teach", "posttrain", "evaluate"}
 
 
-def contour_jobs():
-    return make_plan(resolve({"task": "contour", "methods": ["pac-act-plus"]})).jobs
+def contour_jobs(teaching_steps=0):
+    return make_plan(
+        resolve({"task": "contour", "methods": ["pac-act-plus"], "teaching": {"steps": teaching_steps}})
+    ).jobs
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +37,9 @@ def engine_copy(tmp_path_factory):
         ("tasks/metal_touch/geometry.py", "TOLERANCE_MM = 2.0", "TOLERANCE_MM = 3.0", EVERY_STAGE),
         ("tasks/metal_touch/__init__.py", "horizon=600", "horizon=500", EVERY_STAGE),
         (
-            "algorithms/ppo/settings.py",
-            "2 * whole.warmup_steps",
-            "3 * whole.warmup_steps",
+            "algorithms/plus/settings.py",
+            "2 * shared.warmup_steps",
+            "3 * shared.warmup_steps",
             {"posttrain", "evaluate"},
         ),
         ("algorithms/dagger/teacher.py", "_RATE = 5e-3", "_RATE = 1e-3", {"teach", "posttrain", "evaluate"}),
@@ -57,14 +59,14 @@ def engine_copy(tmp_path_factory):
 def test_an_edit_redoes_exactly_the_stages_that_run_that_code(
     engine_copy, monkeypatch, file, old, new, redone
 ):
-    before = contour_jobs()
+    before = contour_jobs(9000)
     monkeypatch.setattr(fingerprint, "ENGINE", engine_copy)
     (engine_copy / "tasks/a_new_task.py").write_text("SIZE = 1\n")
     text = (engine_copy / file).read_text()
     assert old in text
     (engine_copy / file).write_text(text.replace(old, new, 1))
     try:
-        assert {job.stage for job_id, job in contour_jobs().items() if job_id not in before} == redone
+        assert {job.stage for job_id, job in contour_jobs(9000).items() if job_id not in before} == redone
     finally:
         (engine_copy / file).write_text(text)
 

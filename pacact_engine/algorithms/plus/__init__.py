@@ -16,6 +16,7 @@ from pacact_engine.spec.groups import BaseRecipe, because
 _ONLY_OF_PAC_ACT = (
     "head_rate_factor",
     "critic_learning_rate",
+    "gae_lambda",
     "beta2",
     "beta2_reduction",
     "entropy_weight",

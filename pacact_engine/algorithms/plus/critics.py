@@ -69,6 +69,7 @@ class Critics:
     ) -> None:
         self._shared = shared
         self._updates = plus.critic_updates
+        self._value_lambda = plus.value_lambda
         self._device = device
         self.value = Critic(state_size, 128).to(device)
         self.advantage = Critic(state_size + action_size, 192).to(device)
@@ -126,7 +127,7 @@ class Critics:
         rows = self._transitions.latest(_VALUE_ITERATIONS * self._rollout)
         states = self._tensor(rows["states"])
         for _ in range(2):
-            advantages, values = self._advantages(rows, self._shared.gae_lambda)
+            advantages, values = self._advantages(rows, self._value_lambda)
             returns = advantages + values
             metrics.setdefault("ppo/explained_variance", explained_variance(values[newest], returns[newest]))
             batches = rng.integers(len(returns), size=(max(1, self._updates // 4), _BATCH))

@@ -6,6 +6,8 @@ standard normal numbers z: (ramps, d) drifts, and one for the log of the playbac
 """
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,11 +35,18 @@ def ramps(steps: int, count: int) -> Array:
 class ChunkNoise:
     """Converts between drifts, in standard deviations, and changes to a policy's normalised (c, d) actions."""
 
-    def __init__(self, policy: Policy, sigma: Array, ramp_count: int, motion_share: float = 0.0) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        sigma: Array,
+        ramp_count: int,
+        motion_share: float = 0.0,
+        limits: Sequence[Any] | None = None,
+    ) -> None:
         """`sigma` is each coordinate's physical standard deviation at the chunk's end, (d,), if it does not move.
 
         One that moves is noisier, by `motion_share` of its motion. So a descent through the air explores by
-        millimetres in height, and a slide along a surface by tenths.
+        millimetres in height, and a slide along a surface by tenths. `limits` are the lowest and the highest action.
         """
         config = policy.config
         steps = config.executed_steps
@@ -46,6 +55,10 @@ class ChunkNoise:
         self._std = policy.tensor(scale.std.copy())
         self._sigma = policy.tensor(sigma)
         self._motion_share = motion_share
+        # Actions that are measured from the tip do not say where they end up.
+        if limits is None or config.relative_actions:
+            limits = np.full(len(sigma), -np.inf), np.full(len(sigma), np.inf)
+        self._low, self._high = (policy.tensor(np.array(limit)) for limit in limits)
         self._adds = torch.tensor(config.increments or (False,) * config.action_size, device=policy.device)
         self._ramps = policy.tensor(ramps(steps, ramp_count))
         self._inverse = torch.linalg.pinv(self._ramps)
@@ -83,13 +96,18 @@ class ChunkNoise:
         drifts = self._inverse @ path
         return drifts, path - self._ramps @ drifts
 
+    def beyond_limits(self, actions: Tensor) -> Tensor:
+        """Return how far (..., c, d) normalised actions lie outside the task's limits, in standard deviations."""
+        physical = actions * self._std + self._mean
+        return (physical - physical.clamp(self._low, self._high).detach()) / self._sigma
+
     def features(self, actions: Tensor) -> Tensor:
         """Describe (..., c, d) normalised actions to a critic, by a few places along their path.
 
         Each place comes twice: on the scale of the motion, and squashed on the scale of the noise, which resolves
         a small press or lift.
         """
-        path = self._path(actions * self._std + self._mean)
+        path = self._path((actions * self._std + self._mean).clamp(self._low, self._high))
         places = path[..., self._waypoints, :]
         moves = self._moves(path)[..., self._waypoints, :]
         coarse = (places - self._centre) / self._reach

@@ -28,21 +28,21 @@ class Plus(SettingsGroup):
         le=1,
     )
     noise_factor: Number = setting(
-        1.8,
+        1.3,
         "Exploration factor",
         "Multiplies the exploration noise. The product is the noise's size at the end of a chunk.",
         gt=0,
         le=10,
     )
     motion_noise: Number = setting(
-        0.07,
+        0.1,
         "Exploration with motion",
         "A coordinate that moves within a chunk gets further noise, of this share of its motion.",
         ge=0,
         le=1,
     )
     final_noise: Number = setting(
-        0.4,
+        0.3,
         "Final exploration",
         "The noise shrinks evenly over training, to this share of its starting size.",
         gt=0,
@@ -59,6 +59,17 @@ class Plus(SettingsGroup):
     actor_rate_factor: Number = setting(
         20.0, "Actor rate factor", "Multiplies posttrain.actor_learning_rate.", gt=0, le=100
     )
+    step_factor: Number = setting(
+        2.0,
+        "Step factor",
+        "Multiplies posttrain.clip and divides posttrain.beta1. A critic's scores are less noisy than returns, so "
+        "each update can go further.",
+        ge=1,
+        le=10,
+    )
+    value_lambda: Number = setting(
+        0.3, "Value lambda", "The lambda of the returns that the value critic is fitted to.", ge=0, le=1
+    )
     state_critic: bool = setting(
         True,
         "State critic",
@@ -68,7 +79,7 @@ class Plus(SettingsGroup):
     state_loss: Number = setting(
         0.5,
         "State loss",
-        "The weight of a second loss, by which the policy's encoder learns to predict the true state.",
+        "The weight of a second loss, by which the policy's encoder learns to predict the true state from the images.",
         ge=0,
         le=100,
     )
@@ -92,7 +103,7 @@ class Plus(SettingsGroup):
         le=10_000,
     )
     start_speed: Speed = setting(
-        2.5,
+        2.75,
         "Starting speed",
         "The playback speed at which training starts. A checkpoint that has a speed already keeps its own.",
     )
@@ -134,6 +145,8 @@ class Plus(SettingsGroup):
         reasons: Reasons = {}
         if not self.state_critic:
             reasons |= because("while plus.state_critic is off", "state_loss")
+        if not situation.has_images:
+            reasons |= because("without cameras", "state_loss")
         if PROGRESS not in situation.task.signal_names:
             reasons |= because(f"on a task without the signal {PROGRESS}", "stall_steps")
         if situation.starts_paced:

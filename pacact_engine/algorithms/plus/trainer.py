@@ -58,7 +58,7 @@ class PacActPlus(Trainer):
             rng=self._playing_rng,
         )
 
-        predicts_state = plus.state_critic and plus.state_loss
+        predicts_state = plus.state_critic and plus.state_loss and training.start.config.cameras
         self.actor = Actor(self.new_policy(), self.collector.state_size if predicts_state else 0)
         self.policy = self.actor.policy
         self.policy.model.pace_head.requires_grad_(plus.learned_pace)
@@ -91,7 +91,10 @@ class PacActPlus(Trainer):
         steps = self._shared.chunk_steps
         normalised = starting_sigma(self.policy, self._shared, self.training.task.position_axes)
         sigma = self._plus.noise_factor * normalised[-1] * self.policy.action_scale(steps).std[-1]
-        return ChunkNoise(self.policy, sigma, self._plus.noise_ramps, self._plus.motion_noise)
+        limits = self.collector.action_bounds() or self.training.task.action_limits
+        if not limits and (own := self.policy.config.limits) and own.actions:
+            limits = own.actions.low, own.actions.high
+        return ChunkNoise(self.policy, sigma, self._plus.noise_ramps, self._plus.motion_noise, limits)
 
     def _replay_capacity(self) -> int:
         rollout = self._shared.environments * self._shared.rollout_chunks

@@ -1,5 +1,6 @@
 """The actor's update in PAC-ACT+: PPO's clipped surrogate, over noisy chunks that the advantage critic scores."""
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from pacact_engine.algorithms.plus.noise import ChunkNoise
 from pacact_engine.algorithms.plus.settings import Plus
 from pacact_engine.algorithms.ppo.settings import Posttrain
 from pacact_engine.core.features import Array, Observation
+from pacact_engine.policies.playback import top_speed
 
 _CANDIDATES = 16
 """The noisy chunks that are scored for each observation. They come in opposite pairs."""
@@ -97,20 +99,30 @@ class ActorUpdate:
         advantages = scores - scores.mean(dim=1, keepdim=True)
         return _Scored(self._actor.played(chunk, log_speed), log_speed, draws, advantages)
 
+    def _excess(self, actions: Tensor, log_speed: Tensor) -> Tensor:
+        """Return the penalty on means beyond their limits, where noise changes nothing and they would be lost."""
+        config = self._actor.policy.config
+        log_top_speed = math.log(top_speed(config.network.chunk_size, config.executed_steps))
+        of_speed = (log_speed - log_speed.clamp(0, log_top_speed).detach()) / self._plus.pace_sigma
+        return of_speed.square().mean() + self._noise.beyond_limits(actions).square().mean(dim=(0, 1)).sum()
+
     def _loss(
         self, observation: Observation, states: Tensor, old: _Scored, size: float
     ) -> tuple[Tensor, dict[str, Tensor]]:
         chunk, log_speed, summary = self._actor(observation)
-        change = self._actor.played(chunk, old.log_speed) - old.actions
+        played = self._actor.played(chunk, old.log_speed)
+        change = played - old.actions
         drifts, rest = self._noise.drifts(change, size * self._noise.sigma(old.actions))
         speed_change = (log_speed - old.log_speed) / (size * self._plus.pace_sigma)
         moved = torch.cat([drifts.flatten(1), speed_change], dim=1)
 
-        clip = self._shared.clip
+        clip = self._shared.clip * self._plus.step_factor
+        beta1 = self._shared.beta1 / self._plus.step_factor
         ratio = log_ratios(old.draws, moved).clamp(max=_MAX_LOG_RATIO).exp()
         surrogate = torch.minimum(ratio * old.advantages, ratio.clamp(1 - clip, 1 + clip) * old.advantages)
         kl = 0.5 * moved.square().sum(dim=1).mean()
-        loss = -surrogate.mean() + self._shared.beta1 * kl + _SHAPE_WEIGHT * rest.square().mean()
+        loss = -surrogate.mean() + beta1 * kl + _SHAPE_WEIGHT * rest.square().mean()
+        loss = loss + self._excess(played, log_speed)
         measured = {"ppo/kl": kl, "ppo/clip_fraction": ((ratio - 1).abs() > clip).float().mean()}
         if self._actor.state_head:
             errors = (self._actor.state_head(summary) - states).abs()

@@ -42,7 +42,6 @@ class Posttrain(SettingsGroup):
             "schedule": "constant",
             "critic_warmup": 0,
             "gae_lambda": 0.95,
-            "clip": 0.2,
             "beta1": 3,
             "beta2": 2,
             "beta2_reduction": "sum",
@@ -52,7 +51,7 @@ class Posttrain(SettingsGroup):
     }
 
     steps: Count = setting(
-        400_000,
+        480_000,
         "Budget",
         "How much simulation to train on, summed over the environments. The last iteration may go past it.",
         "control steps",
@@ -129,7 +128,7 @@ class Posttrain(SettingsGroup):
         le=1,
     )
     gae_lambda: Number = setting(
-        0.5,
+        0.65,
         "GAE lambda",
         "The lambda of generalised advantage estimation, applied once for each decision.",
         short="λ",
@@ -137,14 +136,14 @@ class Posttrain(SettingsGroup):
         le=1,
     )
     clip: Number = setting(
-        0.3,
+        0.2,
         "PPO clip",
         "PPO's epsilon: how far a whole chunk's probability ratio may move from 1.",
         gt=0,
         le=1,
     )
     beta1: Number = setting(
-        0.6,
+        0.3,
         "beta1",
         "Keeps each update small. It weighs the KL divergence from the last iteration's policy, in the loss.",
         short="β1",

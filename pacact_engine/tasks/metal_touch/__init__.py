@@ -54,8 +54,8 @@ DIAMOND = _metal_touch(
     # Between its regions the path is free, and a chunk may hold a whole dip and rise.
     settings=LONGER_TRAINING
     | {
-        "reward": {"off_path": 0.01, "touch": 1},
-        "plus": {"noise_ramps": 3, "start_speed": 1.5},
+        "reward": {"off_path": 0.01},
+        "plus": {"noise_ramps": 3, "start_speed": 2.25},
         "posttrain": {"sigma_z_mm": 0.25},
     },
 )
@@ -64,7 +64,11 @@ CROSS = _metal_touch(
     "Slide from the centre to each of the four regions and back.",
     signals=_TRACING_SIGNALS,
     settings=LONGER_TRAINING
-    | {"act": {"tip_history": 6}, "posttrain": {"patience": 150}, "plus": {"start_speed": 1.5}},
+    | {
+        "act": {"tip_history": 6},
+        "posttrain": {"patience": 150},
+        "plus": {"noise_ramps": 3, "start_speed": 2.25},
+    },
     paper_settings={"act": {"tip_history": 0}},
     paper_methods=("act", "pac-act", "pac-act-plus"),
     default_methods=(
