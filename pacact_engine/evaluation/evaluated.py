@@ -35,7 +35,9 @@ class LocalPolicy:
     @contextmanager
     def driver(self, seeds: Array) -> Iterator[Controller]:
         """Give the driver of one batch of episodes. It keeps to the checkpoint's limits, as a robot's would."""
-        driver: Controller = resolve_name(self.policy.info.test_driver)(self.policy, seeds)
+        # A policy's own driver knows its network, and not a correction around it.
+        kind = Controller if self.policy.config.corrected else resolve_name(self.policy.info.test_driver)
+        driver: Controller = kind(self.policy, seeds)
         driver.limits = self._limits
         yield driver
 

@@ -65,6 +65,8 @@ class PolicyConfig(Settings):
     """For each part of an action, whether it adds to a commanded pose. Empty if none does."""
     paced: bool = False
     """If so, a head sets the speed at which each chunk is played."""
+    corrected: bool = False
+    """If so, the network is frozen, and a learnt correction is added to its chunks. That sets their speed too."""
     starts_at_last_timestep: bool = False
     """If so, a network that predicts noise samples as it did in release 0.1.0, from the noisiest timestep."""
     limits: Limits | None = None

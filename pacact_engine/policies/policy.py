@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from pacact_engine.core.features import (
     ACTION,
+    BASE_ACTIONS,
     ENVIRONMENT_STATE,
     STATE,
     Array,
@@ -19,7 +20,8 @@ from pacact_engine.core.features import (
 )
 from pacact_engine.policies.acceleration import Accelerated, accelerate
 from pacact_engine.policies.config import PolicyConfig
-from pacact_engine.policies.network import Inputs
+from pacact_engine.policies.correction import Corrected
+from pacact_engine.policies.network import ChunkNetwork, Inputs
 from pacact_engine.policies.normalisation import Scale, pixel_unit
 from pacact_engine.policies.playback import play_back
 from pacact_engine.spec.catalog import POLICIES
@@ -47,6 +49,17 @@ def action_origin(config: PolicyConfig, observation: Observation) -> Array | flo
     return config.arm.pose(observation[STATE], _library(observation[STATE]))[:, None]
 
 
+def _network(config: PolicyConfig) -> ChunkNetwork:
+    if not config.corrected:
+        network = resolve_name(POLICIES[config.policy].network)(config)
+    elif BASE_ACTIONS in config.inputs:
+        network = Corrected(config, None)
+    else:
+        network = Corrected(config, _network(config.model_copy(update={"corrected": False, "paced": False})))
+    network.config = config
+    return network
+
+
 class Policy:
     """Normalises observations, runs the network, and turns its output into physical actions."""
 
@@ -55,8 +68,7 @@ class Policy:
         self.scales = scales
         self.device = device
         self.info = POLICIES[config.policy]
-        self.model: Any = resolve_name(self.info.network)(config)
-        self.model.config = config
+        self.model: Any = _network(config)
         self.model.to(device, memory_format=torch.channels_last).eval()
         self.sampling = Sampling()
         self._accelerated: Accelerated | None = None
@@ -97,7 +109,7 @@ class Policy:
         return self.tensor((values - library.asarray(mean)) / library.asarray(std))
 
     def inputs(self, observation: Observation) -> Inputs:
-        """Normalise the declared inputs of a batch. Any other key is ignored."""
+        """Normalise the declared inputs of a batch, and for a correction the base's chunk. Other keys are ignored."""
         inputs = {camera: self.image(camera, observation[camera]) for camera in self.config.cameras}
         for name, keys in (
             (STATE, self.config.state_keys),
@@ -105,6 +117,8 @@ class Policy:
         ):
             if keys:
                 inputs[name] = torch.cat([self._vector(key, observation[key]) for key in keys], dim=1)
+        if self.config.corrected and BASE_ACTIONS in observation:
+            inputs[BASE_ACTIONS] = self.normalised(observation[BASE_ACTIONS], observation)
         return inputs
 
     def action_scale(self, steps: int) -> Scale:
@@ -120,7 +134,9 @@ class Policy:
     def normalised(self, actions: Array, observation: Observation) -> Tensor:
         """Turn (n, steps, d) physical actions into the network's."""
         mean, std = self.action_scale(actions.shape[1])
-        return self.tensor((actions - action_origin(self.config, observation) - mean) / std)
+        library = _library(actions)
+        offsets = actions - action_origin(self.config, observation)
+        return self.tensor((offsets - library.asarray(mean.copy())) / library.asarray(std.copy()))
 
     def physical(self, actions: Tensor, observation: Observation) -> Array:
         """Turn the network's (n, steps, d) actions into physical ones."""
@@ -138,9 +154,21 @@ class Policy:
         played = play_back(chunk * std + mean, log_speed.exp(), steps, self.config.increments)
         return (played - mean[:steps]) / std[:steps]
 
+    @property
+    def noise_shape(self) -> tuple[int, int, int]:
+        """Of the noise for one observation, if the policy samples: (candidates, K, d)."""
+        return self.sampling.candidates, self.config.network.chunk_size, self.config.action_size
+
+    def sampled(self, inputs: Inputs, steps: int, noise: Tensor) -> Tensor:
+        """Return the `steps` normalised actions that a policy which samples makes of its noise."""
+        if not self.config.corrected:
+            return self.model.predict(inputs, steps, noise)
+        chunk, log_speed, _ = self.model.with_summary(inputs, noise)
+        return self.at_speed(chunk, log_speed, steps)
+
     def _noise(self, turns: Array) -> Tensor:
         """It follows from the seed and the turn alone, so an episode is the same in any batch, and on any server."""
-        shape = self.sampling.candidates, self.config.network.chunk_size, self.config.action_size
+        shape = self.noise_shape
         drawn = {
             turn: np.random.default_rng([self.sampling.seed, turn]).normal(size=shape) for turn in set(turns)
         }
@@ -153,7 +181,7 @@ class Policy:
         count = len(next(iter(inputs.values())))
         if self.info.samples:
             noise = self._noise(np.zeros(count, np.int64) if turns is None else turns)
-            return self.physical(self.model.predict(inputs, steps, noise), observation)
+            return self.physical(self.sampled(inputs, steps, noise), observation)
         if self._accelerated and count == 1 and steps == self.config.predicted_steps:
             chunk, log_speed = self._accelerated(inputs)
         else:
@@ -178,3 +206,13 @@ class Policy:
             {name: weights.get(name, new) for name, new in copy.model.state_dict().items()}
         )
         return copy
+
+    def with_correction(self, executed_steps: int | None = None) -> "Policy":
+        """Return a trainable copy that is frozen under a correction of 0. One that has a correction keeps it."""
+        copy = self.trainable_copy(executed_steps)
+        if copy.config.corrected:
+            return copy
+        config = copy.config.model_copy(update={"corrected": True, "paced": True})
+        corrected = Policy(config, self.scales, self.device)
+        corrected.model.start_from(copy.model)
+        return corrected

@@ -34,6 +34,8 @@ BUNDLED_POINTS = {
         "act-fast": "pacact_engine.algorithms.speedup:ACT_FAST",
         "act-long": "pacact_engine.algorithms.longer:ACT_LONG",
         "step-ppo": "pacact_engine.algorithms.ppo:STEP_PPO",
+        "residual": "pacact_engine.algorithms.residual:RESIDUAL",
+        "residual-fact": "pacact_engine.algorithms.residual:RESIDUAL_FACT",
         "lerobot": "pacact_engine.policies.in_lerobot.description:LEROBOT",
         "remote": "pacact_engine.interop.openpi:REMOTE",
     },

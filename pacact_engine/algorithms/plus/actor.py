@@ -22,7 +22,10 @@ class Proposal(NamedTuple):
 
 
 class Actor(nn.Module):
-    """A paced ACT. Only the policy is saved, so the state's head costs a deployed policy nothing."""
+    """A paced policy, whose network is an `ObservationEncoder` with a `pace_head` and `with_summary`, as ACT is.
+
+    Only the policy is saved, so the state's head costs a deployed policy nothing.
+    """
 
     def __init__(self, policy: Policy, state_size: int) -> None:
         """With a `state_size` of 0 it predicts no state."""
@@ -37,6 +40,11 @@ class Actor(nn.Module):
 
     def forward(self, observation: Observation) -> Proposal:
         return Proposal(*self.model.with_summary(self.policy.inputs(observation)))
+
+    def summary(self, observation: Observation) -> Tensor:
+        """Return a proposal's summary alone, for which only the encoder runs."""
+        memory, _ = self.model.encode(self.policy.inputs(observation))
+        return memory.mean(dim=1)
 
     def played(self, chunk: Tensor, log_speed: Tensor) -> Tensor:
         """Return the (n, c, d) normalised actions that chunks give at these playback speeds."""

@@ -1,7 +1,7 @@
 """PAC-ACT+'s iterations. The simulator plays one rollout while the networks learn from those before it."""
 
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -31,10 +31,20 @@ _FIRST_FITS = 4
 _LEAST_CRITIC_RATE_SHARE = 0.15
 
 
+class _Rollout(NamedTuple):
+    """One iteration's play. The arrays have a row for each decision."""
+
+    experience: Experience
+    actions: Array
+    """The chunks, as the critics are told them."""
+    extra_inputs: Observation
+
+
 class PacActPlus(Trainer):
     """The policy that plays is always one iteration behind the one that learns, on any number of cores.
 
     The two share nothing while they run, and each has its own generator, so a run repeats and resumes exactly.
+    To train another network in the same way, override `new_policy`, `start_speed` and `extra_inputs`.
     """
 
     rate_settings = "posttrain.actor_learning_rate or plus.critic_learning_rate"
@@ -42,12 +52,12 @@ class PacActPlus(Trainer):
 
     def __init__(self, training: Training) -> None:
         super().__init__(training)
-        self._shared = shared = training.recipe.of(Posttrain)
+        self.shared = shared = training.recipe.of(Posttrain)
         self._plus = plus = training.recipe.of(Plus)
         self.budget = plus.steps(shared)
         self.validations = shared.validations
         self._iterations = 0
-        self._playing_rng = np.random.default_rng(training.rng.integers(2**63))
+        self.playing_rng = np.random.default_rng(training.rng.integers(2**63))
         self._stall_steps = plus.stall_steps if PROGRESS in training.task.signal_names else 0
         self.collector = training.collector(
             shared.environments,
@@ -55,7 +65,7 @@ class PacActPlus(Trainer):
             shared.patience,
             stall_steps=self._stall_steps,
             augmented=False,
-            rng=self._playing_rng,
+            rng=self.playing_rng,
         )
 
         predicts_state = plus.state_critic and plus.state_loss and training.start.config.cameras
@@ -85,11 +95,23 @@ class PacActPlus(Trainer):
 
     def new_policy(self) -> Policy:
         """Return the policy to train, which at first acts as the start does."""
-        return self.training.start.trainable_copy(self._shared.chunk_steps, paced=True)
+        return self.training.start.trainable_copy(self.shared.chunk_steps, paced=True)
+
+    def start_speed(self) -> float:
+        """Return the playback speed at which a start that has none begins to train."""
+        limit = top_speed(self.policy.config.network.chunk_size, self.shared.chunk_steps)
+        return min(self._plus.start_speed, limit)
+
+    def extra_inputs(self, observation: Observation) -> Observation:
+        """Return what the policy sees beside the environments' observations. Draw only from `playing_rng`.
+
+        It is called once for each decision, as that is played, and updates see what it returned.
+        """
+        return {}
 
     def _chunk_noise(self) -> ChunkNoise:
-        steps = self._shared.chunk_steps
-        normalised = starting_sigma(self.policy, self._shared, self.training.task.position_axes)
+        steps = self.shared.chunk_steps
+        normalised = starting_sigma(self.policy, self.shared, self.training.task.position_axes)
         sigma = self._plus.noise_factor * normalised[-1] * self.policy.action_scale(steps).std[-1]
         limits = self.collector.action_bounds() or self.training.task.action_limits
         if not limits and (own := self.policy.config.limits) and own.actions:
@@ -97,30 +119,31 @@ class PacActPlus(Trainer):
         return ChunkNoise(self.policy, sigma, self._plus.noise_ramps, self._plus.motion_noise, limits)
 
     def _replay_capacity(self) -> int:
-        rollout = self._shared.environments * self._shared.rollout_chunks
+        rollout = self.shared.environments * self.shared.rollout_chunks
         row_bytes = sum(int(np.prod(shape)) for shape in self.policy.config.inputs.values())
         return int(np.clip(_REPLAY_BYTES / row_bytes, rollout, _REPLAY_ITERATIONS * rollout))
 
     def begin(self, selector: SimulatorSelector) -> None:
         selector.validate_start(self.training.start)
         if not self.training.start.config.paced:
-            limit = top_speed(self.policy.config.network.chunk_size, self._shared.chunk_steps)
-            self.policy.model.pace_head.fix(min(self._plus.start_speed, limit))
+            self.policy.model.pace_head.fix(self.start_speed())
 
     @torch.no_grad()
-    def _play(self, noise_size: float) -> tuple[Experience, Array]:
-        """Return a rollout, and its chunks as the critics are told them."""
-        played = []
+    def _play(self, noise_size: float) -> _Rollout:
+        played, extras = [], []
 
         def choose(observation: Observation) -> Array:
-            chunk, log_speed, _ = self._player(observation)
-            draws = self.update.draw(self._playing_rng, len(chunk))
+            extras.append(self.extra_inputs(observation))
+            chunk, log_speed, _ = self._player(observation | extras[-1])
+            draws = self.update.draw(self.playing_rng, len(chunk))
             played.append(self.update.noisy(chunk, log_speed, draws, noise_size))
             self.training.context.tick()
             return self.policy.physical(played[-1], observation)
 
-        experience = self.collector.collect(choose, self._shared.rollout_chunks)
-        return experience, self.noise.features(torch.cat(played)).cpu().numpy()
+        experience = self.collector.collect(choose, self.shared.rollout_chunks)
+        actions = self.noise.features(torch.cat(played)).cpu().numpy()
+        extra_inputs = {key: np.concatenate([batch[key] for batch in extras]) for key in extras[0]}
+        return _Rollout(experience, actions, extra_inputs)
 
     @torch.no_grad()
     def _critics_states(self, experience: Experience) -> Array:
@@ -128,11 +151,12 @@ class PacActPlus(Trainer):
         if self._start is None:
             return experience.observations[TRUE_STATE]
         count = len(next(iter(experience.observations.values())))
-        batches = np.array_split(np.arange(count), max(1, count // self._shared.minibatch))
-        summaries = [self._start(experience.observations_at(rows)).summary for rows in batches]
+        batches = np.array_split(np.arange(count), max(1, count // self.shared.minibatch))
+        summaries = [self._start.summary(experience.observations_at(rows)) for rows in batches]
         return torch.cat(summaries).cpu().numpy()
 
-    def _remember(self, experience: Experience, actions: Array) -> None:
+    def _remember(self, rollout: _Rollout) -> None:
+        experience, actions, extra_inputs = rollout
         outcomes = experience.outcomes
         states = self._critics_states(experience)
         self.critics.add(states[: len(actions)], actions, states[experience.next_index.ravel()], outcomes)
@@ -140,16 +164,17 @@ class PacActPlus(Trainer):
         # and would learn to hesitate wherever the view is the same. So it does not learn from stalled chunks.
         stalled = (outcomes.terminal & ~outcomes.success).ravel() & bool(self._stall_steps)
         rows = np.flatnonzero(~stalled | stalled.all())
-        self._observations.add(experience.observations_at(rows) | {_CRITICS_STATE: states[rows]})
+        beside = {key: values[rows] for key, values in (extra_inputs | {_CRITICS_STATE: states}).items()}
+        self._observations.add(experience.observations_at(rows) | beside)
 
     def _batch(self) -> tuple[Observation, Array]:
         rng = self.training.rng
-        rows = self._observations.sample(rng, self._shared.minibatch)
+        rows = self._observations.sample(rng, self.shared.minibatch)
         states = rows.pop(_CRITICS_STATE)
         return augment(rows, self.training.recipe.augment, int(rng.integers(2**63))), states
 
     def _learn(self, share_done: float, noise_size: float) -> dict[str, float]:
-        shared, rng = self._shared, self.training.rng
+        shared, rng = self.shared, self.training.rng
         earlier_updates = self._iterations - max(1, shared.critic_warmup)
         if earlier_updates < 0:
             return {}
@@ -173,23 +198,23 @@ class PacActPlus(Trainer):
             # The simulator stays on this thread, which an OpenGL context may be bound to.
             learning = self._learner.submit(self._learn, share_done, noise_size)
             try:
-                experience, actions = self._play(noise_size)
+                rollout = self._play(noise_size)
             finally:
                 while wait([learning], timeout=1).not_done:
                     self.training.context.tick()
             metrics = learning.result()
         else:
-            experience, actions = self._play(noise_size)
+            rollout = self._play(noise_size)
             metrics = self._learn(share_done, noise_size)
-        self._remember(experience, actions)
+        self._remember(rollout)
         self._iterations += 1
-        return Iteration(experience.steps, experience.metrics | metrics)
+        return Iteration(rollout.experience.steps, rollout.experience.metrics | metrics)
 
     def state_dict(self) -> dict[str, Any]:
         """Return what no other part holds."""
-        return {"iterations": self._iterations, "playing_rng": self._playing_rng.bit_generator.state}
+        return {"iterations": self._iterations, "playing_rng": self.playing_rng.bit_generator.state}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         """Return to a saved state."""
         self._iterations = saved["iterations"]
-        self._playing_rng.bit_generator.state = saved["playing_rng"]
+        self.playing_rng.bit_generator.state = saved["playing_rng"]

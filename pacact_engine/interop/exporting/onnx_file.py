@@ -29,9 +29,7 @@ class _WholePolicy(nn.Module):
         policy, config = self.policy, self.policy.config
         observation: dict[str, Any] = dict(zip(self._names, values, strict=True))
         if policy.info.samples:
-            sampled = self.model.predict(
-                policy.inputs(observation), config.predicted_steps, observation[NOISE]
-            )
+            sampled = policy.sampled(policy.inputs(observation), config.predicted_steps, observation[NOISE])
             chunk = policy.physical(sampled, observation)
         else:
             chunk = policy.predict(observation, config.predicted_steps)
