@@ -12,8 +12,9 @@ from pacact_engine.policies.playback import SpeedHead
 
 _KNOTS = 5
 _HIDDEN = 256
-_LINEAR_GAIN = 8.0
-"""Adam moves every weight about equally far. With this gain, the few linear weights keep up with the MLP's many."""
+MLP_GAIN = 2.5
+LINEAR_GAIN = 16.0
+"""Adam moves every weight about equally far. With these gains, a step moves the chunk about as far as ACT's."""
 
 
 def linear_splines(steps: int, count: int) -> Tensor:
@@ -56,7 +57,7 @@ class Correction(nn.Module):
         at_knots = self.fitting @ chunk
         change = self.mlp(torch.cat([features, at_knots.flatten(1)], dim=1)).view(at_knots.shape)
         linear_change = (self.linear * at_knots[:, None]).sum(dim=2)
-        return self.splines @ (change + _LINEAR_GAIN * linear_change)
+        return self.splines @ (MLP_GAIN * change + LINEAR_GAIN * linear_change)
 
 
 class Corrected(ObservationEncoder, ChunkNetwork):
