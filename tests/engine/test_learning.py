@@ -104,15 +104,14 @@ def test_dagger_teaches_a_policy_that_cannot_and_its_steps_are_the_teachers(untr
 
 @pytest.mark.parametrize("state_critic", [True, False])
 def test_pac_act_plus_solves_the_task_from_reward_alone(untrained, tmp_path, state_critic):
-    shared = {key: PPO[key] for key in ("environments", "epochs", "log_sigma", "gamma", "beta1")}
+    shared = {key: PPO[key] for key in ("environments", "epochs", "log_sigma", "gamma")}
     run = post_trained(
         untrained,
         tmp_path,
         "pac-act-plus",
         teaching={"steps": 0},
-        reward={"success": 0.5},
-        posttrain=shared | {"steps": 4000, "rollout_chunks": 2, "minibatch": 64, "actor_learning_rate": 2e-4},
-        plus={"state_critic": state_critic, "critic_updates": 15, "noise_factor": 1},
+        posttrain=shared | {"steps": 6000, "rollout_chunks": 4, "minibatch": 32, "actor_learning_rate": 2e-4},
+        plus={"state_critic": state_critic, "critic_updates": 20, "noise_factor": 1},
     )
     start, trained = run.outputs().rows
     assert start["successes"] <= 2

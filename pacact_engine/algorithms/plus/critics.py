@@ -24,6 +24,8 @@ _VALUE_ITERATIONS = 8
 _ADVANTAGE_ITERATIONS = 40
 _BATCH = 256
 _VARIANCE_FLOOR = 0.01
+_LEAST_REWARD_SPREAD = 0.5
+"""Smaller rewards are magnified to this standard deviation, or the noise of fitting would hide them."""
 
 
 class Critic(nn.Module):
@@ -70,6 +72,7 @@ class Critics:
         self._shared = shared
         self._updates = plus.critic_updates
         self._value_lambda = plus.value_lambda
+        self._reward_gain = 1.0
         self._device = device
         self.value = Critic(state_size, 128).to(device)
         self.advantage = Critic(state_size + action_size, 192).to(device)
@@ -92,8 +95,10 @@ class Critics:
         return self._tensor(np.hstack([rows["states"], rows["actions"]]))
 
     def whiten(self) -> None:
-        """Fit both critics' whitening to the transitions so far. Call it before they learn."""
+        """Fit both critics' whitening, and the rewards' scale, to the transitions so far. Call it before they learn."""
         rows = self._transitions.latest()
+        if spread := float(rows["rewards"].std()):
+            self._reward_gain = max(1.0, _LEAST_REWARD_SPREAD / spread)
         self.value.whiten_for(self._tensor(rows["states"]))
         self.advantage.whiten_for(self._inputs(rows))
 
@@ -103,7 +108,8 @@ class Critics:
         values, next_values = (
             self.value(self._tensor(rows[name])).cpu().numpy() for name in ("states", "next_states")
         )
-        columns = rows["rewards"], values, next_values, rows["executed"], rows["terminal"], rows["ended"]
+        rewards = self._reward_gain * rows["rewards"]
+        columns = rewards, values, next_values, rows["executed"], rows["terminal"], rows["ended"]
         rewards, by_environment, next_values, executed, terminal, ended = (
             column.reshape(-1, self._shared.environments) for column in columns
         )
@@ -151,6 +157,7 @@ class Critics:
     def state_dict(self) -> dict[str, Any]:
         """Return the weights, the optimisers' moments and the transitions."""
         return {
+            "reward_gain": self._reward_gain,
             "value": self._optimisers[self.value].state_dict(),
             "advantage": self._optimisers[self.advantage].state_dict(),
             "transitions": self._transitions.state_dict(),
@@ -160,4 +167,5 @@ class Critics:
         """Return to a saved state."""
         self._optimisers[self.value].load_state_dict(saved["value"])
         self._optimisers[self.advantage].load_state_dict(saved["advantage"])
+        self._reward_gain = saved["reward_gain"]
         self._transitions.load_state_dict(saved["transitions"])
