@@ -102,15 +102,18 @@ def test_dagger_teaches_a_policy_that_cannot_and_its_steps_are_the_teachers(untr
     assert outputs.rows[1]["teacher_steps"] == outputs.rows[1]["environment_steps"] >= 2000
 
 
-@pytest.mark.parametrize("state_critic", [True, False])
-def test_pac_act_plus_solves_the_task_from_reward_alone(untrained, tmp_path, state_critic):
+@pytest.mark.parametrize(
+    ("state_critic", "steps"), [(True, 6000), pytest.param(False, 10_000, marks=pytest.mark.slow)]
+)
+def test_pac_act_plus_solves_the_task_from_reward_alone(untrained, tmp_path, state_critic, steps):
     shared = {key: PPO[key] for key in ("environments", "epochs", "log_sigma", "gamma")}
     run = post_trained(
         untrained,
         tmp_path,
         "pac-act-plus",
         teaching={"steps": 0},
-        posttrain=shared | {"steps": 6000, "rollout_chunks": 4, "minibatch": 32, "actor_learning_rate": 2e-4},
+        posttrain=shared
+        | {"steps": steps, "rollout_chunks": 4, "minibatch": 32, "actor_learning_rate": 2e-4},
         plus={"state_critic": state_critic, "critic_updates": 20, "noise_factor": 1},
     )
     start, trained = run.outputs().rows

@@ -55,7 +55,7 @@ DIAMOND = _metal_touch(
     settings=LONGER_TRAINING
     | {
         "reward": {"off_path": 0.01},
-        "plus": {"noise_ramps": 3, "start_speed": 2.25},
+        "plus": {"noise_ramps": 3, "start_speed": 1.75},
         "posttrain": {"sigma_z_mm": 0.25},
     },
 )
@@ -67,7 +67,7 @@ CROSS = _metal_touch(
     | {
         "act": {"tip_history": 6},
         "posttrain": {"patience": 150},
-        "plus": {"noise_ramps": 3, "start_speed": 2.25},
+        "plus": {"noise_ramps": 3, "start_speed": 1.5},
     },
     paper_settings={"act": {"tip_history": 0}},
     paper_methods=("act", "pac-act", "pac-act-plus"),
