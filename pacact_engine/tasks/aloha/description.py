@@ -40,12 +40,12 @@ _SHARED: dict[str, Any] = {
     "settings": {
         "scene": {"image_size_px": 96},
         "demos": {"episodes": 50},
-        "act": {"chunk_size": 50, "replan_steps": 25},
+        "act": {"chunk_size": 48, "replan_steps": 16},
         "pretrain": {"updates": 6000, "early_share": 0.2, "validations": 2},
         "posttrain": {
             "horizon": 400,
             "patience": 200,
-            "chunk_steps": 25,
+            "chunk_steps": 16,
             "environments": 32,
             "log_sigma": -3,
         },

@@ -49,7 +49,7 @@ SQUARE = benchmark_task(
         "scene": {"image_size_px": 84},
         "act": {"chunk_size": 16, "replan_steps": 8},
         "pretrain": {"updates": 8000, "early_share": 0.1, "validations": 2},
-        "posttrain": {"horizon": 400, "patience": 120, "environments": 16, "rollout_chunks": 32},
+        "posttrain": {"horizon": 400, "patience": 120, "environments": 32},
         "reward": {"progress": 0.002, "touch": 0.2, "success": 2.0, "time": 0.005},
         "evaluation": {"episodes": 100},
     },

@@ -11,12 +11,11 @@ from pacact_engine.core.features import Array
 TABLE_M = np.array([0.0, 0.0, 0.82])
 PEG_M = np.array([0.23, 0.1, 0.82])
 """The middle of the table's top, and the foot of the square peg."""
-OVER_PEG_M = PEG_M + (0, 0, 0.165)  # noqa: RUF005 (arrays)
+OVER_PEG_M = PEG_M + np.array([0.0, 0.0, 0.165])
 GRIP_SITE, HANDLE_SITE, NUT_BODY = "gripper0_right_grip_site", "SquareNut_handle_site", "SquareNut_main"
 
 _UNIT_M, _UNIT_RAD = 0.05, 0.5
 """What an action of 1 asks the controller for."""
-_GAIN = 1.0
 _LARGEST_TURN = 0.6
 _OPEN, _SHUT = -1.0, 1.0
 _UP = np.array([0.0, 0.0, 1.0])
@@ -39,25 +38,29 @@ class Script:
         self._handle = data.site(HANDLE_SITE)
         self._nut = data.body(NUT_BODY)
 
-    def _towards(self, shift_m: Array, yaw: float, grip: float, speed: float = 1.0) -> Array:
+    def _towards(self, shift_m: Array, yaw: float, grip: float) -> Array:
         """Return the action that moves the gripper by `shift_m`, and turns it to point down at this yaw."""
         wanted = Rotation.from_euler("ZX", [yaw, np.pi])
         turn = (wanted * Rotation.from_matrix(self._grip.xmat.reshape(3, 3)).inv()).as_rotvec() / _UNIT_RAD
-        move = _GAIN * shift_m / _UNIT_M
-        move /= max(1, np.linalg.norm(move) / speed)
+        move = shift_m / _UNIT_M
+        move /= max(1, np.linalg.norm(move))
         turn /= max(1, np.linalg.norm(turn) / _LARGEST_TURN)
         return np.concatenate([move, turn, [grip]])
 
+    def _to_handle_m(self) -> Array:
+        """The grasp is a little above the handle's middle, so that the fingertips clear the table."""
+        return self._handle.xpos + 0.004 * _UP - self._grip.xpos
+
     def _grasp(self, yaw: float) -> Iterator[Array]:
         while True:
-            shift_m = self._handle.xpos - self._grip.xpos
+            shift_m = self._to_handle_m()
             off_m = np.linalg.norm(shift_m[:2]) + 0.06 * abs(_nearest(_yaw(self._grip), yaw, 2 * np.pi) - yaw)
             if np.linalg.norm(shift_m) < 0.006:
                 break
             # The gripper comes down a funnel, so that it is lined up before its fingers pass the handle.
             yield self._towards(shift_m + _UP * np.clip(2 * (off_m - 0.006), 0, 0.07), yaw, _OPEN)
         for _ in range(8):
-            yield self._towards(self._handle.xpos - self._grip.xpos, yaw, _SHUT)
+            yield self._towards(self._to_handle_m(), yaw, _SHUT)
 
     def _yaw_for(self, nut_yaw: float) -> float:
         """Return the gripper's yaw at which the nut, as it is held, has this one."""

@@ -24,6 +24,7 @@ from pacact_engine.tasks.robosuite.script import (
 logging.disable(logging.WARNING)
 
 from robosuite.environments.manipulation.nut_assembly import NutAssemblySquare  # noqa: E402
+from robosuite.utils.binding_utils import MjSim  # noqa: E402
 
 _CAMERAS = {f"{IMAGE_PREFIX}front": "agentview", f"{IMAGE_PREFIX}wrist": "robot0_eye_in_hand"}
 _IMAGE_SIZE_PX = 84
@@ -38,9 +39,20 @@ _PEG_HEIGHT_M = 0.13
 class _FeelingSquare(NutAssemblySquare):  # type: ignore[misc]
     """The package's environment, without its sensors, which cost more than its physics."""
 
+    _shared_model: Any = None
+    """The compiled model takes over 100 MB, and no episode changes it."""
     forces: GripperForces | None = None
     shown_qpos: Array
     """The package reads positions and cameras after a step without refreshing them, so they show this state."""
+
+    def _initialize_sim(self, xml_string: str | None = None) -> None:
+        if _FeelingSquare._shared_model is None:
+            super()._initialize_sim(xml_string)
+            _FeelingSquare._shared_model = self.sim.model._model
+            return
+        self.sim = MjSim(_FeelingSquare._shared_model)
+        self.sim.forward()
+        self.initialize_time(self.control_freq)
 
     def _pre_action(self, action: Array, policy_step: bool = False) -> None:
         self.shown_qpos = self.sim.data.qpos.copy()

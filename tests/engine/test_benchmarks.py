@@ -11,7 +11,11 @@ from pacact_engine.cli.app import app
 from pacact_engine.core.errors import PacactError
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.planning.fitting import fits, nearest_scene
+from pacact_engine.spec.catalog import METHODS
+from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.reading import read_file
+from pacact_engine.spec.resolve import resolve
+from pacact_engine.spec.variants import variants
 from tests.public import check_score, row_files
 from tests.samples import run_locally
 
@@ -50,3 +54,10 @@ def test_pusht_is_installed_and_runs_at_smoke(tmp_path, monkeypatch):
 def test_inputs_with_lerobots_names_fit(task, inputs, action_size, fps, scene):
     facts = {"inputs": {"observation.state": [action_size], **inputs}, "action_size": action_size, "fps": fps}
     assert fits(facts)[task] == [] and nearest_scene(facts, task) == scene
+
+
+@pytest.mark.parametrize("task", ["pusht", "aloha-transfer", "aloha-insertion", "robosuite-square"])
+def test_every_method_can_be_planned_on_a_benchmark_at_every_preset(task):
+    methods = [name for name, info in METHODS.items() if info.policy]
+    for preset in PRESETS:
+        assert len(variants(resolve({"task": task, "preset": preset, "methods": methods}))) == len(methods)
