@@ -106,8 +106,11 @@ def _misplaced(spec: Spec) -> Iterator[Problem]:
 
 def _contradictions(variant: Variant) -> Iterator[Problem]:
     recipe, method = variant.recipe, METHODS[variant.entry.method]
+    # A stored checkpoint has its own K, and the planner checks its run settings against that.
+    stored = POLICIES[method.policy].settings if method.policy and variant.entry.checkpoint else None
     for group in GROUPS.values():
-        yield from recipe.of(group).problems(variant.situation)
+        if group is not stored:
+            yield from recipe.of(group).problems(variant.situation)
     if method.policy and not variant.entry.checkpoint:
         policy = recipe.of(POLICIES[method.policy].settings)
         for algorithm in method.algorithms:

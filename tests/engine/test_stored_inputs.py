@@ -61,6 +61,15 @@ def test_a_run_setting_applies_to_a_stored_checkpoint_even_at_the_presets_value(
     assert LocalRun(resolve(clone), tmp_path, [trained.folder]).plan == run.plan
 
 
+def test_a_checkpoint_may_execute_more_steps_than_the_tasks_usual_chunk_has(tmp_path):
+    """LeRobot's ACT executes all of its 100 by default."""
+    save_policy(make_policy(32, chunk_size=100, executed_steps=100), tmp_path / "theirs")
+    method = {"method": "act", "checkpoint": import_into(tmp_path / "store", tmp_path / "theirs").id}
+    spec = resolve({"task": "contour", "preset": "smoke", "methods": [method]})
+    run = LocalRun(spec, tmp_path / "run", [tmp_path / "store"])
+    assert run.spec.methods[0].overrides == {"act": {"replan_steps": 100}}
+
+
 def test_sampling_steps_apply_to_a_stored_diffusion_policy(trained, tmp_path):
     usual, brief = (
         again(trained, tmp_path / str(steps), "diffusion", "diffusion", diffusion={"sampling_steps": steps})
