@@ -50,7 +50,7 @@ def tested_steps_per_s(task: str, episodes: int, chunk_size: int, folder: Path) 
     command = [sys.executable, "-m", "pacact_engine", "run", folder / "spec.json"]
     command += ["--out", folder / "ours", "--reuse", folder / "store"]
     ours_s = seconds(lambda: subprocess.run(command, stdout=sys.stderr, check=True))
-    (row,) = read_json(folder / "ours" / "summary.json")["rows"]
+    (row,) = read_json(folder / "ours" / "summary.json")["results"]
     return episodes * their_horizon / theirs_s, row["readings"] / ours_s
 
 

@@ -35,7 +35,7 @@ with tempfile.TemporaryDirectory() as name:
         Path(name, "run"),
     ]
     took_s = seconds(lambda: subprocess.run(command, stdout=sys.stderr, check=True))
-    rows = read_json(Path(name, "run", "summary.json"))["rows"]
+    rows = read_json(Path(name, "run", "summary.json"))["results"]
 
 peer = Path(__file__).with_name("sb3_pusht.py")
 printed = run_peer("sb3", "python", peer, took_s, evaluation.first_seed, evaluation.episodes)
