@@ -13,6 +13,8 @@ from pacact_engine.spec.checking import validated
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 MODES = dict.fromkeys(("VISUAL", "STATE", "ENV", "ACTION"), "MEAN_STD")
 _TYPES = {STATE: "STATE", ENVIRONMENT_STATE: "ENV"}
+_SHARED_FIELDS = set(Network.model_fields) - {"camera_tokens"}
+"""Those of our network's fields that LeRobot's ACT has too."""
 
 
 def _from_lerobot(raw: dict[str, Any]) -> dict[str, Any]:
@@ -23,7 +25,7 @@ def _from_lerobot(raw: dict[str, Any]) -> dict[str, Any]:
             size, *rest = feature["shape"]
             inputs[key] = (*rest, size)
     return {
-        "network": {name: raw[name] for name in Network.model_fields},
+        "network": {name: raw[name] for name in sorted(_SHARED_FIELDS)},
         "action_size": raw["output_features"][ACTION]["shape"][0],
         "inputs": inputs,
         "executed_steps": raw["n_action_steps"],
@@ -61,6 +63,8 @@ def obstacles(config: PolicyConfig) -> list[str]:
     found = {
         "its backbone is not a ResNet (set act.backbone: resnet18)": config.cameras
         and config.network.vision_backbone == "small",
+        "it makes one token of each camera (set act.camera_tokens: grid)": config.cameras
+        and config.network.camera_tokens != "grid",
         "its actions are relative to the tip (set act.actions: absolute)": config.relative_actions,
         "it observes the tip's position, as all policies of this task do": config.increments,
         "it changes the pace of its chunks": config.paced,
@@ -104,6 +108,6 @@ def to_lerobot(config: PolicyConfig) -> dict[str, Any]:
         "temporal_ensemble_coeff": config.ensemble_decay,
         "normalization_mapping": MODES,
         "pretrained_backbone_weights": None,
-        **config.network.model_dump(),
+        **config.network.model_dump(include=_SHARED_FIELDS),
         **({} if config.cameras else {"vision_backbone": "resnet18"}),
     }

@@ -64,7 +64,10 @@ def test_lerobots_checkpoint_acts_the_same_here(tmp_path, options):
 
 
 def test_our_post_trained_resnet_acts_the_same_in_lerobot(tmp_path):
-    changes = {"scene": {"image_size_px": 48}, "act": {"backbone": "resnet18", "actions": "absolute"}}
+    changes = {
+        "scene": {"image_size_px": 48},
+        "act": {"backbone": "resnet18", "actions": "absolute", "camera_tokens": "grid"},
+    }
     run = run_locally(tiny(**changes, evaluation={"episodes": 1}), tmp_path / "run")
     ours = run.outputs().folders[run.plan.runs[1].jobs["posttrain"]] / "policy"
     export(ours, "lerobot", tmp_path / "theirs")
