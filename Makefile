@@ -4,7 +4,7 @@ BIN := .venv/bin
 export PEERS ?= .peers
 PEER_PYTHON ?= 3.12
 
-.PHONY: demo test test-docs pictures results test-faults test-firefox test-figures test-peers test-lowest bench peers install lint wheel gpu-check
+.PHONY: demo test test-docs pictures results test-faults test-slurm test-firefox test-figures test-peers test-lowest bench peers install lint wheel gpu-check
 
 demo: install
 	$(BIN)/pacact serve --demo --port $(PORT)
@@ -13,7 +13,11 @@ test: lint
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-faults: install
-	$(BIN)/pytest tests/faults tests/service/test_bucket.py tests/service/test_compose.py tests/service/test_form_with_plugin.py tests/service/test_limits.py tests/service/test_backup.py tests/service/test_stored_homes.py tests/engine/test_uploaded_runs.py tests/engine/test_effects.py tests/engine/test_learning.py tests/engine/test_rendering.py tests/engine/test_stages.py tests/engine/test_paper.py -m 'slow or not slow' -n 2 --dist loadgroup
+	$(BIN)/pytest tests/faults tests/service/test_bucket.py tests/service/test_compose.py tests/service/test_form_with_plugin.py tests/service/test_limits.py tests/service/test_backup.py tests/service/test_stored_homes.py tests/engine/test_uploaded_runs.py tests/engine/test_effects.py tests/engine/test_learning.py tests/engine/test_rendering.py tests/engine/test_stages.py tests/engine/test_side_by_side.py tests/engine/test_paper.py -m 'slow or not slow' -n 2 --dist loadgroup
+
+# Needs root and Debian's slurm-wlm. Slurm listens on every interface, so it gets a network with only loopback.
+test-slurm: install
+	unshare --net --uts sh -c 'hostname localhost && ip link set lo up && $(BIN)/pytest tests/slurm -m slow'
 
 test-docs: install
 	$(BIN)/pytest tests/docs -m 'slow or not slow' -n 2

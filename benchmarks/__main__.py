@@ -15,6 +15,8 @@ THREADS = {
     "tracking": 2,
     "scaling": 2,
     "large_experiment": 1,
+    "many_cores": 2,
+    "scheduler": 1,
 }
 
 if unknown := set(sys.argv[1:]) - set(THREADS):

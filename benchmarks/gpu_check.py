@@ -1,8 +1,8 @@
 """Checks that a GPU trains every method and gives the CPU's actions, then times the paper's model at 512 px.
 
 It needs only the engine's dependencies: run `python benchmarks/gpu_check.py [PART...]` from the checkout. The parts
-are `quick`, `paper`, `others` and `speeds`. Without a connection, set PACACT_RESNET18_DIR. With `--rehearse` it
-takes the same steps at `smoke` size, on whatever device there is.
+are `quick`, `paper`, `others`, `sharing` and `speeds`. Without a connection, set PACACT_RESNET18_DIR.
+With `--rehearse` it takes the same steps at `smoke` size, on whatever device there is.
 """
 
 import argparse
@@ -18,6 +18,7 @@ import numpy as np
 import torch
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.gpu_sharing import sharing_faults
 from benchmarks.paper_training import pretraining, untrained_policy
 from benchmarks.timing import alone, median_ms, race, seconds
 from pacact_engine.algorithms.imitation.device_data import move_images
@@ -138,10 +139,10 @@ def speeds(folder: Path, size_px: int, repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=[*SPECS, "speeds"])
+    parser.add_argument("parts", nargs="*", default=[*SPECS, "sharing", "speeds"])
     parser.add_argument("--rehearse", action="store_true")
     options = parser.parse_args()
-    if unknown := set(options.parts) - {*SPECS, "speeds"}:
+    if unknown := set(options.parts) - {*SPECS, "sharing", "speeds"}:
         parser.error(f"There is no part {unknown.pop()}.")
     if not options.rehearse and not torch.cuda.is_available():
         sys.exit("torch finds no CUDA device.")
@@ -152,6 +153,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for index, raw in enumerate(specs):
             found += faults(train(raw, Path(scratch, str(index))), device)
+        if "sharing" in options.parts:
+            found += sharing_faults(Path(scratch, "sharing"))
         if "speeds" in options.parts:
             speeds(Path(scratch, "speeds"), *((32, 1) if options.rehearse else (512, 50)))
     sys.exit("\n".join(found) or None)

@@ -10,7 +10,7 @@ from pacact_backend import client_cli
 from pacact_backend.options import DEFAULT_PORT, Home
 from pacact_backend.team import cli as team
 from pacact_backend.upkeep import cli as upkeep
-from pacact_engine.cli.app import app, plain_errors
+from pacact_engine.cli.app import Jobs, app, plain_errors
 from pacact_engine.core.hardware import check_gpu
 
 __all__ = ["app"]
@@ -41,11 +41,22 @@ def serve(
 
 
 @app.command()
-def worker(home: Home = None) -> None:
-    """Start one more worker. It runs one job at a time, on a GPU if it finds one."""
+def worker(
+    home: Home = None,
+    jobs: Jobs = None,
+    exit_when_idle: Annotated[
+        bool, typer.Option("--exit-when-idle", help="Exit once nothing is left to do, as a batch job should.")
+    ] = False,
+) -> None:
+    """Start one more worker. It runs as many jobs at once as fit its cores, memory and GPUs."""
     from pacact_backend.settings import load_settings
 
     with plain_errors():
         check_gpu()
         environment = {**os.environ, "PACACT_HOME": str(load_settings(home).home)}
-    os.execve(sys.executable, [sys.executable, "-P", "-m", "pacact_worker"], environment)
+    if jobs:
+        environment["PACACT_WORKER_JOBS"] = str(jobs)
+    command = [sys.executable, "-P", "-m", "pacact_worker"]
+    if exit_when_idle:
+        command.append("--exit-when-idle")
+    os.execve(sys.executable, command, environment)

@@ -19,6 +19,7 @@ from pacact_backend.options import DEFAULT_PORT
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import atomic, visible_files
 from pacact_engine.interop.importing.marks import locate_in
+from pacact_engine.interop.importing.progress import files_to_upload
 from pacact_engine.spec.reading import read_file
 
 Download = Literal["checkpoint", "onnx", "lerobot", "dataset"]
@@ -163,8 +164,8 @@ class Client:
         with tempfile.TemporaryFile() if path.is_dir() else path.open("rb") as file:
             if path.is_dir():
                 with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
-                    _, root = locate_in(path)
-                    for member in visible_files(root):
+                    kind, root = locate_in(path)
+                    for member in files_to_upload(root) if kind == "run" else visible_files(root):
                         archive.write(member, member.relative_to(root))
                 file.seek(0)
             pairs = [f"{theirs}={ours}" for theirs, ours in (rename or {}).items()]

@@ -211,4 +211,6 @@ def import_files(
         typer.echo("Sending it. A worker then checks a dataset or checkpoint.", err=True)
         sent = client.upload(path, rename=renaming)
     typer.echo(f"Imported the {sent.kind}: {client.url}{sent.url}", err=True)
+    if sent.note:
+        typer.echo(sent.note, err=True)
     return typer.echo(sent.id)

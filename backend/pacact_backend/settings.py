@@ -44,6 +44,8 @@ class Settings(BaseSettings):
     """Redis delivers a message again if its worker has held it for this long. That does no harm."""
     memory_limit_gb: float | None = Field(None, gt=0, le=10**6)
     """What a job may need. By default, as much as the largest worker has."""
+    worker_jobs: int | None = Field(None, ge=1, le=10_000)
+    """The most jobs of experiments that a worker runs at once. By default one for each GPU, or else for each core."""
     upload_limit_gb: float = Field(50, gt=0, le=10**6)
     """Of an uploaded zip, both packed and unpacked."""
     log_format: Literal["text", "json"] = "text"

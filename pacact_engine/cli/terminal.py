@@ -157,7 +157,7 @@ def run_in_terminal(run: LocalRun, machine: Machine) -> int:
         if scheduler.was_stopped:
             console.print("Stopped. Run the same command again to resume.")
             return INTERRUPTED
-        outputs = run.report(machine.cores)
+        outputs = run.report(min(machine.cores, machine.job_limit or machine.cores))
     if outputs.rows:
         print_results(outputs)
     for row in outputs.offline:

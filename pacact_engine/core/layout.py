@@ -1,13 +1,14 @@
 """Names of the files in a run's folder, and in a job's."""
 
 SPEC, PLAN, SUMMARY = "spec.json", "plan.json", "summary.json"
-RUN = "run.json"
+RUN, CACHE = "run.json", "cache"
 """At the top of a run's folder."""
 UNFINISHED = "unfinished.json"
 """In the folder of a job that `pacact run` has begun: its threads, and any error."""
 JOB = "job.json"
 RESULT = "result.json"
 """Written last: a folder that has it is complete."""
+MANIFEST = "manifest.json"
 METRICS = "metrics.jsonl"
 RESUME = ("resume.safetensors", "resume-previous.safetensors")
 SCRATCH = "scratch"

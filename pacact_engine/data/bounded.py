@@ -122,7 +122,10 @@ def read_checked_json(path: Path) -> Any:
         return _parse(_read_bytes(path))
 
 
-def read_checked_lines(path: Path) -> list[Any]:
-    """Read a JSON Lines file, with the checks of `read_checked_json`."""
+def read_checked_lines(path: Path, is_growing: bool = False) -> list[Any]:
+    """Read a JSON Lines file, with the checks of `read_checked_json`. One that `is_growing` may end in half a line."""
     with reading(path):
-        return [_parse(line) for line in _read_bytes(path).splitlines() if line.strip()]
+        content = _read_bytes(path)
+        if is_growing:
+            content = content.rpartition(b"\n")[0]
+        return [_parse(line) for line in content.splitlines() if line.strip()]

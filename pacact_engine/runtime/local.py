@@ -14,10 +14,16 @@ from pacact_engine.analysis.outputs import JOBS, Curve, Outputs, curves_of
 from pacact_engine.analysis.timed_curves import logged_rows
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import read_json, reading, write_json
-from pacact_engine.core.layout import JOB, METRICS, PLAN, RESULT, RUN, SPEC, SUMMARY, UNFINISHED
+from pacact_engine.core.layout import CACHE, JOB, METRICS, PLAN, RESULT, RUN, SPEC, SUMMARY, UNFINISHED
 from pacact_engine.interop.importing.archives import unpack
 from pacact_engine.interop.importing.finding import find, import_job
-from pacact_engine.interop.importing.progress import Identity, Unfinished, read_identity, read_unfinished
+from pacact_engine.interop.importing.progress import (
+    Identity,
+    Unfinished,
+    has_finished,
+    read_identity,
+    read_unfinished,
+)
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.planning.planner import Servers, make_plan
 from pacact_engine.planning.shards import WHOLE, Shard
@@ -28,12 +34,12 @@ from pacact_engine.runtime.context import Context, Event
 from pacact_engine.runtime.figure_files import write_figures
 from pacact_engine.runtime.locks import Locks
 from pacact_engine.runtime.runner import run_job
-from pacact_engine.runtime.store import LocalStore, damage_in, has_finished, set_aside
+from pacact_engine.runtime.store import LocalStore, damage_in, set_aside
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.servers import Server, api_key_for
 
-FIGURES, CACHE = "figures", "cache"
+FIGURES = "figures"
 CELLS = "cells"
 """Where `--cell` imports to, in the run's folder."""
 _PRESENCE = "presence"

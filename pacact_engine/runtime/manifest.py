@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pacact_engine.core.files import read_json, visible_files, write_json
-from pacact_engine.core.layout import METRICS, POLICY, RESUME, SCRATCH, UNFINISHED, VALIDATION
+from pacact_engine.core.layout import MANIFEST, METRICS, POLICY, RESUME, SCRATCH, UNFINISHED, VALIDATION
 
-MANIFEST = "manifest.json"
 MISSING = "is missing"
 CHANGED = "has changed since it was made"
 _NAMED_FILES = 3

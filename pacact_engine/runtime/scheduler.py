@@ -105,7 +105,7 @@ class Scheduler:
     def _start(self, job_id: str, running: _Running) -> None:
         job = self._run.plan.jobs[job_id]
         emit = partial(self._watch, job_id)
-        emit({"type": "started"})
+        emit({"type": "started", "gpu": running.share.gpu})
         self._run.begin(job_id, running.share.threads, emit)
         context = self._run.context(job_id, emit, self._stop_requested)
         if self._capacity.machine.most_jobs == 1 and running.share.threads == thread_count():

@@ -8,19 +8,15 @@ from pathlib import Path
 from pacact_engine.analysis.outputs import JOBS
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import reading
-from pacact_engine.core.layout import RESULT
+from pacact_engine.core.layout import MANIFEST
+from pacact_engine.interop.importing.progress import has_finished
 from pacact_engine.planning.plan import Plan
 from pacact_engine.runtime import manifest
 from pacact_engine.runtime.inspection import inspect_output
-from pacact_engine.runtime.manifest import MANIFEST, Damage
+from pacact_engine.runtime.manifest import Damage
 
 DAMAGED = "damaged"
 """The folder, beside `jobs`, that keeps what was left of output that had to be made again."""
-
-
-def has_finished(folder: Path) -> bool:
-    """Return whether a job once finished in this folder, whatever has become of its files since."""
-    return (folder / RESULT).exists() or (folder / MANIFEST).exists()
 
 
 def damage_in(folder: Path, stage: str) -> Damage:

@@ -4,18 +4,18 @@ from pathlib import Path
 
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import named_from, reading
-from pacact_engine.core.layout import DATASET, RESULT
+from pacact_engine.core.layout import DATASET, MANIFEST, RESULT
 from pacact_engine.data.bounded import read_checked_json
 from pacact_engine.interop.importing.finding import Found
-from pacact_engine.interop.importing.runs import FinishedRun, read_run
+from pacact_engine.interop.importing.runs import UploadedRun, read_run
 from pacact_engine.runtime import manifest
 from pacact_engine.runtime.inspection import inspect_output
 
 
 def _damage(folder: Path, stage: str) -> manifest.Damage:
     damage = inspect_output(folder, stage)
-    if (folder / manifest.MANIFEST).exists():
-        with reading(folder / manifest.MANIFEST) as path:
+    if (folder / MANIFEST).exists():
+        with reading(folder / MANIFEST) as path:
             made = manifest.manifest_from_json(read_checked_json(path))
         # A result's figures are worked out again, and a name that leads elsewhere is not the job's to list.
         own = {
@@ -30,7 +30,7 @@ def _damage(folder: Path, stage: str) -> manifest.Damage:
     return {name: problem for name, problem in damage.items() if Path(name).parts[0] != DATASET}
 
 
-def read_whole_run(found: Found) -> FinishedRun:
+def read_whole_run(found: Found) -> UploadedRun:
     """Read an uploaded run, and refuse it unless each job's files are as the job left them."""
     run = read_run(found)
     with named_from(found.root):

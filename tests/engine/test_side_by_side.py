@@ -157,18 +157,33 @@ def test_a_killed_job_fails_alone_and_a_killed_run_leaves_no_process(tmp_path):
 
 @pytest.mark.slow
 @on_linux
-def test_the_fork_server_never_runs_code_that_has_been_edited_since_it_loaded(tmp_path, monkeypatch):
+def test_the_fork_server_never_runs_code_or_data_that_has_been_edited_since_it_loaded(tmp_path, monkeypatch):
     def answer():
         read_fd, write_fd = os.pipe()
         with server.start("edited:main", {"events_fd": write_fd}, {}) as process, os.fdopen(read_fd) as pipe:
             os.close(write_fd)
             return pipe.read(), process.wait()
 
-    source = "import os\ndef main(order):\n    os.write(order['events_fd'], b'{}')\n    return 3"
-    (tmp_path / "sitecustomize.py").write_text("import edited")
-    (tmp_path / "edited.py").write_text(source.format("old"))
+    source = """
+import os, pathlib
+from pacact_toy import TOY
+size = pathlib.Path(__file__).with_name("size.csv").read_bytes()
+def main(order):
+    os.write(order["events_fd"], b"{} " + size)
+    return 3
+"""
+    for name, text in {
+        "edited.py": source.format("old"),
+        "size.csv": "1",
+        "edited-1.dist-info/METADATA": "Name: edited\nVersion: 1\n",
+        "edited-1.dist-info/entry_points.txt": "[pacact.tasks]\nedited = edited:TOY\n",
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     with closing(ForkServer()) as server:
-        assert answer() == ("old", 3)
+        assert answer() == ("old 1", 3)
         (tmp_path / "edited.py").write_text(source.format("newer"))
-        assert answer() == ("newer", 3)
+        assert answer() == ("newer 1", 3)
+        (tmp_path / "size.csv").write_text("2")
+        assert answer() == ("newer 2", 3)

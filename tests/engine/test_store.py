@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from pacact_engine.core.errors import PacactError
+from pacact_engine.core.layout import MANIFEST
 from pacact_engine.planning.plan import Plan
-from pacact_engine.runtime.manifest import MANIFEST, write_manifest
+from pacact_engine.runtime.manifest import write_manifest
 from pacact_engine.runtime.store import LocalStore, damage_in
 from tests.service.store_lab import STEPS, WEIGHTS, cut_off
 

@@ -1,7 +1,9 @@
 """A web process and a worker, on either stack, with real jobs to break things under."""
 
+import re
 import sys
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,40 +72,51 @@ class Lab(Server):
         self.web = stack.enter_context(Process(serve, lambda: self.api.get("/me"), **options))
         self.references = {}
 
-    def start(self, spec=SPEC, **changes):
-        """A new run of a spec: its stages are done again, and must come out the same."""
+    def reference(self, spec):
+        """Runs the spec without a fault, the first time that it is asked for."""
         if repr(spec) not in self.references:
             unbroken = self.submit(spec)
             self.references[repr(spec)] = Reference(
                 self.job(unbroken, "collect")["id"], self.outcome(unbroken)
             )
+        return self.references[repr(spec)]
+
+    def start(self, spec=SPEC, **changes):
+        """A new run of a spec: its stages are done again, and must come out the same."""
         rest = {group: value for group, value in spec.items() if group != "demos"}
-        return self.submit(rest | {"dataset": self.references[repr(spec)].dataset, "reuse": False} | changes)
+        return self.submit(rest | {"dataset": self.reference(spec).dataset, "reuse": False} | changes)
 
     def job(self, experiment, stage="pretrain"):
         return next(job for job in self.show(experiment)["jobs"] if job["stage"] == stage)
 
     def job_processes(self):
-        """Of this home, whoever their parent is now."""
-        found = [
-            one
-            for one in psutil.process_iter(["cmdline"])
-            if "pacact_worker.job_process" in (one.info["cmdline"] or ())
-        ]
-        return alive(one for one in found if str(self.home) in one.info["cmdline"][-1])
+        """The jobs of this home and their guards, whoever their parent is now. All of them write to a job's log."""
+
+        def writes_to_a_log(process):
+            with suppress(OSError):
+                output = Path(f"/proc/{process.pid}/fd/1").readlink()
+                return any(output.is_relative_to(self.home / folder) for folder in ("jobs", "work"))
+
+        return alive(filter(writes_to_a_log, psutil.process_iter()))
+
+    def process_of(self, job_id, attempt):
+        """The process that an attempt's log names, if it has started."""
+        started = re.search(
+            rf"Attempt {attempt} started as process (\d+)", self.api.get(f"/jobs/{job_id}/log").text
+        )
+        return started and psutil.Process(int(started[1]))
 
     def training(self, experiment, stage="pretrain", attempt=1):
         """Waits until this attempt has saved its state twice. Returns its process and folder."""
-        folder = self.home / "jobs" / self.job(experiment, stage)["id"] / str(attempt)
+        job_id = self.job(experiment, stage)["id"]
+        folder = self.home / "jobs" / job_id / str(attempt)
 
         def saved_twice():
-            return (folder / "resume-previous.safetensors").stat().st_mtime > process.create_time() + 1
+            # An attempt starts from a copy of the one before, with that one's times.
+            return (folder / "resume-previous.safetensors").stat().st_mtime > found_at
 
-        def own_process():
-            mine = [one for one in self.job_processes() if f'"folder": "{folder}"' in one.info["cmdline"][-1]]
-            return next((one for one in mine if one.info["cmdline"][1] == "-P"), None)
-
-        process = wait_for(own_process, f"attempt {attempt}", every_s=0.3)
+        process = wait_for(lambda: self.process_of(job_id, attempt), f"attempt {attempt}")
+        found_at = time.time()
         wait_for(saved_twice, "two saved states", errors=FileNotFoundError, every_s=0.02)
         return process, folder
 

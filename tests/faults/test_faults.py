@@ -6,6 +6,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 
 import psutil
 import pytest
@@ -14,7 +15,7 @@ import redis
 from pacact_backend.jobs.broker import CPU, Broker
 from pacact_backend.settings import Settings
 from tests.faults.lab import CONTOUR, LEASE_S, POST_TRAINED, SPEC, Lab
-from tests.servers import alive, wait_for
+from tests.servers import Process, alive, wait_for
 
 slow = pytest.mark.slow
 EMBEDDED = pytest.param("embedded", marks=pytest.mark.xdist_group("embedded"))
@@ -222,22 +223,23 @@ def test_running_out_of_memory_fails_once_with_a_plain_reason_and_can_be_resumed
 @on_both
 def test_a_job_that_the_system_keeps_killing_is_not_tried_for_ever(lab):
     experiment = lab.start()
-    killed = set()
-    while lab.show(experiment)["state"] in ("queued", "running"):
-        for process in (
-            one for one in lab.job_processes() if one.info["cmdline"][1] == "-P" and one not in killed
-        ):
-            process.kill()
-            killed.add(process)
+    job_id = lab.job(experiment)["id"]
+    for attempt in (1, 2, 3, 4):
+        wait_for(partial(lab.process_of, job_id, attempt), f"attempt {attempt}").kill()
+    lab.ended(experiment)
     assert "lack of memory" in lab.show(experiment)["error"]
-    assert (lab.job(experiment)["attempt"], len(killed)) == (4, 4)
+    assert lab.job(experiment)["attempt"] == 4
 
 
 UNSTABLE = """
 import sys
-if sys.orig_argv[1:4] == ["-P", "-m", "pacact_worker.job_process"] and '"stage": "{}"' in sys.orig_argv[4]:
-    import pacact_engine.sim.arm
-    pacact_engine.sim.arm.SERVO_N_M_PER_RAD = 1e15
+
+def when_a_job_begins(event, arguments):
+    if event == "os.rename" and str(arguments[1]).endswith("job.json") and '"stage": "{}"' in open(arguments[0]).read():
+        import pacact_engine.sim.arm
+        pacact_engine.sim.arm.SERVO_N_M_PER_RAD = 1e15
+
+sys.addaudithook(when_a_job_begins)
 """
 
 
@@ -315,3 +317,35 @@ def test_a_crowd_of_submissions_at_once_each_sent_twice(lab, crowd):
     ended = [lab.ended(number) for number in set(ids)]
     assert {(one["state"], job["attempt"]) for one in ended for job in one["jobs"]} == {("succeeded", 1)}
     assert len({job["id"] for one in ended for job in one["jobs"]}) == 4
+
+
+@slow
+@on_servers
+def test_a_batch_worker_with_two_cores_saves_both_jobs_on_a_signal_and_the_next_leaves_when_done(lab):
+    def training_ids():
+        return [job["id"] for job in lab.show(experiment)["jobs"] if job["stage"] == "pretrain"]
+
+    def logs():
+        return [lab.api.get(f"/jobs/{job_id}/log").text for job_id in training_ids()]
+
+    spec = SPEC | {"seeds": [31, 32]}
+    lab.reference(spec)
+    lab.worker.stop()
+    experiment = lab.start(spec)
+    command = [*lab.worker.process.args, "--exit-when-idle"]
+    environment = lab.environment | {"OMP_NUM_THREADS": "2"}
+    try:
+        with Process(command, env=environment) as first:
+            wait_for(lambda: all("parameters" in log for log in logs()), "both to train at once")
+            for process in (worker := psutil.Process(first.process.pid), *worker.children(recursive=True)):
+                process.send_signal(signal.SIGUSR1)
+            assert first.process.wait(60) == 0
+        assert all("Saved and stopped" in log for log in logs())
+        # By itself it would give each job both cores.
+        assert subprocess.run([*command, "--jobs", "1"], env=environment, timeout=180).returncode == 0
+        assert all(log.count("with 1 thread\n") == 2 for log in logs())
+        assert lab.show(experiment)["state"] == "succeeded"
+        unbroken, resumed = lab.reference(spec).outcome, lab.outcome(experiment)
+        assert (resumed["weights"], resumed["curves"]) == (unbroken["weights"], unbroken["curves"])
+    finally:
+        lab.worker.start()

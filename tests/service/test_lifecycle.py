@@ -213,6 +213,8 @@ def test_the_time_left_follows_the_speed_seen_so_far():
         [job("succeeded", 10, 2000), job("running", 5, 1000), job("waiting", 0, 0)]
     )
     assert (progress, left_s) == (0.5, pytest.approx(3000, rel=0.01))
+    _, left_s = views.estimate([job("running", 5, 1000), job("running", 6, 1200), job("queued", 0, 0)])
+    assert left_s == pytest.approx((1000 + 800 + 2000) / 2, rel=0.02)
 
 
 def test_the_job_that_is_claimed_is_the_first_that_the_queue_lists(lab):

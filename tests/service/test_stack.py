@@ -35,17 +35,26 @@ import sys, time
 if sys.orig_argv[1:4] == ["-P", "-m", "pacact_worker.job_process"] and '"stage": "dataset"' in sys.orig_argv[4]:
     time.sleep(600)
 """
+NOISY_JOBS = """
+import ctypes
+
+def when_a_job_begins(event, arguments):
+    if event == "os.rename" and str(arguments[1]).endswith("job.json"):
+        ctypes.CDLL(None).puts(b"Hello from C")
+
+sys.addaudithook(when_a_job_begins)
+"""
 
 
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
-    """The environment of an installation with a task package that prints, and whose imports never end."""
+    """The environment of an installation with a task package and jobs that print, and whose imports never end."""
     site = tmp_path_factory.mktemp("site")
     (site / "noisy.py").write_text(NOISY_PACKAGE)
     (site / "noisy-1.dist-info").mkdir()
     (site / "noisy-1.dist-info/METADATA").write_text("Name: noisy\nVersion: 1\n")
     (site / "noisy-1.dist-info/entry_points.txt").write_text("[pacact.tasks]\nnoisy = noisy:TASK\n")
-    (site / "sitecustomize.py").write_text(ENDLESS_IMPORTS)
+    (site / "sitecustomize.py").write_text(ENDLESS_IMPORTS + NOISY_JOBS)
     path = os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))
     return {"PYTHONPATH": path, "PYTHONUNBUFFERED": "1"}
 

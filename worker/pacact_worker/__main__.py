@@ -28,6 +28,6 @@ if "--until-input-closes" in sys.argv:
 try:
     settings = load_settings(None)
     logs.configure(settings.log_format)
-    Worker(settings).run()
+    Worker(settings, exit_when_idle="--exit-when-idle" in sys.argv).run()
 except PacactError as error:
     sys.exit(str(error))

@@ -1,4 +1,4 @@
-"""The fresh interpreter that runs one attempt of one job. It knows no database.
+"""The process that runs one attempt of one job, fresh or forked. It knows no database.
 
 Its argument is a JSON object of paths and the job. Events go as JSON lines, the last of them the outcome, to
 a pipe of their own. Standard output and error are the job's log, so any package may print at any time.
@@ -7,25 +7,41 @@ a pipe of their own. Standard output and error are the job's log, so any package
 import json
 import os
 import shutil
-import signal
 import sys
-import threading
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pacact_backend.store.errors import StoreError
-from pacact_engine.core.errors import PacactError
+from pacact_engine.core.hardware import thread_count
 from pacact_engine.core.stdout import flush_stdout
+from pacact_engine.core.wording import counted
 from pacact_engine.planning.plan import StageJob
-from pacact_engine.runtime.context import Context, Event, StoppedError
+from pacact_engine.runtime.capacity import fewer_threads
+from pacact_engine.runtime.context import Context, Event
+from pacact_engine.runtime.processes.attempt import (
+    Order,
+    context_for,
+    event_sender,
+    listen_for_stop,
+    outcome_of,
+)
 from pacact_engine.runtime.runner import run_job
+from pacact_worker.guard import guard_fork
 
-API_KEY_VARIABLE = "PACACT_JOB_API_KEY"
-"""A policy server's key comes in the environment, since anyone on the machine can read the arguments."""
+_LAST_WORDS = {"succeeded": "Finished", "stopped": "Saved and stopped"}
+
+
+class WorkerOrder(Order):
+    """What a worker tells a job's process."""
+
+    transfers: str | None
+    """The file that lists what to fetch from a bucket."""
+    silence_s: float
+    """How long the worker may be silent before the guard kills the job."""
+    earlier_threads: int | None
 
 
 def _inherit(folder: Path) -> None:
@@ -44,7 +60,7 @@ def _inherit(folder: Path) -> None:
 
 
 @contextmanager
-def _files(order: dict[str, Any], context: Context) -> Iterator[None]:
+def _files(order: WorkerOrder, context: Context) -> Iterator[None]:
     """Give the job its inputs and its earlier work, and see that what it makes within the block is kept."""
     if order["transfers"]:
         from pacact_worker.transfers import transferring  # Only a job with a bucket loads the library for it.
@@ -56,50 +72,50 @@ def _files(order: dict[str, Any], context: Context) -> Iterator[None]:
         yield
 
 
-def _attempt(order: dict[str, Any], context: Context) -> dict[str, Any]:
-    try:
-        with _files(order, context):
-            result = run_job(StageJob.model_validate(order["job"]), context)
-    except StoppedError:
-        context.log("Saved and stopped")
-        return {"kind": "stopped"}
-    except StoreError as error:
-        context.log(str(error))
-        return {"kind": "lost", "error": str(error)}
-    except PacactError as error:
-        context.log(str(error))
-        return {"kind": "failed", "error": str(error)}
-    except Exception as error:
-        traceback.print_exc()
-        return {"kind": "failed", "error": f"{type(error).__name__}: {error}"[:2000]}
-    context.log("Finished")
-    return {"kind": "succeeded", "result": result}
+def _attempt(order: WorkerOrder, context: Context) -> Event:
+    store_errors = []
+
+    def work() -> dict[str, Any]:
+        try:
+            with _files(order, context):
+                return run_job(StageJob.model_validate(order["job"]), context)
+        except StoreError as error:
+            store_errors.append(error)
+            raise
+
+    outcome = outcome_of(work)
+    # The store's trouble is not the job's fault, so the job is tried again.
+    return outcome | {"kind": "lost"} if store_errors else outcome
 
 
-def main(order: dict[str, Any]) -> None:
-    stop = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    os.set_inheritable(order["events_fd"], False)
-    events = os.fdopen(order["events_fd"], "w", buffering=1)
-    writing = threading.Lock()  # Transfers show their progress from several threads.
+def main(order: WorkerOrder) -> None:
+    """Run the attempt, and send its events."""
+    stop = listen_for_stop()
+    send = event_sender(order)
 
     def emit(event: Event) -> None:
         if event["type"] == "log":
             print(time.strftime("%H:%M:%S"), event["message"], file=sys.stderr, flush=True)
         else:
-            with writing:
-                events.write(json.dumps(event) + "\n")
+            send(event)
 
-    source = list(map(Path, order["inputs"]))
-    context = Context(
-        Path(order["folder"]), source, Path(order["cache"]), emit, stop.is_set, order["checkpoint_interval_s"]
+    context = context_for(order, emit, stop)
+    threads = thread_count()
+    context.log(
+        f"Attempt {context.folder.name} started as process {os.getpid()}, with {counted(threads, 'thread')}"
     )
-    context.api_key = os.environ.pop(API_KEY_VARIABLE, "")
-    context.log(f"Attempt {context.folder.name} started")
+    if order["earlier_threads"] and order["earlier_threads"] > threads:
+        context.log(fewer_threads(order["earlier_threads"], threads))
     outcome = _attempt(order, context)
+    context.log(_LAST_WORDS.get(outcome["kind"]) or outcome["error"])
     # The worker kills this process once it has the outcome.
     flush_stdout()
-    emit({"type": "outcome", **outcome})
+    send(outcome)
+
+
+def guarded(order: WorkerOrder) -> int:
+    """Turn a fork of the fork server into a guard, and run the attempt in a fork of that."""
+    return guard_fork(order["silence_s"], lambda: main(order), order["events_fd"])
 
 
 if __name__ == "__main__":

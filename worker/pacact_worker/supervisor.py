@@ -5,7 +5,6 @@ import logging
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -22,11 +21,14 @@ from pacact_backend.store.errors import StoreError
 from pacact_backend.team.registry import api_key_of_job
 from pacact_engine.planning.plan import IMPORTS
 from pacact_engine.runtime.context import Event
+from pacact_engine.runtime.processes.forking import Process
 from pacact_worker import guard
-from pacact_worker.job_process import API_KEY_VARIABLE
+from pacact_worker.job_process import WorkerOrder
+from pacact_worker.launching import Placement, launch
 from pacact_worker.workspace import Workspace, open_workspace
 
-_BEAT_S = 0.5
+BEAT_S = 1.0
+"""How often a job's lease is renewed and its events are stored. Each time takes the writers' lock."""
 _STOP_GRACE_S = 60.0
 """A job that takes longer to save and stop is killed. It resumes from its previous checkpoint."""
 
@@ -42,8 +44,14 @@ class Supervisor:
     """Runs one attempt of one job in a process of its own."""
 
     def __init__(
-        self, settings: Settings, database: Database, claim: Claim, shutdown: threading.Event
+        self,
+        settings: Settings,
+        database: Database,
+        claim: Claim,
+        shutdown: threading.Event,
+        placement: Placement | None = None,
     ) -> None:
+        self._placement = placement
         self._settings = settings
         self._database = database
         self._claim = claim
@@ -54,32 +62,24 @@ class Supervisor:
         self._heard_at = time.monotonic()
         self._asked_to_stop_at: float | None = None
 
-    def _start(self, workspace: Workspace, events_fd: int) -> subprocess.Popen[bytes]:
+    def _start(self, workspace: Workspace, events_fd: int) -> Process:
         home, claim = self._settings.home, self._claim
-        order = {
-            "job": claim.description,
-            "folder": str(workspace.folder),
-            "inputs": list(map(str, workspace.inputs)),
-            "transfers": workspace.write_transfers(),
-            "cache": str(home / "cache"),
-            "checkpoint_interval_s": self._settings.checkpoint_interval_s,
-            "events_fd": events_fd,
-        }
-        job = [sys.executable, "-P", "-m", "pacact_worker.job_process", json.dumps(order)]
-        command = [sys.executable, "-I", "-S", guard.__file__, str(self._settings.lease_s * 2 / 3), *job]
+        order = WorkerOrder(
+            job=claim.description,
+            folder=str(workspace.folder),
+            inputs=list(map(str, workspace.inputs)),
+            transfers=workspace.write_transfers(),
+            cache=str(home / "cache"),
+            checkpoint_interval_s=self._settings.checkpoint_interval_s,
+            events_fd=events_fd,
+            silence_s=self._settings.lease_s * 2 / 3,
+            earlier_threads=self._placement.earlier_threads if self._placement else None,
+        )
         with self._database.read() as session:
             api_key = api_key_of_job(session, claim.inputs[0][0] if claim.inputs else claim.job_id)
         workspace.log.parent.mkdir(parents=True, exist_ok=True)
         with workspace.log.open("ab") as log_file:
-            return subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=log_file,
-                stderr=log_file,
-                pass_fds=[events_fd],
-                start_new_session=True,
-                env=os.environ | {API_KEY_VARIABLE: api_key},
-            )
+            return launch(order, api_key, log_file, self._placement)
 
     def _read(self, pipe: IO[bytes]) -> None:
         try:
@@ -129,10 +129,10 @@ class Supervisor:
         del self._unstored[: len(events)]
         return job.stop_requested
 
-    def _watch(self, process: subprocess.Popen[bytes]) -> None:
+    def _watch(self, process: Process) -> None:
         """Returns when the job has ended, or has to be killed."""
         assert process.stdin
-        while not self._ended.wait(_BEAT_S):
+        while not self._ended.wait(min(BEAT_S, self._settings.lease_s / 6)):
             time_now = time.monotonic()
             if time_now - self._heard_at > self._settings.stall_timeout_s:
                 self._outcome = Outcome(
@@ -178,7 +178,7 @@ class Supervisor:
                 os.close(write_fd)
             return self._follow(process, events)
 
-    def _follow(self, process: subprocess.Popen[bytes], events: IO[bytes]) -> Outcome:
+    def _follow(self, process: Process, events: IO[bytes]) -> Outcome:
         with process:
             reader = threading.Thread(target=self._read, args=[events], name="job-events", daemon=True)
             reader.start()
@@ -188,6 +188,9 @@ class Supervisor:
                     with suppress(subprocess.TimeoutExpired):
                         process.wait(1)
             finally:
+                # A fork that does not lead its group yet finds its input closed, and kills the group itself.
+                assert process.stdin
+                process.stdin.close()
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
                 reader.join()

@@ -20,9 +20,9 @@ from pacact_backend.store.opening import open_bucket_store
 from pacact_backend.store.s3 import BucketStore
 from pacact_backend.store.sending import SAVED_STATE, Sender, in_parallel
 from pacact_engine.core.files import write_json
-from pacact_engine.core.layout import RESULT
+from pacact_engine.core.layout import MANIFEST, RESULT
 from pacact_engine.runtime.context import Context
-from pacact_engine.runtime.manifest import MANIFEST, Manifest
+from pacact_engine.runtime.manifest import Manifest
 
 DAMAGE = "damage.json"
 """Left beside the job's folder if an input proves damaged: what is wrong with which file, by the input's id."""

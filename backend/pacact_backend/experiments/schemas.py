@@ -46,7 +46,7 @@ class PlannedJob(BaseModel):
 
 
 class Estimate(BaseModel):
-    """How long one worker needs for the new jobs."""
+    """How long the new jobs take, one at a time."""
 
     seconds: float
     measured: bool

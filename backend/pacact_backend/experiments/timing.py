@@ -40,7 +40,7 @@ def _slowness_by_stage(session: Session, spec: Spec) -> dict[str, float]:
 
 
 def estimate(session: Session, spec: Spec, jobs: Sequence[StageJob]) -> Estimate:
-    """Estimate the time that one worker needs for these jobs of the spec."""
+    """Estimate the time that these jobs of the spec take, one at a time."""
     slowness = _slowness_by_stage(session, spec)
     nominal = [(job.stage, nominal_seconds(job)) for job in jobs]
     total_s = sum(seconds for _, seconds in nominal)

@@ -68,7 +68,7 @@ def _progress_of(session: Session, experiment_ids: Collection[int]) -> dict[int,
 
 
 def estimate(jobs: Sequence[Job]) -> tuple[float, float]:
-    """The share of the work that is done, and the seconds left on one worker at the speed seen so far."""
+    """The share of the work that is done, and the seconds left at the speed, and the jobs at once, seen now."""
     shares = [1.0 if job.state == State.SUCCEEDED else job.done / (job.total or 1) for job in jobs]
     done_s = sum(share * job.nominal_s for share, job in zip(shares, jobs, strict=True))
     slowness = (sum(job.spent_s for job in jobs) + _PRIOR_S) / (done_s + _PRIOR_S)
@@ -76,7 +76,9 @@ def estimate(jobs: Sequence[Job]) -> tuple[float, float]:
         (1 - share) * (job.spent_s / share if share >= _TRUSTED_SHARE else job.nominal_s * slowness)
         for share, job in zip(shares, jobs, strict=True)
     )
-    return done_s / sum(job.nominal_s for job in jobs), left_s
+    # Rows of jobs that are equally far count as one, so this errs towards a later end.
+    running = sum(job.state == State.RUNNING for job in jobs)
+    return done_s / sum(job.nominal_s for job in jobs), left_s / max(1, running)
 
 
 def _able_workers(experiment: Experiment, alive: list[Worker]) -> int:

@@ -11,6 +11,8 @@ class Uploaded(BaseModel):
     id: str
     """Of the job that imports it, or for a run of its experiment."""
     url: str
+    note: str | None = None
+    """What a run's experiment still lacks, and why it did not join an earlier upload."""
 
 
 class ImportItem(BaseModel):

@@ -8,25 +8,16 @@ from sqlalchemy.orm import Session, undefer
 
 from pacact_backend.db.database import now
 from pacact_backend.db.locks import arriving
-from pacact_backend.db.models import ACTIVE, Experiment, Import, Job, State, Tag, User
-from pacact_backend.experiments.service import new_experiment
+from pacact_backend.db.models import ACTIVE, Import, Job, State, User
+from pacact_backend.imports import runs
 from pacact_backend.imports.schemas import ImportItem, Uploaded
-from pacact_backend.jobs import attempts, damage, lifecycle, manifests, metrics
-from pacact_backend.jobs.credit import credit
+from pacact_backend.jobs import damage, lifecycle, manifests
 from pacact_backend.web.dependencies import Parts
-from pacact_engine.analysis.outputs import JOBS
-from pacact_engine.core.errors import PacactError
-from pacact_engine.core.files import write_json
-from pacact_engine.core.layout import JOB, POLICY, RESULT
 from pacact_engine.data.renaming import Renaming
 from pacact_engine.interop.importing.archives import unpack
 from pacact_engine.interop.importing.finding import Found, find, import_job
 from pacact_engine.planning.fitting import fits
 from pacact_engine.planning.plan import StageJob
-from pacact_engine.policies.lerobot_config import WEIGHTS
-from pacact_engine.runtime.manifest import MANIFEST, write_manifest
-from pacact_engine.runtime.store import damage_in
-from pacact_engine.runtime.uploaded import read_whole_run
 
 
 def _awaits_upload(job: Job | None, is_damaged: bool) -> bool:
@@ -55,42 +46,6 @@ def _queue(parts: Parts, found: Found, planned: StageJob, user_id: int) -> Uploa
     return Uploaded(kind=found.kind, id=planned.id, url=f"/imports#import-{planned.id}")
 
 
-def _refuse_altered_weights(folder: Path, stage: str) -> None:
-    """The upload gets a new manifest, which would vouch for weights that its own shows to be damaged."""
-    weights = f"{POLICY}/{WEIGHTS}"
-    if (folder / MANIFEST).exists() and (problem := damage_in(folder, stage).get(weights)):
-        raise PacactError(f"{JOBS}/{folder.name}/{weights} {problem}. Run `pacact run` again first")
-
-
-def _adopt(parts: Parts, found: Found, user_id: int) -> Uploaded:
-    run = read_whole_run(found)
-    for job_id, folder in run.folders.items():
-        _refuse_altered_weights(folder, run.plan.jobs[job_id].stage)
-        write_json(folder / JOB, run.plan.jobs[job_id].model_dump(mode="json"))
-        write_json(folder / RESULT, run.results[job_id])
-        write_manifest(folder)
-    damaged = manifests.check(parts.database, run.folders)
-    with attempts.adopting(parts.database, run.folders, damaged) as session:
-        for job in session.scalars(select(Job).where(Job.id.in_(damaged), Job.state == State.SUCCEEDED)):
-            attempts.store_output(parts.database, session, job)
-        if not (
-            experiment := session.scalar(select(Experiment).where(Experiment.submission == found.digest))
-        ):
-            adopted = []
-            for job_id, planned in run.plan.jobs.items():
-                if not session.get(Job, job_id):
-                    lifecycle.adopt(session, job_id, planned, run.results[job_id])
-                    metrics.append(session, job_id, run.metrics[job_id])
-                    adopted.append(session.get_one(Job, job_id))
-            experiment = new_experiment(session, run.spec, user_id, "", found.digest)
-            experiment.tags = [Tag(name="uploaded")]
-            lifecycle.start(session, experiment, run.plan)
-            for job in adopted:
-                attempts.store_output(parts.database, session, job)
-                credit(job, experiment)
-    return Uploaded(kind="run", id=str(experiment.id), url=f"/experiments/{experiment.id}")
-
-
 def receive(parts: Parts, archive: Path, name: str, renaming: Renaming, user_id: int) -> Uploaded:
     """Import an uploaded zip. `archive` lies in a folder of its own, which the caller removes."""
     (folder := archive.with_name("unpacked")).mkdir()
@@ -98,7 +53,7 @@ def receive(parts: Parts, archive: Path, name: str, renaming: Renaming, user_id:
     archive.unlink()
     found = find(folder, renaming)
     if found.kind == "run":
-        return _adopt(parts, found, user_id)
+        return runs.adopt(parts.database, found, user_id)
     return _queue(parts, found, import_job(found, name, renaming), user_id)
 
 

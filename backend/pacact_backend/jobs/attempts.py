@@ -40,25 +40,28 @@ def prepare(database: Database, claim: Claim) -> str | None:
         return damage.explain(session, input_id, found)
 
 
+def put_adopted(database: Database, folders: Mapping[str, Path], damaged: Collection[str] = ()) -> None:
+    """Move the output of jobs that finished elsewhere into the store. Hold `arriving` until they are recorded.
+
+    The folder of a job that has had no attempt here becomes its first, and a `damaged` job's takes the place of
+    its output. The other folders stay where they are.
+    """
+    with database.read() as session:
+        attempted = select(Job.id, Job.state, Job.attempt).where(Job.id.in_(folders), Job.attempt > 0)
+        rows = session.execute(attempted).all()
+    attempts = dict.fromkeys(folders.keys() - {row.id for row in rows}, 1)
+    attempts |= {row.id: row.attempt for row in rows if row.id in damaged and row.state == State.SUCCEEDED}
+    for job_id, attempt in attempts.items():
+        database.store.put(folders[job_id], database.store.folder(job_id, attempt))
+
+
 @contextmanager
 def adopting(
     database: Database, folders: Mapping[str, Path], damaged: Collection[str] = ()
 ) -> Iterator[Session]:
-    """Move the output of jobs that finished elsewhere into the store, and yield the transaction that records them.
-
-    A new job's folder becomes its first attempt, and a `damaged` job's takes the place of its output. The other
-    folders stay where they are. The writers' lock is taken only once the files have arrived.
-    """
-    store = database.store
+    """Put these jobs' output into the store, and then yield the transaction that records them."""
     with arriving(database):
-        with database.read() as session:
-            rows = session.execute(select(Job.id, Job.state, Job.attempt).where(Job.id.in_(folders))).all()
-        attempts = dict.fromkeys(folders.keys() - {row.id for row in rows}, 1)
-        attempts |= {
-            row.id: row.attempt for row in rows if row.id in damaged and row.state == State.SUCCEEDED
-        }
-        for job_id, attempt in attempts.items():
-            store.put(folders[job_id], store.folder(job_id, attempt))
+        put_adopted(database, folders, damaged)
         with database.write() as session:
             yield session
 

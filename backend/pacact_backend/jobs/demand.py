@@ -4,12 +4,11 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import now
-from pacact_backend.db.models import ON_DEMAND, UNSTARTED, Job, State
-from pacact_backend.jobs import workers
+from pacact_backend.db.models import ON_DEMAND, UNSTARTED, Job, State, Worker
 from pacact_engine.runtime.capacity import Pending, count_side_by_side
 from pacact_engine.spec.catalog import STAGES
 
@@ -27,13 +26,14 @@ class Backlog:
     @classmethod
     def read(cls, session: Session, has_gpu: bool, most_jobs: int) -> "Backlog":
         """Read it for a worker that can run `most_jobs` at once."""
-        alive = workers.alive(session)
-        worker_count = max(1, sum(worker.has_gpu == has_gpu for worker in alive))
+        alive = select(Worker.has_gpu, func.count()).where(Worker.alive_until > now(session))
+        counts_by_gpu = dict(session.execute(alive.group_by(Worker.has_gpu)).all())
+        worker_count = counts_by_gpu.get(has_gpu, 1)
         query = select(Job.id, Job.input_id, Job.nominal_s)
         query = query.where(Job.state.in_([*UNSTARTED, State.RUNNING]), Job.queue != ON_DEMAND)
         if not has_gpu:
             query = query.where(~Job.needs_gpu)
-        if not has_gpu and any(worker.has_gpu for worker in alive):
+        if not has_gpu and counts_by_gpu.get(True):
             query = query.where(Job.stage.not_in([name for name, stage in STAGES.items() if stage.uses_gpu]))
         rows = session.execute(
             query.order_by(Job.position).limit(_JOBS_READ_PER_PLACE * most_jobs * worker_count)

@@ -21,12 +21,14 @@ def _queue_for(job: Job, alive: list[Worker]) -> str:
     return CPU
 
 
-def _route(database: Database, alive: list[Worker]) -> dict[str, list[str]]:
+def _route(database: Database, alive: list[Worker], only_new: bool) -> dict[str, list[str]]:
     """Move the queued jobs to their queues, and return those that are new to each.
 
     Jobs of one kind go to one queue, so thousands cost no more than a few. Mostly nothing has to be written.
     """
-    queued = (Job.state == State.QUEUED, Job.queue != ON_DEMAND)
+    queued = [Job.state == State.QUEUED, Job.queue != ON_DEMAND]
+    if only_new:
+        queued.append(Job.published_at.is_(None))
     kinds = select(
         Job.stage, Job.code_id, Job.needs_gpu, Job.queue, Job.published_at.is_(None).label("is_new")
     )
@@ -51,15 +53,16 @@ def _route(database: Database, alive: list[Worker]) -> dict[str, list[str]]:
     return new_jobs
 
 
-def dispatch(database: Database, broker: Broker) -> None:
+def dispatch(database: Database, broker: Broker, only_new: bool = False) -> None:
     """Route the queued jobs, and wake workers for those that are new to their queue.
 
     A woken worker carries on until no job is left, so a queue never needs more messages than there are workers.
     Idle workers also poll the database, so a message that cannot be sent, or is lost, is not sent again.
+    With `only_new`, jobs that have a queue keep it, even if workers have come or gone.
     """
     with database.read() as session:
         alive = workers.alive(session)
-    new_jobs = _route(database, alive)
+    new_jobs = _route(database, alive, only_new)
     most_messages = max(1, len(alive))
     try:
         for queue, job_ids in new_jobs.items():

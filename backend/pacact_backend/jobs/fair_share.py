@@ -69,7 +69,7 @@ def next_turn(session: Session, queues: Collection[str], *conditions: ColumnElem
         .where(Experiment.state.in_(ACTIVE))
     )
     running = _running_jobs_by_user(session)
-    experiments_by_rank = defaultdict(dict[int, int])
+    experiments_by_rank: dict[tuple[int, int, int], dict[int, int]] = defaultdict(dict)
     for experiment_id, level, user_id, last_turn in session.execute(owners):
         experiments_by_rank[-level, running.get(user_id, 0), last_turn][experiment_id] = user_id
     oldest = (

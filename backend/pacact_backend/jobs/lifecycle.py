@@ -140,13 +140,18 @@ def _last_position(session: Session) -> int:
     return session.scalar(select(func.max(Job.position))) or 0
 
 
-def start(session: Session, experiment: Experiment, plan: Plan) -> None:
-    """Give a new, failed or cancelled experiment its jobs. Those that exist are shared, and revived if need be."""
+def _replace_plan(session: Session, experiment: Experiment, plan: Plan) -> None:
+    """Give the experiment a plan, and none of its jobs yet."""
     experiment.plan = plan.model_dump(mode="json")
     experiment.state, experiment.error, experiment.finished_at = State.QUEUED, None, None
     session.add(experiment)
     session.flush()
     session.execute(delete(ExperimentJob).where(ExperimentJob.experiment_id == experiment.id))
+
+
+def start(session: Session, experiment: Experiment, plan: Plan) -> None:
+    """Give a new, failed or cancelled experiment its jobs. Those that exist are shared, and revived if need be."""
+    _replace_plan(session, experiment, plan)
     position = _last_position(session)
     jobs = {job.id: job for job in session.scalars(select(Job).where(Job.id.in_(plan.jobs)))}
     for job_id, planned in plan.jobs.items():
@@ -162,13 +167,46 @@ def start(session: Session, experiment: Experiment, plan: Plan) -> None:
     _follow_demand(session, plan.jobs)
 
 
-def adopt(session: Session, job_id: str, planned: StageJob, result: dict[str, Any]) -> None:
-    """Add a job that has finished elsewhere, as its first attempt."""
-    job = _new_job(job_id, planned)
-    job.state, job.position, job.attempt = State.SUCCEEDED, _last_position(session) + 1, 1
-    job.result, job.spent_s, job.worker = result, result["seconds"], "uploaded"
+def await_upload(session: Session, job_id: str, planned: StageJob, error: str | None = None) -> Job:
+    """Add or update a job that is unfinished, or has failed, elsewhere. No worker takes it."""
+    job = session.get(Job, job_id)
+    if job is None:
+        job = _new_job(job_id, planned)
+        job.position = _last_position(session) + 1
+    job.state = State.FAILED if error else State.CANCELLED
+    job.error = _storable(error) if error else None
     session.add(job)
     session.flush()
+    return job
+
+
+def adopt(session: Session, job_id: str, planned: StageJob, result: dict[str, Any]) -> Job:
+    """Record a job that has finished elsewhere, as its first attempt."""
+    job = await_upload(session, job_id, planned)
+    job.state, job.attempt = State.SUCCEEDED, 1
+    job.result, job.spent_s, job.worker = result, result["seconds"], "uploaded"
+    session.flush()
+    return job
+
+
+def follow_upload(session: Session, experiment: Experiment, plan: Plan) -> None:
+    """Let an uploaded experiment's state follow from its jobs', all of which exist. Nothing is queued."""
+    unfinished = select(Job).where(Job.id.in_(plan.jobs), Job.attempt == 0).order_by(Job.position)
+    missing = session.scalars(unfinished).all()
+    if not missing:
+        start(session, experiment, plan)
+        return
+    _replace_plan(session, experiment, plan)
+    session.add_all(ExperimentJob(experiment_id=experiment.id, job_id=job_id) for job_id in plan.jobs)
+    _store_headline(session, experiment, plan)
+    experiment.state, experiment.finished_at = State.CANCELLED, now(session)
+    experiment.error = (
+        f"The uploads so far lack {len(missing)} of its {len(plan.jobs)} stages. "
+        "Upload the rest when it has run, or resume the experiment to run it here."
+    )
+    if failed := next((job for job in missing if job.state == State.FAILED), None):
+        experiment.state = State.FAILED
+        experiment.error += f" {plan.describe(failed.id)} failed: {failed.error}"
 
 
 def queue_on_demand(session: Session, planned: StageJob) -> None:

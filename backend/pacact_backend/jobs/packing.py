@@ -11,9 +11,9 @@ from pacact_backend.store.base import Store
 from pacact_backend.web.downloads import Entry, Streamed
 from pacact_engine.analysis.outputs import JOBS
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.layout import DATASET
+from pacact_engine.core.layout import DATASET, MANIFEST
 from pacact_engine.planning.plan import Plan
-from pacact_engine.runtime.manifest import CHANGED, MANIFEST, Damage, FileRecord, manifest_to_json
+from pacact_engine.runtime.manifest import CHANGED, Damage, FileRecord, manifest_to_json
 
 Wanted = Callable[[str], bool]
 """Chooses files by their path inside the job's folder."""

@@ -12,6 +12,7 @@ from pacact_backend.jobs import lifecycle, workers
 from pacact_backend.jobs.broker import Broker
 from pacact_backend.jobs.compatibility import runs_here
 from pacact_backend.jobs.dispatch import dispatch
+from pacact_backend.jobs.statistics import QueueStatistics
 from pacact_backend.logs import surviving
 from pacact_engine.planning.plan import IMPORTS
 
@@ -48,6 +49,7 @@ class Reconciler:
         self._database = database
         self._broker = broker
         self._lease_s = lease_s
+        self._statistics = QueueStatistics(database)
         self._poked = threading.Event()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="reconciler", daemon=True)
@@ -82,6 +84,8 @@ class Reconciler:
         """Do one round. A step that fails is logged, and does not hold up the others."""
         with surviving(log, "requeue the jobs of lost workers"):
             self._expire_leases()
+        with surviving(log, "sample the queue"):
+            self._statistics.refresh()
         with surviving(log, "look for outdated jobs"):
             fail_outdated_jobs(self._database)
         with surviving(log, "dispatch jobs"):

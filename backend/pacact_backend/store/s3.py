@@ -17,9 +17,8 @@ from pacact_backend.store.memo import Memo
 from pacact_backend.store.sending import SAVED_STATE, Sender, in_parallel
 from pacact_engine.analysis.outputs import JOBS
 from pacact_engine.core.files import is_litter
-from pacact_engine.core.layout import RESULT, RESUME, SCRATCH
+from pacact_engine.core.layout import MANIFEST, RESULT, RESUME, SCRATCH
 from pacact_engine.runtime.manifest import (
-    MANIFEST,
     Damage,
     FileRecord,
     Manifest,

@@ -12,8 +12,8 @@ from pacact_backend.store.base import Answer, Item
 from pacact_backend.store.bucket import PART_BYTES, Bucket, Tick
 from pacact_backend.store.errors import DamagedFileError
 from pacact_engine.core.files import write_json
-from pacact_engine.core.layout import RESULT, RESUME
-from pacact_engine.runtime.manifest import CHANGED, MANIFEST, Manifest, manifest_to_json, read_manifest
+from pacact_engine.core.layout import MANIFEST, RESULT, RESUME
+from pacact_engine.runtime.manifest import CHANGED, Manifest, manifest_to_json, read_manifest
 
 SAVED_STATE = RESUME[0]
 """An object is replaced whole or not at all, so the bucket needs no second, earlier state."""

@@ -188,9 +188,9 @@ def checked_result(job: StageJob, folder: Path, title: str) -> dict[str, Any]:
     return result
 
 
-def checked_metrics(folder: Path) -> list[dict[str, Any]]:
+def checked_metrics(folder: Path, is_unfinished: bool = False) -> list[dict[str, Any]]:
     """Return the rows that a job logged, which must make curves."""
     with reading(folder / METRICS) as path:
-        rows = read_checked_lines(path) if path.exists() else []
+        rows = read_checked_lines(path, is_growing=is_unfinished) if path.exists() else []
         timed_curves_of(rows)
     return rows

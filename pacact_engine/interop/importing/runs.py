@@ -1,9 +1,11 @@
-"""A finished `pacact run` folder, checked and given job ids of its own.
+"""A `pacact run` folder, finished or not, checked and given job ids of its own.
 
 An id promises that we made the output. Under its old id, an upload would stand in for everyone's jobs.
 """
 
-from dataclasses import dataclass
+import hashlib
+import json
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +15,52 @@ from pacact_engine.analysis.outputs import JOBS, Outputs
 from pacact_engine.analysis.tables.catalog import TABLES
 from pacact_engine.core.errors import PacactError, SpecError
 from pacact_engine.core.files import named_from, reading
-from pacact_engine.core.layout import PLAN, SPEC
+from pacact_engine.core.layout import PLAN, RESULT, SPEC
 from pacact_engine.data.bounded import read_checked_json
 from pacact_engine.interop.importing.agreement import check_agreement
 from pacact_engine.interop.importing.finding import Found
 from pacact_engine.interop.importing.job_outputs import checked_metrics, checked_result
+from pacact_engine.interop.importing.progress import has_finished, read_identity, read_unfinished
 from pacact_engine.planning.plan import Plan, StageJob
 from pacact_engine.spec.catalog import STAGES
 from pacact_engine.spec.checking import validated
 from pacact_engine.spec.experiment import Spec
 from pacact_engine.spec.resolve import resolve
 
+_ERROR_CHARACTERS = 2000
+
 
 @dataclass(frozen=True)
-class FinishedRun:
-    """An uploaded run, with each job's result, metrics and folder by its new id."""
+class UploadedRun:
+    """An uploaded run. Its jobs' results, metrics, folders and errors are by their ids in its plan."""
 
     spec: Spec
     plan: Plan
+    keys: tuple[str, ...]
+    """What names the experiments that it could belong to, the widest first. The last is of these very files."""
     results: dict[str, dict[str, Any]]
-    metrics: dict[str, list[dict[str, Any]]]
     folders: dict[str, Path]
+    """Like the results, of the finished jobs."""
+    metrics: dict[str, list[dict[str, Any]]]
+    """Of every job that has been begun."""
+    errors: dict[str, str]
+
+    def rekeyed(self, key: str) -> "UploadedRun":
+        """Return the run with the job ids that it has in the experiment of this key."""
+        plan, new_ids = _rekeyed(self.plan, f"upload {key[:32]}")
+
+        def renamed(by_job: dict[str, Any]) -> dict[str, Any]:
+            return {new_ids[job_id]: value for job_id, value in by_job.items()}
+
+        return replace(
+            self,
+            spec=self.spec.model_copy(update={"cell": new_ids.get(self.spec.cell or "")}),
+            plan=plan,
+            results=renamed(self.results),
+            folders=renamed(self.folders),
+            metrics=renamed(self.metrics),
+            errors=renamed(self.errors),
+        )
 
 
 def _read_plan(path: Path) -> Plan:
@@ -71,7 +98,7 @@ def _rekeyed(plan: Plan, salt: str) -> tuple[Plan, dict[str, str]]:
     return Plan(jobs=jobs, runs=runs, stored=tuple(new_ids[job_id] for job_id in plan.stored)), new_ids
 
 
-def _show_everything(run: FinishedRun) -> None:
+def _show_everything(run: UploadedRun) -> None:
     """Whatever the pages cannot show fails here, before anything is kept."""
     outputs = Outputs(run.spec.dump(), run.plan, run.results, run.folders, lambda _: {})
     outputs.summary()
@@ -81,7 +108,34 @@ def _show_everything(run: FinishedRun) -> None:
         table(outputs, None).json()
 
 
-def read_run(found: Found) -> FinishedRun:
+def _keys(found: Found, spec: Spec, plan: Plan) -> tuple[str, ...]:
+    """All shards of one plan belong together, wherever they ran. So do all uploads of one folder and plan."""
+    owners = []
+    if identity := read_identity(found.root):
+        owners = ["shards", identity.id] if identity.is_sharded else [identity.id]
+    planned = json.dumps([spec.dump(), list(plan.jobs)], sort_keys=True)
+    return (*(hashlib.sha256(f"{owner} {planned}".encode()).hexdigest() for owner in owners), found.digest)
+
+
+def _read_job(run: UploadedRun, job: StageJob, folder: Path) -> None:
+    title = run.plan.describe(job.id)
+    if has_finished(folder):
+        if absent := [source for source in job.sources if source not in run.results]:
+            raise PacactError(
+                f"{title} has finished, but its input {folder.with_name(absent[0]) / RESULT} is missing. "
+                "The folder may have been only partly copied"
+            )
+        run.results[job.id] = checked_result(job, folder, title)
+        run.folders[job.id] = folder
+        run.metrics[job.id] = checked_metrics(folder)
+    elif folder.exists():
+        run.metrics[job.id] = checked_metrics(folder, is_unfinished=True)
+        unfinished = read_unfinished(folder)
+        if unfinished and unfinished.error:
+            run.errors[job.id] = unfinished.error[:_ERROR_CHARACTERS]
+
+
+def read_run(found: Found) -> UploadedRun:
     """Read and check a run's folder. A refusal names the file and the cause."""
     with named_from(found.root), reading(found.root / PLAN) as path:
         try:
@@ -90,14 +144,10 @@ def read_run(found: Found) -> FinishedRun:
                 spec = resolve(written)
         except SpecError as error:
             raise PacactError(f"{SPEC}: {error.problems[0]}") from None
-        uploaded = _read_plan(path)
-        check_agreement(spec, written, uploaded)
-        plan, new_ids = _rekeyed(uploaded, f"upload {found.digest[:32]}")
-        spec = spec.model_copy(update={"cell": new_ids.get(spec.cell or "")})
-        run = FinishedRun(spec, plan, results={}, metrics={}, folders={})
-        for old_id, new_id in new_ids.items():
-            folder = run.folders[new_id] = found.root / JOBS / old_id
-            run.results[new_id] = checked_result(uploaded.jobs[old_id], folder, plan.describe(new_id))
-            run.metrics[new_id] = checked_metrics(folder)
+        plan = _read_plan(path)
+        check_agreement(spec, written, plan)
+        run = UploadedRun(spec, plan, _keys(found, spec, plan), results={}, folders={}, metrics={}, errors={})
+        for job_id, job in plan.jobs.items():
+            _read_job(run, job, found.root / JOBS / job_id)
         _show_everything(run)
     return run

@@ -42,9 +42,11 @@ def event_sender(order: Order) -> Callable[[Event], None]:
     """Return the function that sends an event to whoever started this process."""
     os.set_inheritable(order["events_fd"], False)
     pipe = os.fdopen(order["events_fd"], "w", buffering=1)
+    writing = threading.Lock()  # Transfers show their progress from several threads.
 
     def send(event: Event) -> None:
-        pipe.write(json.dumps(event) + "\n")
+        with writing:
+            pipe.write(json.dumps(event) + "\n")
 
     return send
 

@@ -49,21 +49,23 @@ class _LoadedCode:
     def __init__(self) -> None:
         started_ns = time.time_ns()
         self._distributions = _distributions()
-        is_whole = False
+        self._plugins: list[bytes] | None = None
         # The job meets the same error, and reports it where its user will look.
         with stdout_to_stderr(), suppress(Exception):
             import_module(_WARM).warm_up()
-            is_whole = True
+            self._plugins = import_module(_WARM).plugins_digest()
         files = {vars(module).get("__file__") for module in list(sys.modules.values()) if module}
         self._times_ns = {file: _changed_ns(file) for file in files if isinstance(file, str)}
         changed_meanwhile = any((time_ns or 0) > started_ns for time_ns in self._times_ns.values())
-        self._is_sound = is_whole and not changed_meanwhile
+        self._is_sound = self._plugins is not None and not changed_meanwhile
 
     def is_stale(self) -> bool:
-        """Return whether a package has been installed, or a loaded module edited."""
+        """Return whether a package has been installed, or a loaded module or a plugin's data edited."""
         if not self._is_sound or _distributions() != self._distributions:
             return True
-        return any(_changed_ns(file) != time_ns for file, time_ns in self._times_ns.items())
+        if any(_changed_ns(file) != time_ns for file, time_ns in self._times_ns.items()):
+            return True
+        return import_module(_WARM).plugins_digest() != self._plugins
 
 
 def _become_job(channel_fd: int, stream_fds: list[int], events_fd: int) -> NoReturn:

@@ -2,12 +2,15 @@
 
 import gc
 from importlib import import_module
+from pathlib import Path
 
 from pacact_engine.core.hardware import physical_cores, thread_count
 from pacact_engine.planning.fingerprint import ENGINE
+from pacact_engine.planning.packages import data_digest, package_digest
 from pacact_engine.planning.source_code import Package
 from pacact_engine.runtime.runner import tune_interpreter
-from pacact_engine.spec.catalog import STAGES
+from pacact_engine.spec.catalog import METHODS, POLICIES, REWARDS, STAGES
+from pacact_engine.spec.tasks import TASKS
 
 _STAGES = ("collect", "pretrain", "posttrain", "evaluate")
 _LOADED_LATER = (
@@ -31,6 +34,14 @@ def warm_up() -> None:
     Package(ENGINE).imported_by(modules)
     # The collector would otherwise write to every object in each fork, and so copy the memory that they share.
     gc.freeze()
+
+
+def plugins_digest() -> list[bytes]:
+    """Hash the packages that add tasks, policies, methods or rewards. They may read their data as they load."""
+    points = [point for registry in (TASKS, POLICIES, METHODS, REWARDS) for point in registry.points.values()]
+    tops = sorted({point.module.partition(".")[0] for point in points} - {ENGINE.name})
+    task_files = [Path(file) for task in TASKS.values() for file in task.files]
+    return [data_digest(task_files), *(package_digest([top], (), None)[0] for top in tops)]
 
 
 def adopt_fork() -> None:
