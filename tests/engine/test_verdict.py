@@ -69,7 +69,8 @@ def test_a_control_explains_a_gain_only_if_it_has_the_gain_too(tmp_path, control
 
 
 def test_the_offered_controls_are_the_ones_that_the_verdict_misses(tmp_path):
-    before = findings(tmp_path / "before", {"act": WEAK, "pac-act-plus": STRONG}, seeds=[1, 2])
+    budgets = {"pretrain": {"updates": 1500}, "teaching": {"steps": 300}}
+    before = findings(tmp_path / "before", {"act": WEAK, "pac-act-plus": STRONG}, seeds=[1, 2], **budgets)
     for job_id, job in before.outputs.plan.jobs.items():
         if job.stage == "teach":
             before.outputs.results[job_id] |= {"environment_steps": 300, "teacher_steps": 300}
@@ -101,7 +102,8 @@ def test_the_offered_controls_are_the_ones_that_the_verdict_misses(tmp_path):
 )
 def test_longer_training_is_offered_while_validation_still_rises(tmp_path, values, is_offered):
     curve = Curve(np.array([0, 100_000, 200_000]), np.array(values))
-    swept = findings(tmp_path, {"act": WEAK, "pac-act": STRONG}, sweep={"posttrain.beta1": [0.25, 3]})
+    settings = {"posttrain": {"steps": 200_000}, "sweep": {"posttrain.beta1": [0.25, 3]}}
+    swept = findings(tmp_path, {"act": WEAK, "pac-act": STRONG}, **settings)
     found = Findings(replace(swept.outputs, curves=lambda job: {"validation/success": curve}))
     assert ("longer" in [step.kind for step in next_steps(found)]) == is_offered
     if is_offered:
@@ -117,7 +119,9 @@ def test_failures_at_the_edges_lead_to_wider_starts(tmp_path):
         index = np.arange(30)
         return Episodes(raw.episodes | {"part_x_mm": index * (-1.0) ** index}, raw.steps)
 
-    found = findings(tmp_path, {"act": {"successes": 20, "change": at_edges}})
+    found = findings(
+        tmp_path, {"act": {"successes": 20, "change": at_edges}}, randomise={"position_range_mm": 20}
+    )
     assert "more often with the part far from the middle" in sentences(found)[-1]
     assert planned(found, "wider")[1][0].settings["randomise"]["position_range_mm"] == 25
     assert not next_steps(findings(tmp_path / "one side", {"act": {"successes": 20}}))
