@@ -5,7 +5,7 @@ from pacact_engine.algorithms.plus import PAC_ACT_PLUS
 from pacact_engine.spec.descriptors import EPISODE_S, AlgorithmInfo, MethodInfo, SampleBytes
 from pacact_engine.spec.groups import BaseRecipe, Changes, because
 
-SAMPLE_S = 1e-3
+SAMPLE_S = 9e-4
 """The time of one sample of a pretraining batch, on the scale of the algorithms' own `seconds`.
 
 It calibrates this control. If `act-long` takes 20% less compute than `pac-act-plus`, lower it by about 20%.
