@@ -90,7 +90,7 @@ def _greet(settings: Settings, database: Database, port: int) -> None:
             if has_password
             else f"Sign in with this link, which works once:\n\n  {auth.sign_in_link(session, url)}"
         )
-    greeting = f"pacact keeps its data in {settings.home}\n{way_in}\n"
+    greeting = f"pacact keeps its data in {settings.store_url or settings.home}\n{way_in}\n"
     if settings.log_format == "json":
         log.info(" ".join(greeting.split()))
     else:

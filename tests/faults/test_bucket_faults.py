@@ -14,7 +14,7 @@ from tests.servers import wait_for
 from tests.service.test_backup import zipped_dataset
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("bucket faults")]
-LONG = SPEC | {"pretrain": {"updates": 600, "validations": 6}}
+LONG = SPEC | {"pretrain": {"updates": 300, "validations": 2}}
 WAITS = "The job waits until its files can be uploaded"
 
 

@@ -90,6 +90,13 @@ def test_a_saved_state_is_sent_last_and_is_no_newer_than_the_other_files(tmp_pat
     sender.send_progress()
     assert sent == {"1/resume.safetensors": b"new"}
     sent.clear()
+    (tmp_path / "resume.safetensors").unlink()
+    (tmp_path / "metrics.jsonl").write_text("longer")
+    sender.send_progress()
+    assert sent == {}
+    sender.send_progress(is_last=True)
+    assert sent == {"1/metrics.jsonl": b"longer"}
+    sent.clear()
     (tmp_path / "result.json").write_text("{}")
     sender.send_progress()
     assert sent == {}

@@ -184,7 +184,7 @@ class _Attempt:
 
     def send_progress(self) -> None:
         """Upload what a job that has stopped or failed leaves: its saved state, and its best checkpoint."""
-        self._insist(self._sender.send_progress)
+        self._insist(partial(self._sender.send_progress, is_last=True))
 
     def send_output(self) -> None:
         """Upload a finished job's output, and keep it in the cache for the next stage."""

@@ -10,7 +10,7 @@ from pacact_backend.web.dependencies import Services
 from pacact_backend.web.schemas import Id
 from pacact_engine.analysis import replay
 from pacact_engine.analysis.outputs import Outputs
-from pacact_engine.core.layout import VALIDATION
+from pacact_engine.core.layout import VALIDATION, table_name
 from pacact_engine.spec.labels import short_label
 
 router = APIRouter(tags=["results"])
@@ -58,6 +58,11 @@ def episode_replay(
     if protocol == VALIDATION or any(validations):
         protocols.append(VALIDATION)
     shown = replay.pair(recordings, left, right) if pair else recordings
+    services.database.store.prefetch(
+        recording.folder / table_name(recording.name, table)
+        for recording in shown
+        for table in ("episodes", "steps", "poses")
+    )
     answer = replay.replay(outputs.spec["task"], shown, episode)
     for track in answer["tracks"]:
         can_trace = answer["drawing"] and "x_mm" in (track["path"] or ())

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Text, cast, select
@@ -61,6 +62,14 @@ def _results(database: Database, job_ids: list[str]) -> dict[str, dict[str, Any]
     return results
 
 
+def _first_episode_tables(results: dict[str, dict[str, Any]], folders: dict[str, Path]) -> Iterator[Path]:
+    """Yield the tables that an experiment's page reads of each test: the episodes of its first condition."""
+    for job_id, result in results.items():
+        for row in result.get("rows", ()):
+            if row["condition_index"] == 0:
+                yield folders[job_id] / table_name(f"{row['protocol']}-0", "episodes")
+
+
 def load(parts: Parts, experiment_id: int, without_damaged: bool = False) -> Loaded:
     """Return what an experiment has produced. Only the results that are new since the last call are read.
 
@@ -93,12 +102,14 @@ def load(parts: Parts, experiment_id: int, without_damaged: bool = False) -> Loa
         results = {
             job_id: kept.outputs.results[job_id] for job_id, _ in kept.versions.items() & versions.items()
         }
-    results |= _results(parts.database, [job_id for job_id in versions if job_id not in results])
+    new_results = _results(parts.database, [job_id for job_id in versions if job_id not in results])
+    results |= new_results
     store = parts.database.store
     folders = {
         job_id: store.folder(job_id, versions[job_id][0]) for job_id in plan.jobs if job_id in versions
     }
     outputs = Outputs(spec, plan, results, folders, partial(_curves, parts.database), store.fetch)
+    store.prefetch(_first_episode_tables(new_results, folders))
     loaded = Loaded(experiment_id, outputs, versions)
     rows = sum(len(result.get("rows", ())) for result in results.values())
     _loaded.put(key, loaded, weight=len(plan.jobs) + rows)

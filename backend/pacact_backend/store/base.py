@@ -56,6 +56,10 @@ class Store(ABC):
         """
 
     @abstractmethod
+    def prefetch(self, paths: Iterable[Path]) -> None:
+        """Fetch files side by side that are about to be read in turn. An error is left for that reading to meet."""
+
+    @abstractmethod
     def listing(self, folder: Path) -> dict[str, Stat]:
         """Return every visible file below a folder, by its path inside the folder."""
 

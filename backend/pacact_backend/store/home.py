@@ -23,6 +23,9 @@ class HomeStore(Store):
     def fetch(self, path: Path, with_videos: bool = True) -> Path:
         return path
 
+    def prefetch(self, paths: Iterable[Path]) -> None:
+        """They are all here."""
+
     def listing(self, folder: Path) -> dict[str, Stat]:
         listed = {}
         for name in files.names_in(folder):

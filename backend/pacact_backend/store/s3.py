@@ -16,6 +16,7 @@ from pacact_backend.store.errors import StoreError
 from pacact_backend.store.memo import Memo
 from pacact_backend.store.sending import SAVED_STATE, Sender, in_parallel
 from pacact_engine.analysis.outputs import JOBS
+from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import is_litter
 from pacact_engine.core.layout import MANIFEST, RESULT, RESUME, SCRATCH
 from pacact_engine.runtime.manifest import (
@@ -68,6 +69,7 @@ class BucketStore(Store):
         self._is_paired = False
         self._unweighed_bytes = cache.budget_bytes
         self._finished_names: dict[Path, tuple[frozenset[str], float]] = {}
+        self._last_listed: tuple[Path, Manifest, float] = self.root, {}, 0.0
         self._unfinished_names: Memo[frozenset[str]] = Memo(frozenset())
         self._problem: Memo[str | None] = Memo(f"The store {self.name} has not answered yet")
 
@@ -93,11 +95,20 @@ class BucketStore(Store):
         """Return what readers may want of an attempt. The objects of an unfinished one carry their own hashes."""
         if (manifest := self._find_manifest(folder.parent.name, int(folder.name))) is not None:
             return manifest
-        return {
+        listed_folder, records, fresh_until = self._last_listed
+        if listed_folder == folder and time.monotonic() < fresh_until:
+            return records
+        return self._list_unfinished(folder)
+
+    def _list_unfinished(self, folder: Path) -> Manifest:
+        """A replay reads many files of one attempt in a row, so the last listing is kept for a moment."""
+        records = {
             name: FileRecord(stat.size_bytes, "", stat.version)
             for name, stat in self.listing(folder).items()
             if name.partition("/")[0] not in (SCRATCH, *RESUME)
         }
+        self._last_listed = folder, records, time.monotonic() + _LISTING_HOLDS_S
+        return records
 
     def _expect(self, incoming_bytes: int) -> None:
         """Weighing the cache takes a walk through it, so small files share one."""
@@ -138,6 +149,10 @@ class BucketStore(Store):
             self.fill(folder, wanted)
         return path
 
+    def prefetch(self, paths: Iterable[Path]) -> None:
+        with suppress(PacactError):
+            in_parallel(self.fetch, paths)
+
     def listing(self, folder: Path) -> dict[str, Stat]:
         listed = self.bucket.listing(self.key(folder))
         return {name: stat for name, stat in listed.items() if not is_litter(name.split("/"))}
@@ -149,7 +164,7 @@ class BucketStore(Store):
         manifest = self._find_manifest(folder.parent.name, int(folder.name))
         if manifest is None:
             return self._unfinished_names.get(
-                folder, lambda: (_top_names(self.listing(folder)), _LISTING_HOLDS_S)
+                folder, lambda: (_top_names(self._list_unfinished(folder)), _LISTING_HOLDS_S)
             )
         if len(self._finished_names) > _MOST_MEMOS:
             self._finished_names.clear()
@@ -197,7 +212,7 @@ class BucketStore(Store):
         shutil.rmtree(source)
 
     def manifest(self, folder: Path) -> Manifest:
-        with self.cache.holding(folder, _LINGER_S):
+        with self.cache.holding(folder):
             if not (folder / MANIFEST).exists():
                 self.bucket.download(self.key(folder / MANIFEST), folder / MANIFEST, "", lambda: None)
             return read_manifest(folder)

@@ -12,7 +12,7 @@ from pacact_backend.store.base import Answer, Item
 from pacact_backend.store.bucket import PART_BYTES, Bucket, Tick
 from pacact_backend.store.errors import DamagedFileError
 from pacact_engine.core.files import write_json
-from pacact_engine.core.layout import MANIFEST, RESULT, RESUME
+from pacact_engine.core.layout import MANIFEST, METRICS, RESULT, RESUME
 from pacact_engine.runtime.manifest import CHANGED, Manifest, manifest_to_json, read_manifest
 
 SAVED_STATE = RESUME[0]
@@ -29,6 +29,11 @@ def in_parallel(action: Callable[[Item], Answer], items: Iterable[Item]) -> list
         return list(pool.map(action, items))
 
 
+def _identity(file: BinaryIO) -> tuple[int, int, int]:
+    status = os.fstat(file.fileno())
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 class Sender:
     """Uploads those of a folder's files that have changed since it last did."""
 
@@ -41,9 +46,11 @@ class Sender:
         self.sent: Manifest = {}
         """What the bucket holds of each file."""
 
+    def _is_new(self, name: str, file: BinaryIO) -> bool:
+        return self._identities.get(name) != _identity(file)
+
     def _send_open(self, name: str, file: BinaryIO) -> None:
-        status = os.fstat(file.fileno())
-        identity = (status.st_ino, status.st_size, status.st_mtime_ns)
+        identity = _identity(file)
         if self._identities.get(name) != identity:
             self.sent[name] = self._bucket.upload(file, f"{self._prefix}/{name}", self.tick)
             self._identities[name] = identity
@@ -63,7 +70,7 @@ class Sender:
                     small.append(name)
         in_parallel(self._send_one, small)
 
-    def send_progress(self) -> None:
+    def send_progress(self, is_last: bool = False) -> None:
         """Upload an unfinished job's work, so that it can resume wherever this is cut off.
 
         The saved state is opened first and sent last. So the other files may be ahead of it, but never behind.
@@ -74,6 +81,9 @@ class Sender:
                 with suppress(FileNotFoundError):
                     state = state or stack.enter_context((self._folder / name).open("rb"))
             names = [name for name in files.names_in(self._folder) if name not in (*RESUME, RESULT, MANIFEST)]
+            # The curves' file grows all the time, and only a saved state needs it: pages read the database.
+            if not is_last and not (state and self._is_new(SAVED_STATE, state)):
+                names = [name for name in names if name != METRICS]
             # A reader who finds the table of a validation's episodes must find its other tables.
             last = [name for name in names if name.endswith("-episodes.parquet")]
             self._send(name for name in names if name not in last)
