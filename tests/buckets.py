@@ -121,6 +121,7 @@ class Link:
         self._server = ("127.0.0.1", server.ports["-s3.port"])
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.variables = KEYS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{self._listener.getsockname()[1]}"}
+        self.is_down = False
         self.delay_s = 0
         """Each request takes this much longer."""
         self.cut = None
@@ -130,7 +131,7 @@ class Link:
 
     def _send_requests(self, client, server):
         is_doomed = False
-        while block := client.recv(65536):
+        while (block := client.recv(65536)) and not self.is_down:
             if line := re.match(rb"(GET|PUT|POST|HEAD|DELETE) \S+ HTTP", block):
                 self.requests.append(line[0].decode())
                 is_doomed = line[1] == b"PUT" and self.cut is not None and self.cut in line[0]

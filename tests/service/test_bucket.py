@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import threading
 import zipfile
 from contextlib import closing, contextmanager
 
@@ -13,12 +14,13 @@ from pacact_backend.app import create_app
 from pacact_backend.auth import service as auth
 from pacact_backend.db.locks import upkeep_lock
 from pacact_backend.db.migrate import open_database, open_existing
-from pacact_backend.jobs import manifests, workers
+from pacact_backend.jobs import manifests, metrics, workers
 from pacact_backend.settings import Settings
 from pacact_backend.store.bucket import PART_BYTES, Bucket
 from pacact_backend.store.errors import StoreError
 from pacact_backend.upkeep import backup, cleaning, doctor, moving, restoring
 from pacact_engine.core.errors import PacactError
+from pacact_worker.supervisor import Supervisor
 from tests.buckets import new_store_url
 from tests.samples import DATA, pacact
 from tests.service.bucket_lab import BucketLab
@@ -115,6 +117,27 @@ def test_jobs_move_between_machines_and_pages_read_them_from_the_bucket(lab, lin
     listed = cleaning.list_leftovers(lab.database)
     assert (len(listed), sum(leftover.size_bytes for leftover in listed)) == (3, size_bytes)
     assert (cleaning.clean(lab.database), lab.objects()) == (listed, {})
+
+
+@slow
+def test_while_the_store_is_away_a_page_says_so_and_a_job_loses_no_retry(lab, link):
+    _, policy, _ = lab.jobs(lab.submit())
+    lab.work()
+    lab.submit(seeds=[7])
+    with lab.database.write() as session:
+        metrics.append(session, policy, [{"step": 1, "values": {"loss": 0.5}}])
+    shutil.rmtree(lab.store.root, ignore_errors=True)
+    link.is_down = True
+    page = lab.client.get("/experiments/1")
+    assert (page.status_code, "The results cannot be shown just now" in page.text) == (200, True)
+    assert lab.client.get(f"{API}/experiments/1/archive.zip").status_code == 503
+    assert any("tfevents" in name for name in lab.download("/experiments/1/tensorboard.zip"))
+    with lab.machine() as database:
+        outcome = Supervisor(database.settings, database, lab.claim(), threading.Event()).run()
+    assert (outcome.kind, "The store s3://" in outcome.error) == ("stopped", True)
+    link.is_down = False
+    assert (lab.work(), lab.show(1)["damage"]) == (["pretrain", "evaluate"], [])
+    assert "cannot be shown" not in lab.client.get("/experiments/1").text
 
 
 def test_damage_in_the_bucket_is_found_and_mended(lab):
