@@ -1,9 +1,8 @@
 """The default store: the home folder, which the server and its workers share."""
 
-import os
 import shutil
 import tempfile
-from collections.abc import Collection, Generator, Iterable
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +10,23 @@ from pacact_backend.jobs import files
 from pacact_backend.store.base import LOG_TAIL_BYTES, MARK, Stat, Store
 from pacact_engine.core.files import atomic
 from pacact_engine.runtime.manifest import Damage, Manifest, compare, read_manifest
+
+
+class _Names(Collection[str]):
+    """The names in a folder. A page asks each of its jobs for one or two, which needs no listing."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def __contains__(self, name: object) -> bool:
+        return (self._folder / str(name)).exists()
+
+    def __iter__(self) -> Iterator[str]:
+        with suppress(OSError):
+            yield from (path.name for path in self._folder.iterdir())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 class HomeStore(Store):
@@ -35,10 +51,7 @@ class HomeStore(Store):
         return listed
 
     def glance(self, folder: Path) -> Collection[str]:
-        try:
-            return os.listdir(folder)  # noqa: PTH208 (a page calls this for each job, and needs no paths)
-        except OSError:
-            return ()
+        return _Names(folder)
 
     def blocks(self, path: Path) -> Generator[bytes]:
         return files.blocks_of(path)
