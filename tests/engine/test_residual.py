@@ -109,3 +109,21 @@ def test_a_correction_on_diffusion_exports_with_its_base(local, tmp_path):
     [actions] = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(None, BATCH | {"noise": noise})
     wanted = load_policy(checkpoint(local, "residual")).predict_chunk(OBSERVATION)
     np.testing.assert_allclose(actions[0], wanted, atol=1e-5)
+
+
+LEARNING = {
+    "posttrain": {"steps": 6000, "environments": 16, "minibatch": 32, "log_sigma": -1},
+    "plus": {"critic_updates": 20},
+    "evaluation": {"episodes": 20},
+}
+
+
+def successes(run):
+    return [row["successes"] for row in run.outputs().rows if row["protocol"] == "completion"]
+
+
+@pytest.mark.slow
+def test_it_learns_to_succeed_where_its_base_fails(tmp_path):
+    start, corrected = successes(run_locally(toy(methods=["residual"], **LEARNING), tmp_path))
+    assert start <= 5
+    assert corrected >= 18
