@@ -105,6 +105,11 @@ class Collector:
         """The length of the task's true state."""
         return self._task.true_state(self._all[:1]).shape[1]
 
+    @property
+    def starting(self) -> Array:
+        """For each environment, whether its episode has yet to take a step."""
+        return self._age == 0
+
     def action_bounds(self) -> tuple[Array, Array] | None:
         """Return the lowest and the highest action, if the task gives them."""
         return self._task.action_bounds()

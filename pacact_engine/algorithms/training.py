@@ -14,8 +14,10 @@ import torch
 from pacact_engine.algorithms.collector import Collector
 from pacact_engine.algorithms.optimiser import DivergenceError, as_tensors
 from pacact_engine.core.errors import DivergedError
+from pacact_engine.core.layout import POLICY
 from pacact_engine.evaluation.selection import Choice, Selector, SimulatorSelector
-from pacact_engine.planning.plan import StageJob
+from pacact_engine.planning.plan import RUN_SETTINGS, StageJob
+from pacact_engine.policies.checkpoint import read_input_policy
 from pacact_engine.policies.policy import Policy
 from pacact_engine.runtime.context import Context
 from pacact_engine.spec.groups import BaseRecipe
@@ -108,6 +110,11 @@ class Trainer(ABC):
     def __init__(self, training: Training) -> None:
         self.training = training
 
+    @staticmethod
+    def read_start(job: StageJob, context: Context) -> Policy:
+        """Return the policy as it is before this stage: by default, the checkpoint of the job's input."""
+        return read_input_policy(context.input / POLICY, job.arguments.get(RUN_SETTINGS))
+
     def selector(self) -> Selector:
         """Return what validates the policy and keeps the best checkpoint."""
         return SimulatorSelector(self.training.job, self.training.context, self.policy, self.steps_tolerance)
@@ -123,6 +130,9 @@ class Trainer(ABC):
     def report(self, done: int) -> dict[str, Any]:
         """Return what the job's result says of the training, beside the chosen checkpoint."""
         return {"environment_steps": done}
+
+    def close(self) -> None:  # noqa: B027 (most trainers hold nothing open)
+        """Release what it holds open, however training has ended."""
 
 
 def validation_due(before: int, after: int, total: int, validations: int) -> bool:

@@ -75,7 +75,7 @@ class Outputs:
             compute_s=round(sum(result["seconds"] for result in results), 1),
             speed=results[-1].get("speed"),
             device=results[-1]["device"],
-            checkpoint=f"{JOBS}/{run.checkpoint_job}/{SERVER if 'connect' in run.jobs else POLICY}",
+            checkpoint=f"{JOBS}/{run.checkpoint_job}/{SERVER if chain[-1].stage == 'connect' else POLICY}",
         )
 
     def _make_rows(self, run: Run) -> list[Row]:

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from pacact_engine.core.features import Array, Observation
+from pacact_engine.core.features import BASE_ACTIONS, Array, Observation
 from pacact_engine.core.files import read_json
-from pacact_engine.core.layout import JOB, POLICY, SERVER
+from pacact_engine.core.layout import JOB, POLICY
 from pacact_engine.evaluation.latency import inference_figures, time_calls
 from pacact_engine.evaluation.lerobot_policy import LeRobotPolicy
+from pacact_engine.evaluation.served_base import connected_server, correcting
 from pacact_engine.interop.openpi.client import FAULTS, Connection, RemoteDriver, explain
 from pacact_engine.planning.plan import RUN_SETTINGS, StageJob
 from pacact_engine.policies.checkpoint import read_input_policy
@@ -53,26 +54,27 @@ class LocalPolicy:
 class RemotePolicy:
     """A policy server."""
 
-    def __init__(self, job: StageJob, context: Context) -> None:
-        connected = read_json(context.input / SERVER)
-        self._server = Server.model_validate(connected["server"]).with_api_key(context.api_key)
+    def __init__(self, job: StageJob, context: Context, server: Server, memory: tuple[int, int]) -> None:
+        self._server = server
         self._context = context
         self._action_size = TASKS[job.task].action_size
-        self.memory = connected["tip_history"], connected["observation_steps"]
+        self.memory = memory
 
     @contextmanager
-    def driver(self, seeds: Array) -> Iterator[RemoteDriver]:
+    def driver(self, seeds: Array) -> Iterator[RemoteDriver | Controller]:
         """Give the driver of one batch of episodes."""
         driver = RemoteDriver(self._server, seeds, self._action_size, self._context.log, self._context.tick)
         with closing(driver):
             yield driver
 
+    def _call(self, connection: Connection, observation: Observation) -> Array:
+        return connection.infer({key: values[0] for key, values in observation.items()}, self._action_size)
+
     def latency_ms(self, observation: Observation) -> Array:
         """Time whole round trips. If the server fails, there are none."""
-        single = {key: values[0] for key, values in observation.items()}
         try:
             with closing(Connection(self._server)) as connection:
-                return time_calls(partial(connection.infer, single, self._action_size))
+                return time_calls(partial(self._call, connection, observation))
         except FAULTS as error:
             self._context.log(f"Latency was not measured: {explain(error, self._server)}")
             return np.zeros(0)
@@ -82,12 +84,40 @@ class RemotePolicy:
         return inference_figures(None, latency_ms, control_hz)
 
 
+class CorrectedRemotePolicy(RemotePolicy):
+    """A policy server, whose chunks the checkpoint of the job's input corrects."""
+
+    def __init__(self, job: StageJob, context: Context, server: Server, memory: tuple[int, int]) -> None:
+        super().__init__(job, context, server, memory)
+        self._correction = read_input_policy(context.input / POLICY).freeze()
+        self._limits = limits_in_test(self._correction.config, job.task)
+
+    @contextmanager
+    def driver(self, seeds: Array) -> Iterator[Controller]:
+        """Give the driver of one batch of episodes. It keeps to the correction's limits."""
+        context = self._context
+        with correcting(self._correction, self._server, seeds, context.log, context.tick) as driver:
+            driver.limits = self._limits
+            yield driver
+
+    def _call(self, connection: Connection, observation: Observation) -> Array:
+        config = self._correction.config
+        chunk = super()._call(connection, observation)[: config.network.chunk_size]
+        if len(chunk) < config.network.chunk_size:
+            raise ValueError("it gave too few actions for the correction")
+        return self._correction.predict(observation | {BASE_ACTIONS: chunk[None]}, config.executed_steps)
+
+
 Evaluated = LocalPolicy | LeRobotPolicy | RemotePolicy
 
 
 def open_evaluated(job: StageJob, context: Context) -> Evaluated:
     """Open the policy that an evaluation tests."""
-    # By the input's stage, and not by its files: an uploaded run must not be able to name a server.
+    if job.policy:
+        return LocalPolicy(job, context)
+    connected = connected_server(context)
+    if connected is None:
+        return LeRobotPolicy(job, context)
     if read_json(context.input / JOB)["stage"] == "connect":
-        return RemotePolicy(job, context)
-    return LocalPolicy(job, context) if job.policy else LeRobotPolicy(job, context)
+        return RemotePolicy(job, context, *connected)
+    return CorrectedRemotePolicy(job, context, *connected)

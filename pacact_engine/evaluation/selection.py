@@ -1,7 +1,8 @@
 """Choosing the checkpoint of a training stage, on validation episodes alone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any, NamedTuple, TypedDict
 
@@ -10,6 +11,7 @@ import torch
 
 from pacact_engine.analysis.episodes import Episodes, Measures, summarise
 from pacact_engine.core.errors import PacactError
+from pacact_engine.core.features import Array
 from pacact_engine.core.files import read_json, write_table
 from pacact_engine.core.layout import JOB, POLICY, RESULT, VALIDATION, table_name
 from pacact_engine.evaluation.protocols import run_protocols
@@ -133,14 +135,19 @@ class SimulatorSelector(Selector):
             self._start_limits = self._start_limits.of_task(job.task, *bounds)
             self._set_limits(self._start_limits)
 
+    @contextmanager
+    def driver(self, seeds: Array) -> Iterator[Controller]:
+        """Give the driver of the validation episodes."""
+        yield Controller(self.policy, seeds)
+
     def run(self, label: str) -> Validated:
         """Play the validation episodes with the policy as it is now."""
         self.policy.model.eval()
-        driver = Controller(self.policy, self._seeds)
-        driver.extent = ActionExtent(self.policy.config)
-        recorded = run_protocols(
-            self._task, self._info, driver, self._seeds, ["completion"], self._horizon, self.context.tick
-        )
+        with self.driver(self._seeds) as driver:
+            driver.extent = ActionExtent(self.policy.config)
+            recorded = run_protocols(
+                self._task, self._info, driver, self._seeds, ["completion"], self._horizon, self.context.tick
+            )
         measures = summarise(recorded["completion"], self._info.force_limits)
         message = "{successes}/{episodes} succeeded, {mean_steps:.0f} mean steps".format(**measures)
         if measures["max_peak_force_n"] is not None:

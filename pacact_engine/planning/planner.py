@@ -17,11 +17,12 @@ from pacact_engine.planning.stored import (
     settle,
     stored_facts,
 )
+from pacact_engine.policies.config import EXECUTION
 from pacact_engine.policies.in_lerobot.description import POLICIES_WITHOUT_LANGUAGE, LeRobotSettings
 from pacact_engine.spec.catalog import ALGORITHMS, METHODS, POLICIES, REWARDS, STAGES
 from pacact_engine.spec.experiment import Spec, preset_spec
 from pacact_engine.spec.seeds import seed_ranges
-from pacact_engine.spec.servers import Server
+from pacact_engine.spec.servers import REMOTE_NAME, Server
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.usage import StageUse
 from pacact_engine.spec.variants import Variant, variants
@@ -53,6 +54,12 @@ class _Start:
     @property
     def arguments(self) -> dict[str, Any]:
         return {RUN_SETTINGS: self.run_settings} if self.run_settings else {}
+
+
+def _without_execution(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Return a start's arguments for an algorithm that executes chunks in its own way, but samples as it is told."""
+    kept = {key: value for key, value in arguments.get(RUN_SETTINGS, {}).items() if key not in EXECUTION}
+    return {RUN_SETTINGS: kept} if kept else {}
 
 
 def _is_same_test(first: StageJob, second: StageJob) -> bool:
@@ -167,6 +174,11 @@ class _Planner:
         if stored.is_foreign:
             return self._from_foreign(variant, stored)
         config = stored.config
+        if config.corrected and not all(
+            ALGORITHMS[str(use.algorithm)].trains_correction for use in variant.usage.improvements
+        ):
+            message = f"is a frozen policy with a correction, which {variant.entry.method} cannot train"
+            raise SpecError(Problem(f"methods.{variant.index}.checkpoint", message))
         group = POLICIES[config.policy].settings
         wanted = variant.recipe.of(group).model_dump(mode="json")
         run_settings = {
@@ -217,13 +229,13 @@ class _Planner:
         arguments = self._server_arguments(variant) if entry.server else {}
         for use in variant.usage.start:
             parent = jobs[use.key] = self.add(use, variant, seed, parent, arguments)
-        return _Start(jobs, METHODS[entry.method].policy or entry.method)
+        return _Start(jobs, METHODS[entry.method].policy or REMOTE_NAME)
 
     def _improved(self, variant: Variant, seed: int, start: _Start) -> dict[str, str]:
         jobs, parent, arguments = dict(start.jobs), start.job, start.arguments
         for use in variant.usage.improvements:
             if ALGORITHMS[str(use.algorithm)].executed_steps:
-                arguments = {}  # It runs the policy in its own way.
+                arguments = _without_execution(arguments)
             parent = jobs[use.key] = self.add(use, variant, seed, parent, arguments)
             arguments = {}
         assert variant.usage.test

@@ -111,6 +111,10 @@ def find_checkpoint(spec: Spec, index: int, seed: int, find_stored: FindStored) 
     if not job_id:
         raise SpecError(Problem(field, f"has no job id for seed {seed}"))
     stored = _find(find_stored, job_id, field, tuple(name for name, stage in STAGES.items() if stage.trains))
+    if stored.job.policy is None and not stored.is_foreign:
+        raise SpecError(
+            Problem(field, "is a policy server's correction, which cannot be run without that server")
+        )
     if stored.job.policy != METHODS[entry.method].policy:
         method = METHOD_NAME if stored.is_foreign else stored.job.policy
         raise SpecError(Problem(field, f"is of the method {method}, not {entry.method}"))

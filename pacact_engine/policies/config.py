@@ -14,7 +14,7 @@ from pacact_engine.spec.fields import Settings
 STATE_PARTS = (STATE, FORCE, TIP_HISTORY)
 """The inputs that share the state's token."""
 _TYPE_PREFIX = "pacact-"
-_EXECUTION = {"replan_steps": "executed_steps", "ensemble_decay": "ensemble_decay"}
+EXECUTION = {"replan_steps": "executed_steps", "ensemble_decay": "ensemble_decay"}
 """The run settings that the controller reads, and the fields that hold them."""
 
 
@@ -123,13 +123,13 @@ class PolicyConfig(Settings):
 
     def run_settings(self) -> dict[str, Any]:
         """Return the settings that only say how the policy is run."""
-        values = self.settings | {key: getattr(self, name) for key, name in _EXECUTION.items()}
+        values = self.settings | {key: getattr(self, name) for key, name in EXECUTION.items()}
         return {key: values[key] for key in POLICIES[self.policy].run_settings}
 
     def with_run_settings(self, values: dict[str, Any]) -> "PolicyConfig":
         """Return the same policy, to be run otherwise."""
-        changes = {name: values[key] for key, name in _EXECUTION.items() if key in values}
-        others = {key: value for key, value in values.items() if key not in _EXECUTION}
+        changes = {name: values[key] for key, name in EXECUTION.items() if key in values}
+        others = {key: value for key, value in values.items() if key not in EXECUTION}
         return self.model_copy(update=changes | {"settings": self.settings | others})
 
     def _keys_of(self, parts: tuple[str, ...]) -> list[str]:

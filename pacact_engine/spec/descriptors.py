@@ -117,6 +117,8 @@ class AlgorithmInfo:
     """A setting at whose value 0 the stage is left out."""
     needs_demonstrations: bool = False
     """Whether it reads the demonstrations' true states, which only pretraining leaves behind."""
+    trains_correction: bool = False
+    """Whether it trains a correction on a frozen policy. No other algorithm can start from such a checkpoint."""
     executed_steps: str = ""
     """A setting that replaces the number of actions that its start executes from each chunk."""
     extension: Callable[[int], Changes] | None = None
@@ -135,7 +137,7 @@ class MethodInfo:
     title: str
     summary: str
     policy: str | None = "act"
-    """The name of the policy that it starts from. With None, nothing is trained: it tests a server or an import."""
+    """The name of the policy that it starts from. With None, it starts from a server or tests an import."""
     algorithms: tuple[AlgorithmInfo, ...] = ()
     adjust: Callable[[BaseRecipe], Changes] = lambda recipe: {}
     """The values that its jobs get in place of the spec's."""
@@ -145,7 +147,7 @@ class MethodInfo:
 
     @property
     def needs_server(self) -> bool:
-        """Whether it tests a policy server."""
+        """Whether it starts from a policy server."""
         return self.policy is None and self.foreign_settings is None
 
 

@@ -38,6 +38,7 @@ BUNDLED_POINTS = {
         "residual-fact": "pacact_engine.algorithms.residual:RESIDUAL_FACT",
         "lerobot": "pacact_engine.policies.in_lerobot.description:LEROBOT",
         "remote": "pacact_engine.interop.openpi:REMOTE",
+        "residual-remote": "pacact_engine.algorithms.residual:RESIDUAL_REMOTE",
     },
     "pacact.rewards": {
         "progress": "pacact_engine.tasks.rewards:PROGRESS",

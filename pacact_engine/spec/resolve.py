@@ -89,7 +89,9 @@ def _misplaced(spec: Spec) -> Iterator[Problem]:
         if METHODS[entry.method].foreign_settings and not entry.checkpoint:
             yield Problem(f"{field}.checkpoint", f"{entry.method} needs the id of an imported checkpoint")
         if entry.server and not needs_server:
-            yield Problem(f"{field}.server", f"is only for remote, not for {entry.method}")
+            yield Problem(
+                f"{field}.server", f"is only for remote and residual-remote, not for {entry.method}"
+            )
         if entry.checkpoint and spec.task == OFFLINE:
             yield Problem(f"{field}.checkpoint", "needs a task to be tested on")
         for path in spec.sweep:

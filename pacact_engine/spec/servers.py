@@ -10,6 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, StringCo
 from pacact_engine.spec.fields import AnyCase, Count, Label, Number, Settings
 
 ServerName = Annotated[Label, AnyCase]
+REMOTE_NAME = "remote"
+"""The method that tests a server as it is."""
 
 
 def _address(text: str) -> str:

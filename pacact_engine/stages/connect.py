@@ -52,4 +52,4 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         },
     )
     context.progress(1, 1, dict)
-    return {"chosen_step": None, "device": "remote"}
+    return {"chosen_step": None, "device": "remote", "chunk_size": len(actions)}

@@ -71,7 +71,7 @@ def job_settings(spec):
 @pytest.mark.parametrize(
     ("task", "method"),
     [
-        *(("contour", method) for method in [*TRAINED, "remote"]),
+        *(("contour", method) for method in [*TRAINED, "remote", "residual-remote"]),
         ("square", "pac-act-plus"),
         ("toy", "pac-act-plus"),
     ],

@@ -170,8 +170,8 @@ def test_an_imported_checkpoint_is_tested_only_on_its_task_and_with_its_renderer
 
 def test_an_imported_diffusion_policy_gets_a_spec_that_plans(tmp_path):
     stored = imported_policy(tmp_path, denoiser(Diffusion(sampling_steps=3)))
-    [run] = make_plan(resolve(derive.from_import(stored)), stored_in(tmp_path / "store")).runs
-    assert run.method == "diffusion"
+    runs = make_plan(resolve(derive.from_import(stored)), stored_in(tmp_path / "store")).runs
+    assert [run.method for run in runs] == ["diffusion", "residual"]
 
 
 def test_an_imported_checkpoint_that_observes_force_fits_its_task(tmp_path):

@@ -179,7 +179,7 @@ def test_extend_and_post_training_are_offered_exactly_where_they_work(client, da
     run_queued(database)
     can_extend, links = offers(client, 1)
     again, further = "Test it again", "Post-train from it"
-    assert [text for text, _ in links] == [again, *[again, further] * 3]
+    assert [text for text, _ in links] == [again, further] * 4
     assert (can_extend, extends(client, 1)) == (True, True)
     numbers = [start_from(client, address) for _, address in links]
     of_diffusion = f"{links[0][1]}&method=pac-act"

@@ -51,7 +51,8 @@ def _inputs(job: StageJob, dataset: Dataset) -> Shapes:
     return {past_key(key, age): shape for age in oldest_first for key, shape in present.items()}
 
 
-def _network(act: Act, own: PolicySettings) -> Network:
+def network_shape(act: Act, own: PolicySettings) -> Network:
+    """Return the shape of a policy's network: ACT's encoder, and what its own settings change."""
     shape = {
         "chunk_size": own.chunk_size,
         "vision_backbone": act.backbone,
@@ -68,6 +69,12 @@ def _network(act: Act, own: PolicySettings) -> Network:
         "dropout": act.dropout,
     }
     return Network.model_validate(shape | own.encoder_changes())
+
+
+def shrink_factors(inputs: Shapes, size_px: int) -> dict[str, int]:
+    """Return by how much to shrink each camera whose images are at least twice as large as `size_px`."""
+    factors = {key: min(shape[:2]) // size_px for key, shape in inputs.items() if len(shape) == 3}
+    return {key: factor for key, factor in factors.items() if factor > 1}
 
 
 def _meaning(job: StageJob, dataset: Dataset, key: str, words: str) -> str:
@@ -87,16 +94,13 @@ def _config(job: StageJob, dataset: Dataset) -> PolicyConfig:
         raise PacactError(
             f"Relative actions need joint angles, and the dataset has no {STATE}. Set act.actions: absolute."
         )
-    factors = {
-        key: min(shape[:2]) // recipe.scene.image_size_px for key, shape in inputs.items() if len(shape) == 3
-    }
     settings = own.model_dump(mode="json")
     config = PolicyConfig(
         type=PolicyConfig.type_of(job.policy),
-        network=_network(act, own),
+        network=network_shape(act, own),
         settings=settings,
         inputs=inputs,
-        shrink={key: factor for key, factor in factors.items() if factor > 1},
+        shrink=shrink_factors(inputs, recipe.scene.image_size_px),
         action_size=dataset.size(ACTION),
         executed_steps=own.replan_steps,
         arm=arm,

@@ -12,6 +12,7 @@ from pacact_engine.analysis.tables.export import export
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import (
     ACTION,
+    BASE_ACTIONS,
     ENVIRONMENT_STATE,
     FORCE,
     STATE,
@@ -64,6 +65,8 @@ def _units(config: PolicyConfig, key: str, order: str | None) -> str:
         return f"{name}, as it was {age} control {'step' if age == 1 else 'steps'} before"
     if key in config.cameras:
         return "depth in mm, uint16" if is_depth(config.inputs[key]) else "RGB, uint8"
+    if key == BASE_ACTIONS:
+        return "the chunk that the corrected policy server gives for this observation"
     if key in (ACTION, STATE):
         words = str(config.trained_on.get("action" if key == ACTION else "state") or _UNKNOWN_UNITS)
         # A checkpoint without a task starts these words with the order, which has its own column.

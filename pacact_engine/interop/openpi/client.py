@@ -156,16 +156,20 @@ class RemoteDriver:
         self.faults: list[str] = []
         """The cause of each policy fault so far, in order."""
 
-    def _ask(self, index: int, observation: Observation) -> Array:
+    def _fault(self, index: int, cause: str) -> None:
+        self.faults.append(cause)
+        self._log(f"Policy fault in episode {self._seeds[index]}: {cause}")
+
+    def ask(self, index: int, observation: Observation) -> Array:
+        """Return the server's (steps, action_size) actions for one observation of an episode."""
         try:
             if index not in self._connections:
                 self._connections[index] = Connection(self._server, self._tick)
             return self._connections[index].infer(observation, self._action_size)
         except FAULTS as error:
             cause = explain(error, self._server)
-            self.faults.append(cause)
-            self._log(f"Policy fault in episode {self._seeds[index]}: {cause}")
-            return np.full((1, self._action_size), np.nan)
+        self._fault(index, cause)
+        return np.full((1, self._action_size), np.nan)
 
     def act(self, ids: Array, observe: Callable[[Array], Observation]) -> Array:
         """Return the next (len(ids), action_size) actions, asking the server where a chunk has run out."""
@@ -173,13 +177,18 @@ class RemoteDriver:
             batch = observe(np.array(due))
             for row, index in enumerate(due):
                 observation = {key: values[row] for key, values in batch.items()}
-                self._queues[index].extend(self._ask(index, observation))
+                self._queues[index].extend(self.ask(index, observation))
                 self._tick()
         return np.reshape([self._queues[index].popleft() for index in ids], (len(ids), self._action_size))
 
     def tables(self) -> dict[str, Any]:
         """A server gives nothing to store beside the episodes."""
         return {}
+
+    def disconnect(self, ids: Array) -> None:
+        """Close the connections of episodes that have ended. The next to ask in their places get new ones."""
+        for index in self._connections.keys() & set(ids):
+            self._connections.pop(index).close()
 
     def close(self) -> None:
         """Close every episode's connection."""
