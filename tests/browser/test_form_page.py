@@ -47,7 +47,7 @@ def test_the_boxes_and_the_rows_of_a_template_decide_what_runs(lab, browser_of):
     post_trained.uncheck()
     expect(page.locator("#variants .variant")).to_have_count(1)
     post_trained.check()
-    page.get_by_role("checkbox", name="Diffusion Policy").check()
+    page.get_by_role("checkbox", name=re.compile("^Diffusion Policy")).check()
     variant(page, 2).get_by_role("button", name="Remove this variant").click()
     variant(page, 2).get_by_role("button", name="Override a setting").click()
     variant(page, 2).get_by_label("Setting to override").last.select_option("posttrain.beta2")
