@@ -28,7 +28,7 @@ from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.servers import Server
 from pacact_engine.tasks.building import make_task
 from tests.mock_policy import mock_server
-from tests.samples import run_locally, stored_in, toy
+from tests.samples import run_locally, stored_in, tiny, toy
 
 CPU = torch.device("cpu")
 LOCAL = toy(methods=["residual", "residual-fact"], plus={"critic_updates": 4})
@@ -127,8 +127,17 @@ def test_a_correction_on_diffusion_exports_with_its_base(local, tmp_path):
 
 
 LEARNING = {
-    "posttrain": {"steps": 10_000, "environments": 16, "minibatch": 32, "log_sigma": -1},
-    "plus": {"critic_updates": 20},
+    "posttrain": {
+        "environments": 32,
+        "epochs": 4,
+        "log_sigma": -0.5,
+        "gamma": 0.5,
+        "steps": 8000,
+        "rollout_chunks": 4,
+        "minibatch": 32,
+        "actor_learning_rate": 0.0001,
+    },
+    "plus": {"critic_updates": 20, "noise_factor": 1},
     "evaluation": {"episodes": 20},
 }
 
@@ -285,8 +294,7 @@ def test_a_servers_correction_sees_an_arm_and_its_cameras_and_exports(tiny_run, 
     with open_server(served, "127.0.0.1", 0, {}) as server:
         threading.Thread(target=server.serve_forever).start()
         servers = {"box": Server(address=f"127.0.0.1:{server.socket.getsockname()[1]}")}
-        raw = {"task": "contour", "preset": "smoke", "methods": REMOTE["methods"]}
-        raw |= {"evaluation": {"episodes": 1, "protocols": "force"}, "validation": {"episodes": 1}}
+        raw = tiny(methods=REMOTE["methods"], evaluation={"episodes": 1, "protocols": "force"})
         run = run_locally(raw, tmp_path / "run", servers=servers)
     policy = read_policy(checkpoint(run, "box"), CPU)
     assert policy.config.relative_actions
