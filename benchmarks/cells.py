@@ -73,9 +73,10 @@ def train(folder: Path, spec: dict[str, object]) -> float:
 
 def report(name: str, folder: Path, cpu_s: float) -> None:
     """Print a line for each tested policy."""
-    for row in json.loads((folder / "run" / "summary.json").read_text())["rows"]:
+    for row in json.loads((folder / "run" / "summary.json").read_text())["results"]:
         print(
-            f"{name:13} {row['variant']:22} {row['protocol']:10} {row['successes']}/{row['episodes']} succeeded, "
+            f"{name:13} {row['variant']:22} {row['protocol']:10} {row['condition']:14} "
+            f"{row['successes']}/{row['episodes']} succeeded, "
             f"peak {row['max_peak_force_n']:.1f} N of {row['max_limit_n']:g}, {cpu_s / 60:.1f} CPU-minutes in all",
             flush=True,
         )

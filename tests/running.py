@@ -1,17 +1,10 @@
 """Running a server's queued jobs for real, but in this process, which saves an import of torch for each."""
 
-from pacact_backend.db.models import ON_DEMAND, Job
+from pacact_backend.db.models import ON_DEMAND
 from pacact_backend.jobs import files, lifecycle
-from pacact_engine.planning.plan import StageJob
+from pacact_engine.planning.plan import IMPORTS, StageJob
 from pacact_engine.runtime.context import Context
 from pacact_engine.runtime.runner import run_job
-
-
-def _input_folders(session, home, job_id):
-    if job_id is None:
-        return []
-    job = session.get_one(Job, job_id)
-    return [*_input_folders(session, home, job.input_id), files.attempt_folder(home, job.id, job.attempt)]
 
 
 def run_queued(database):
@@ -21,6 +14,8 @@ def run_queued(database):
             job = StageJob.model_validate(claim.description)
             folder = files.attempt_folder(home, claim.job_id, claim.attempt)
             folder.mkdir(parents=True)
-            inputs = _input_folders(session, home, job.input)
+            inputs = [files.attempt_folder(home, *source) for source in claim.inputs]
+            if job.stage in IMPORTS:
+                inputs = [files.upload_folder(home, claim.job_id)]
             result = run_job(job, Context(folder, inputs, home / "cache", lambda event: None, lambda: False))
             lifecycle.finish(session, lifecycle.held(session, claim), lifecycle.Outcome("succeeded", result))

@@ -11,6 +11,8 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from pacact_backend.auth import access
 from pacact_backend.auth import routes as auth
+from pacact_backend.cells import pages as cell_pages
+from pacact_backend.cells import routes as cells
 from pacact_backend.channels import routes as channels
 from pacact_backend.channels.courier import Courier
 from pacact_backend.db.database import Database
@@ -63,6 +65,7 @@ def _private_routes(app: FastAPI) -> APIRouter:
         downloads,
         imports,
         datasets,
+        cells,
         servers,
         review,
         reports,
@@ -75,6 +78,7 @@ def _private_routes(app: FastAPI) -> APIRouter:
         result_pages,
         job_pages,
         import_pages,
+        cell_pages,
         report_pages,
         team_pages,
         manual_pages,

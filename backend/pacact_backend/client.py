@@ -156,7 +156,7 @@ class Client:
     def upload(
         self, source: str | os.PathLike[str], name: str | None = None, rename: Mapping[str, str] | None = None
     ) -> Uploaded:
-        """Import a dataset, checkpoint or `pacact run` folder, or a zip of one, and wait for its check.
+        """Import a dataset, checkpoint, cell or `pacact run` folder, or a zip of one, and wait for its check.
 
         `rename` gives pacact's name for a dataset's key, as in `{"joints": "observation.state"}`.
         """

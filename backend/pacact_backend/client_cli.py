@@ -197,7 +197,7 @@ def import_files(
         ),
     ] = None,
 ) -> None:
-    """Import a LeRobot dataset, an ACT checkpoint or a run. Prints its id."""
+    """Import a LeRobot dataset, an ACT checkpoint, a cell or a run. Prints its id."""
     from pacact_engine.data.renaming import parse_renaming
 
     with plain_errors():
@@ -208,7 +208,7 @@ def import_files(
         with plain_errors():
             return typer.echo(import_into(out, path, renaming).id)
     with _client() as client:
-        typer.echo("Sending it. A worker then checks a dataset or checkpoint.", err=True)
+        typer.echo("Sending it. A worker then checks a dataset, checkpoint or cell.", err=True)
         sent = client.upload(path, rename=renaming)
     typer.echo(f"Imported the {sent.kind}: {client.url}{sent.url}", err=True)
     if sent.note:

@@ -67,7 +67,7 @@ def _number(cell: str, place: str, has_decimal_commas: bool) -> float:
 
 
 def read_path(folder: CellFolder, file: CellFile) -> WrittenPath:
-    """Read the points, in order. Other columns, empty rows and `#` comments are passed over."""
+    """Read the points, in order. Other columns, empty rows and `# comments` are passed over."""
     path = folder.find(file.path, "path")
     try:
         lines = folder.read(path, MAX_TEXT_MB).decode("utf-8-sig").splitlines()
@@ -77,7 +77,8 @@ def read_path(folder: CellFolder, file: CellFile) -> WrittenPath:
         raise PacactError(f"{path} cannot be read ({error}). Save it as CSV UTF-8") from None
     points, numbers = [], []
     for number, row in enumerate(rows[1:], header + 2):
-        if not "".join(row).strip() or row[0].startswith("#"):
+        # A spreadsheet's error, such as #DIV/0!, is no comment.
+        if not "".join(row).strip() or row[0].startswith("# " if row[1:] else "#"):
             continue
         if len(row) <= max(columns) or "".join(row[len(rows[0]) :]).strip():
             raise PacactError(f"{path}, line {number}, has {len(row)} values, and the header {len(rows[0])}")

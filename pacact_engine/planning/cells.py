@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pacact_engine.planning.stored import FindStored
 
 _RANGE = "position_range_mm"
-_DEFAULTS: dict[str, Callable[[CellFacts], float]] = {
+CELL_DEFAULTS: dict[str, Callable[[CellFacts], float]] = {
     f"randomise.{_RANGE}": lambda facts: facts.range_mm,
     "reward.force_threshold_n": lambda facts: facts.force_limits.high_n,
 }
@@ -42,7 +42,7 @@ def with_cell_defaults(spec: Spec, find_stored: "FindStored") -> Spec:
     every = variants(spec)
     values = {
         path: default(cell.facts)
-        for path, default in _DEFAULTS.items()
+        for path, default in CELL_DEFAULTS.items()
         if path not in spec.given
         and any(path in variant.usage.paths and variant.source(path) == path for variant in every)
     }
@@ -59,5 +59,5 @@ def with_cell_defaults(spec: Spec, find_stored: "FindStored") -> Spec:
 
 def settings_of_cell(spec: dict[str, Any]) -> Changes:
     """Return what a resolved spec must keep when it is shortened, since the cell's values would take its place."""
-    kept = as_changes({path: spec[path.partition(".")[0]][path.partition(".")[2]] for path in _DEFAULTS})
+    kept = as_changes({path: spec[path.partition(".")[0]][path.partition(".")[2]] for path in CELL_DEFAULTS})
     return kept | {"evaluation": {"conditions": spec["evaluation"]["conditions"]}}

@@ -9,12 +9,24 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import STATE
+from pacact_engine.core.files import reading
+from pacact_engine.core.layout import CELL_ARRAYS, CELL_LAYOUT
 from pacact_engine.robots.chain import Chain
 from pacact_engine.spec.drawing import Drawing
 from pacact_engine.spec.fields import Settings, StoredId
 from pacact_engine.spec.task_info import CELL, ForceLimits
 from pacact_engine.spec.tasks import TASKS
+
+
+def cell_digest(folder: Path) -> str:
+    """Return a hash of a stored cell."""
+    digest = hashlib.sha256()
+    for name in (CELL_LAYOUT, CELL_ARRAYS):
+        with reading(folder / name) as path:
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
 
 
 class CellFacts(Settings):
@@ -37,6 +49,8 @@ class CellFacts(Settings):
         """Make its task known to this process. To simulate it, give the `folder` of its import."""
         if folder is None and self.task in TASKS:
             return
+        if folder and cell_digest(folder) != self.digest:
+            raise PacactError("The cell's stored files have changed since its import. Import it again.")
         usual = TASKS[CELL]
         info = replace(
             usual,

@@ -11,7 +11,7 @@ from pacact_engine.cells.folder import CellFolder
 from pacact_engine.cells.report import SOURCE, CellReport
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.runtime.context import Context
-from pacact_engine.tasks.cell.layout import cell_digest
+from pacact_engine.spec.cell_facts import cell_digest
 
 
 def _keep_source(source: CellFolder, context: Context) -> None:

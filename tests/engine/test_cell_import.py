@@ -161,6 +161,7 @@ def test_a_fault_in_cell_yaml_is_named(tmp_path, changes, words):
         ("x,y,z\n-0.016,-0.01,0.008\n0.012,-0.01,0.008", "is 0.028 mm long"),
         ("x,y,z\n-16,-10,8\n12,ten,8", "plate.csv, line 3: y must be a number"),
         ("x,y,z\n-16,-10,8\n12,5,-10,8", "plate.csv, line 3, has 4 values, and the header 3"),
+        ("x,y,z\n-16,-10,8\n#DIV/0!,-10,8\n12,-10,8", "plate.csv, line 3: x must be a number"),
         ("x (m),y (m),z (m)\n0,0,0\n1,1,1", "is in m, and must be in the part's units"),
         ("-16,-10,8\n12,-10,8", "needs a first line that names its columns"),
     ],

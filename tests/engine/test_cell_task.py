@@ -19,11 +19,11 @@ from pacact_engine.planning.carrying import carry_over
 from pacact_engine.planning.derive import shortest
 from pacact_engine.runtime.local import LocalRun
 from pacact_engine.runtime.uploaded import read_whole_run
+from pacact_engine.spec.cell_facts import cell_digest
 from pacact_engine.spec.recipe import Recipe
 from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.settings import Disturbances
 from pacact_engine.tasks.building import check_declared, make_task
-from pacact_engine.tasks.cell.layout import cell_digest
 from pacact_engine.tasks.cell.script import plan
 from tests.cell_files import EXAMPLE, write_cell
 
@@ -171,6 +171,7 @@ def run(tmp_path_factory):
     return LocalRun(resolve(json.loads((folder / "out" / "spec.json").read_text())), folder / "out")
 
 
+@pytest.mark.slow
 def test_a_spec_takes_the_cells_defaults_and_keeps_its_own(run):
     assert run.spec.randomise.position_range_mm == run.spec.evaluation.conditions[0].position_range_mm == 15
     usual = LocalRun(resolve({"task": "cell", "cell": run.spec.cell}), run.folder).spec
@@ -195,6 +196,7 @@ def test_a_spec_takes_the_cells_defaults_and_keeps_its_own(run):
             LocalRun(resolve(raw), run.folder)
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_cell_when_it_is_uploaded_or_resumed(run):
     uploaded = read_whole_run(find(run.folder))
     cell_id = uploaded.spec.cell

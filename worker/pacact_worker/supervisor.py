@@ -76,7 +76,7 @@ class Supervisor:
             earlier_threads=self._placement.earlier_threads if self._placement else None,
         )
         with self._database.read() as session:
-            api_key = api_key_of_job(session, claim.inputs[0][0] if claim.inputs else claim.job_id)
+            api_key = api_key_of_job(session, claim.job_id)
         workspace.log.parent.mkdir(parents=True, exist_ok=True)
         with workspace.log.open("ab") as log_file:
             return launch(order, api_key, log_file, self._placement)

@@ -23,7 +23,7 @@ from pacact_engine.spec.resolve import resolve
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.variants import as_changes, settings_read
 
-HEADING = ("name", "task", "preset", "seeds", "dataset", "device")
+HEADING = ("name", "task", "preset", "seeds", "cell", "dataset", "device")
 """The keys of a spec, apart from its settings, that have an input each."""
 INPUT_NAMES = {"dataset": "stored-dataset"}
 """Where an input is not named as its key. In a browser, one named `dataset` would hide its form's own property."""

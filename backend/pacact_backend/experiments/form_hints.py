@@ -8,10 +8,12 @@ from pydantic import BaseModel
 from pacact_backend.experiments import form
 from pacact_backend.experiments.form_fields import fields_by_path, to_text
 from pacact_engine.core.errors import SpecError
+from pacact_engine.planning.cells import CELL_DEFAULTS
 from pacact_engine.spec.catalog import METHODS
 from pacact_engine.spec.experiment import Spec, preset_spec
 from pacact_engine.spec.presets import PRESETS
 from pacact_engine.spec.resolve import methods_able, typed
+from pacact_engine.spec.task_info import CELL
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.variants import unread_settings, variants
 
@@ -39,6 +41,8 @@ def _defaults(task: str, preset: str) -> dict[str, str]:
     for path in fields_by_path():
         group, _, key = path.partition(".")
         defaults[path] = to_text(values[group][key])
+    if task == CELL:
+        defaults |= dict.fromkeys(CELL_DEFAULTS, "the cell’s")
     return defaults
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from starlette.datastructures import FormData
 
 from pacact_backend.auth.access import Me
+from pacact_backend.cells.service import cell_names
 from pacact_backend.db.models import Experiment
 from pacact_backend.experiments import form, routes, service, sources
 from pacact_backend.experiments.form_fields import groups
@@ -50,6 +51,8 @@ def _render(
     request: Request, services: Services, template: str, entries: form.Entries, problems: Placed
 ) -> Response:
     servers = list_servers(services)
+    with services.database.read() as session:
+        cells = cell_names(session)
     return render(
         request,
         template,
@@ -60,6 +63,7 @@ def _render(
         groups=groups(),
         input_names=form.INPUT_NAMES,
         servers=servers,
+        cells=cells,
         home=services.database.settings.home,
         usual_variants=form.usual_variants,
         templates=TEMPLATES,

@@ -50,7 +50,7 @@ async def upload(
     rename: Annotated[list[Line], Query(default_factory=list, max_length=64)],
     name: Line = "",
 ) -> Uploaded:
-    """Import a zip of a LeRobot dataset, a checkpoint or a `pacact run` folder. A worker checks the first two.
+    """Import a zip of a LeRobot dataset, a checkpoint, a cell or a run. A worker checks all but a run.
 
     Each `rename` is `THEIRS=OURS`, and gives pacact's name for one of a dataset's keys.
     """

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 
 class Uploaded(BaseModel):
-    kind: Literal["dataset", "checkpoint", "run"]
+    kind: Literal["dataset", "checkpoint", "cell", "run"]
     id: str
     """Of the job that imports it, or for a run of its experiment."""
     url: str
@@ -25,8 +25,9 @@ class ImportItem(BaseModel):
     error: str | None
     done: int
     total: int
-    inputs: dict[str, list[int]]
-    action_size: int
+    inputs: dict[str, list[int]] = {}
+    action_size: int | None = None
+    """A cell has neither."""
     renaming: dict[str, str] = {}
     """pacact's name for each of a dataset's keys that was renamed."""
     fits: dict[str, list[str]]

@@ -26,7 +26,8 @@ def _awaits_upload(job: Job | None, is_damaged: bool) -> bool:
     return not job or job.state not in ACTIVE
 
 
-def _queue(parts: Parts, found: Found, planned: StageJob, user_id: int) -> Uploaded:
+def queue(parts: Parts, found: Found, planned: StageJob, user_id: int) -> Uploaded:
+    """Hand the files of an import to a worker, unless the same import is whole or under way."""
     database, store = parts.database, parts.database.store
     is_damaged = bool(manifests.check(database, [planned.id]))
     with arriving(database, planned.id), ExitStack() as stack:
@@ -43,7 +44,8 @@ def _queue(parts: Parts, found: Found, planned: StageJob, user_id: int) -> Uploa
             session.flush()
         if not session.get(Import, planned.id):
             session.add(Import(job_id=planned.id, user_id=user_id, created_at=now(session)))
-    return Uploaded(kind=found.kind, id=planned.id, url=f"/imports#import-{planned.id}")
+    url = f"/cells/{planned.id}" if found.kind == "cell" else f"/imports#import-{planned.id}"
+    return Uploaded(kind=found.kind, id=planned.id, url=url)
 
 
 def receive(parts: Parts, archive: Path, name: str, renaming: Renaming, user_id: int) -> Uploaded:
@@ -54,7 +56,7 @@ def receive(parts: Parts, archive: Path, name: str, renaming: Renaming, user_id:
     found = find(folder, renaming)
     if found.kind == "run":
         return runs.adopt(parts.database, found, user_id)
-    return _queue(parts, found, import_job(found, name, renaming), user_id)
+    return queue(parts, found, import_job(found, name, renaming), user_id)
 
 
 def items(session: Session, job_id: str | None = None) -> list[ImportItem]:
@@ -68,7 +70,8 @@ def items(session: Session, job_id: str | None = None) -> list[ImportItem]:
         ImportItem.model_validate(
             (facts := job.description["arguments"])
             | {name: getattr(job, name) for name in ("id", "state", "done", "total")}
-            | {"kind": job.stage, "owner": owner, "created_at": row.created_at, "fits": fits(facts)}
+            | {"kind": job.stage, "owner": owner, "created_at": row.created_at}
+            | {"fits": {} if job.stage == "cell" else fits(facts)}
             | {"error": errors.get(job.id, job.error)}
         )
         for row, job, owner in rows

@@ -34,7 +34,7 @@ class Claim:
     attempt: int
     description: dict[str, Any]
     inputs: tuple[tuple[str, int], ...]
-    """The id and attempt of all that the job is made from, oldest first."""
+    """The id and attempt of the job's cell, if it has one, and then of all that it is made from, oldest first."""
 
 
 @dataclass(frozen=True)
@@ -287,7 +287,10 @@ def claim(
     credit_claim(session, job)
     starting = update(Experiment).where(*_holders([job.id]), Experiment.state == State.QUEUED)
     session.execute(starting.values(state=State.RUNNING))
-    inputs = tuple((source.id, source.attempt) for source in chain(session, job)[:-1])
+    sources = chain(session, job)[:-1]
+    if cell := job.description.get("cell"):
+        sources.insert(0, session.get_one(Job, cell["job"]))
+    inputs = tuple((source.id, source.attempt) for source in sources)
     return Claim(job.id, job.attempt, job.description, inputs)
 
 

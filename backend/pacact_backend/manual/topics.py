@@ -13,6 +13,7 @@ TOPICS = {
     "/queue": "/help/server#workers",
     "/imports": "/help/importing",
     "/datasets/*": "/help/importing#datasets",
+    "/cells/*": "/help/cells",
     "/reports*": "/help/review#reports",
     "/team": "/help/server#accounts",
     "/account": "/help/client",

@@ -14,6 +14,8 @@ def registered(session: Session) -> dict[str, Server]:
 
 
 def api_key_of_job(session: Session, job_id: str) -> str:
-    """Return the API key of the server that a job connects to, or "" if it needs none."""
-    arguments = session.get_one(Job, job_id).description.get("arguments", {})
-    return api_key_for(arguments, registered(session))
+    """Return the API key of the server that a job's chain starts by connecting to, or "" if it needs none."""
+    job = session.get_one(Job, job_id)
+    if job.input_id:
+        return api_key_of_job(session, job.input_id)
+    return api_key_for(job.description.get("arguments", {}), registered(session))

@@ -119,12 +119,17 @@ def _facts_and_policy(found: Found, renaming: Renaming) -> tuple[dict[str, Any],
     return facts, policy
 
 
-def import_job(found: Found, name: str, renaming: Renaming | None = None) -> StageJob:
+def import_job(
+    found: Found, name: str, renaming: Renaming | None = None, edited_from: str | None = None
+) -> StageJob:
     """Return the job that imports a dataset, checkpoint or cell. Only metadata is read here: the job checks the rest.
 
     `renaming` gives our name for a key, by its own. openpi's usual names in a dataset need none.
+    `edited_from` is the id of the cell that this one is an edit of.
     """
     facts, policy = _facts_and_policy(found, renaming or {})
+    if edited_from:
+        facts["edited_from"] = edited_from
     name = "".join(filter(str.isprintable, " ".join(name.split())))
     job = StageJob(
         stage=found.kind,

@@ -1,6 +1,5 @@
 """A built cell: all that its simulator needs, as numbers. Nothing here is read from the user's model files."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +10,7 @@ from pacact_engine.core.features import Array
 from pacact_engine.core.files import reading
 from pacact_engine.core.layout import CELL_ARRAYS, CELL_LAYOUT
 from pacact_engine.robots.chain import Chain, Vector
+from pacact_engine.spec.cell_facts import cell_digest
 from pacact_engine.spec.cell_file import CellFile
 from pacact_engine.spec.fields import Settings
 from pacact_engine.tasks.cell.route import Route
@@ -81,15 +81,6 @@ class Cell:
         }
         save_file({name: values.copy() for name, values in arrays.items()}, folder / CELL_ARRAYS)
         (folder / CELL_LAYOUT).write_text(self.layout.model_dump_json(indent=2), encoding="utf-8")
-
-
-def cell_digest(folder: Path) -> str:
-    """Return a hash of a stored cell."""
-    digest = hashlib.sha256()
-    for name in (CELL_LAYOUT, CELL_ARRAYS):
-        with reading(folder / name) as path:
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
 
 
 def read_cell(folder: Path) -> Cell:

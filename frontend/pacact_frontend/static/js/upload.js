@@ -34,7 +34,7 @@ async function upload(file) {
     });
     const { kind, url } = await answer(response);
     renaming.value = "";
-    if (kind === "run") location.assign(url);
+    if (kind === "run" || kind === "cell") location.assign(url);
     else live.dispatchEvent(new Event("refresh"));
   } catch (error) {
     showProblem(card, error);

@@ -1,0 +1,1 @@
+"""Imported cells: their pages, their previews, and editing them."""
