@@ -140,7 +140,7 @@ def postures(chain: Chain, stops: Stops) -> list[Posture]:
 
     shape = len(stops.poses), len(starts), placements
     missed = np.array(misses).swapaxes(1, 2).reshape(*shape, 3)
-    has_failed = (missed > [_MAX_MISS_MM, _MAX_MISS_DEG, _MAX_JUMP_RAD]).any(axis=-1)
+    has_failed = np.greater(missed, [_MAX_MISS_MM, _MAX_MISS_DEG, _MAX_JUMP_RAD]).sum(axis=-1) > 0
     failures = has_failed.sum(axis=(0, 2))
     if failures.min():
         best = failures.argmin()
