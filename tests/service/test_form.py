@@ -37,6 +37,7 @@ def through_the_form(raw):
         hints=Hints(),
         groups=groups(),
         servers={},
+        cells={},
         home=Path("an empty home"),
         input_names=form.INPUT_NAMES,
     )
