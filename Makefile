@@ -16,8 +16,9 @@ test-faults: install
 	$(BIN)/pytest tests/faults tests/service/test_bucket.py tests/service/test_compose.py tests/service/test_form_with_plugin.py tests/service/test_limits.py tests/service/test_backup.py tests/service/test_stored_homes.py tests/engine/test_uploaded_runs.py tests/engine/test_effects.py tests/engine/test_learning.py tests/engine/test_residual.py tests/engine/test_rendering.py tests/engine/test_stages.py tests/engine/test_side_by_side.py tests/engine/test_paper.py -m 'slow or not slow' -n 2 --dist loadgroup
 
 # Needs root and Debian's slurm-wlm. Slurm listens on every interface, so it gets a network with only loopback.
+# It resolves no name unless the machine has an address beside 127.0.0.1.
 test-slurm: install
-	unshare --net --uts sh -c 'hostname localhost && ip link set lo up && $(BIN)/pytest tests/slurm -m slow'
+	unshare --net --uts sh -c 'hostname localhost && ip link set lo up && ip address add 127.0.0.2 dev lo && $(BIN)/pytest tests/slurm -m slow'
 
 test-docs: install
 	$(BIN)/pytest tests/docs -m 'slow or not slow' -n 2

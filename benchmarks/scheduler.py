@@ -7,6 +7,7 @@ For `--seconds` each lasts about `--job-seconds`, and claims are timed. Then the
 """
 
 import argparse
+import gc
 import multiprocessing
 import random
 import sys
@@ -14,7 +15,6 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +53,8 @@ class Taken(NamedTuple):
     job_id: str
     at_s: float
     took_s: float
+    processor_s: float
+    """Of the worker's own process."""
 
 
 def fill_queue(database: Database, count: int) -> None:
@@ -97,26 +99,58 @@ def stand_in(database: Database, claim: lifecycle.Claim, duration_s: float) -> N
             lifecycle.finish(session, job, lifecycle.Outcome("succeeded", {"seconds": 0}))
 
 
-def work(settings: Settings, number: int, started: float, options: argparse.Namespace) -> list[Taken]:
+def work(
+    database: Database, compatibility: Compatibility, number: int, started: float, options: argparse.Namespace
+) -> list[Taken]:
     """Be one worker with two cores, and return its claims."""
-    database, broker, rng = Database(settings), Broker(settings), random.Random(number)
+    broker, rng = Broker(database.settings), random.Random(number)
     name = f"worker-{number}"
-    pool = Pool(
-        Slot(name, database, broker, Compatibility(database), threading.Event(), [CPU]), Machine(2, 64e9)
-    )
+    pool = Pool(Slot(name, database, broker, compatibility, threading.Event(), [CPU]), Machine(2, 64e9))
     time.sleep(max(0, started + WARM_UP_S * number / options.workers - time.monotonic()))
     with database.write() as session:
         workers.announce(session, name, workers.CPU_DEVICE, 3600)
     taken = []
     while (at_s := time.monotonic() - started) < WARM_UP_S + options.seconds or options.drain:
+        processor_s = time.process_time()
         admitted = pool.claim()
         if not admitted:
             break
-        taken.append(Taken(admitted.claim.job_id, at_s, time.monotonic() - started - at_s))
+        took_s = time.monotonic() - started - at_s
+        taken.append(Taken(admitted.claim.job_id, at_s, took_s, time.process_time() - processor_s))
         is_paced = at_s < WARM_UP_S + options.seconds
         stand_in(database, admitted.claim, rng.uniform(0.5, 1.5) * options.job_seconds if is_paced else 0)
         dispatch(database, broker, only_new=True)
         pool.release(admitted.placement.share)
+    return taken
+
+
+def run_workers(database: Database, options: argparse.Namespace) -> list[Taken]:
+    """Fork the workers from one that has done a job, and so has compiled its queries, as a real one soon has."""
+    compatibility = Compatibility(database)
+    warm_up = argparse.Namespace(workers=1, seconds=0.1 - WARM_UP_S, job_seconds=0, drain=False)
+    taken = work(database, compatibility, 0, time.monotonic(), warm_up)
+    database.close()
+    gc.freeze()
+    context = multiprocessing.get_context("fork")
+    results = context.SimpleQueue()
+    started = time.monotonic() + 2
+
+    def work_and_report(number: int) -> None:
+        own: list[Taken] = []
+        try:
+            own = work(database, compatibility, number, started, options)
+        finally:
+            results.put(own)
+
+    processes = [context.Process(target=work_and_report, args=[number]) for number in range(options.workers)]
+    for process in processes:
+        process.start()
+    for _ in processes:
+        taken += results.get()
+    for process in processes:
+        process.join()
+    if any(process.exitcode for process in processes):
+        sys.exit("A worker failed.")
     return taken
 
 
@@ -132,6 +166,8 @@ def report(database: Database, taken: list[Taken], options: argparse.Namespace) 
             (f"The same, P99 of {len(times_ms)}", np.percentile(times_ms, 99), "ms", 50),
         ]
     )
+    processor_ms = 1e3 * np.median([claim.processor_s for claim in taken if claim.at_s > WARM_UP_S])
+    print(f"A claim took {processor_ms:.0f} ms of its worker's processor time.")
     with database.read() as session:
         done = session.scalar(select(func.count()).where(Job.state == State.SUCCEEDED, Job.attempt == 1))
         unfinished = session.scalar(select(func.count()).where(Experiment.state != State.SUCCEEDED))
@@ -171,16 +207,7 @@ def main() -> None:
         database = open_database(settings)
         fill_queue(database, options.jobs)
         Reconciler(database, Broker(settings), settings.lease_s).reconcile()
-        # Workers that have run for a while have parsed the source.
-        warm_up = argparse.Namespace(workers=1, seconds=0.1 - WARM_UP_S, job_seconds=0, drain=False)
-        taken = work(settings, 0, time.monotonic(), warm_up)
-        database.close()
-        with ProcessPoolExecutor(options.workers, multiprocessing.get_context("fork")) as executor:
-            started = time.monotonic() + 1
-            futures = [
-                executor.submit(work, settings, number, started, options) for number in range(options.workers)
-            ]
-            taken += [claim for future in futures for claim in future.result()]
+        taken = run_workers(database, options)
         report(database, taken, options)
 
 

@@ -147,6 +147,18 @@ def test_a_worker_with_other_code_leaves_the_jobs_and_everyone_is_told(
     assert lab.claim().description["stage"] == "pretrain", "The odd worker's GPU must not hold the job back"
 
 
+@sqlite_only
+def test_a_job_that_is_claimed_just_after_the_code_has_changed_is_given_back(lab, other_code):
+    lab.submit(methods=["act"])
+    worker = slot(lab.database, CPU)
+    assert worker.runnable_code()
+    with other_code:
+        worker.work()
+        assert not worker.runnable_code()
+    claim = lab.claim()
+    assert (claim.description["stage"], lab.get(Job, claim.job_id).losses) == ("collect", 0)
+
+
 def test_after_an_upgrade_old_jobs_fail_with_what_to_do(lab, client, settings, other_code):
     def states():
         fail_outdated_jobs(lab.database)

@@ -79,6 +79,12 @@ class Slot:
 
     def run(self, claim: lifecycle.Claim, placement: Placement | None = None) -> None:
         """Run a claimed job to its end, and wake workers for the jobs that follow it."""
+        if not self._compatibility.confirm(claim.job_id):
+            # The code has changed since the verdict that the claim went by. That costs the job no retry.
+            with self.database.write() as session:
+                if job := lifecycle.held(session, claim):
+                    lifecycle.finish(session, job, lifecycle.Outcome("stopped"))
+            return
         title = f"{claim.description['stage']} job {claim.job_id}"
         about = {"worker": self._worker_name, "job": claim.job_id, "attempt": claim.attempt}
         log.info("Started %s, attempt %d", title, claim.attempt, extra=about)

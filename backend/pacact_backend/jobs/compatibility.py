@@ -15,8 +15,6 @@ from pacact_engine.planning.plan import StageJob
 
 _REMEMBERED_S = 30.0
 """How long a verdict holds. Code can be installed or edited under a running process."""
-_TRUSTED_S = 5.0
-"""How old the verdict behind a claim may be. The job's own process checks again."""
 
 log = logging.getLogger(__name__)
 
@@ -63,26 +61,20 @@ class Compatibility:
         self._verdicts[code] = _Verdict(runs, time.monotonic())
         return runs
 
-    def _remembered(self, code: str, longest_s: float = _REMEMBERED_S) -> bool | None:
+    def _runs(self, code: str, job_id: str) -> bool:
         verdict = self._verdicts.get(code)
-        return verdict.runs if verdict and time.monotonic() < verdict.given_at + longest_s else None
+        if verdict and time.monotonic() < verdict.given_at + _REMEMBERED_S:
+            return verdict.runs
+        return self._check(code, job_id)
 
     def refused(self, *conditions: ColumnElement[bool]) -> list[str]:
         """Return the code ids that cannot run here, among the jobs that meet the conditions."""
-        codes = []
-        for code, job_id in self._samples(*conditions).items():
-            runs = self._remembered(code)
-            if runs is None:
-                runs = self._check(code, job_id)
-            if not runs:
-                codes.append(code)
-        return codes
+        return [code for code, job_id in self._samples(*conditions).items() if not self._runs(code, job_id)]
 
     def runnable(self, *conditions: ColumnElement[bool]) -> list[str]:
-        """Return the code ids that can run here. A claim follows, so only a refusal is remembered for long."""
-        return [
-            code
-            for code, job_id in self._samples(*conditions).items()
-            if self._remembered(code, _TRUSTED_S)
-            or (self._remembered(code) is not False and self._check(code, job_id))
-        ]
+        """Return the code ids that can run here, among the jobs that meet the conditions."""
+        return [code for code, job_id in self._samples(*conditions).items() if self._runs(code, job_id)]
+
+    def confirm(self, job_id: str) -> bool:
+        """Return whether a job that has just been claimed can run here, by reading what is installed now."""
+        return all(self._check(code, job_id) for code in self._samples(Job.id == job_id))
