@@ -69,7 +69,7 @@ class Policy:
         self.device = device
         self.info = POLICIES[config.policy]
         self.model: Any = _network(config)
-        self.model.to(device, memory_format=torch.channels_last).eval()
+        self.model.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
         self.sampling = Sampling()
         self._accelerated: Accelerated | None = None
 

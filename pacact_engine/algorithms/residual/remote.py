@@ -69,7 +69,7 @@ def _watch(job: StageJob, context: Context) -> tuple[Observation, int]:
             f"posttrain.chunk_steps is {executed}, and the server's chunks have only {chunk_size} actions. "
             "Lower it, or raise the server's replan_steps."
         )
-    batches = defaultdict(list)
+    batches: dict[str, list[Array]] = defaultdict(list)
 
     def choose(observation: Observation) -> Array:
         chunks = base.next_chunks(observation, chunk_size)
