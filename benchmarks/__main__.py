@@ -17,6 +17,7 @@ THREADS = {
     "large_experiment": 1,
     "many_cores": 2,
     "scheduler": 1,
+    "real_data": 1,
 }
 
 if unknown := set(sys.argv[1:]) - set(THREADS):

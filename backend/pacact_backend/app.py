@@ -19,7 +19,7 @@ from pacact_backend.db.database import Database
 from pacact_backend.experiments import form_pages, spec_pages
 from pacact_backend.experiments import pages as experiment_pages
 from pacact_backend.experiments import routes as experiments
-from pacact_backend.imports import datasets
+from pacact_backend.imports import curating, datasets
 from pacact_backend.imports import pages as import_pages
 from pacact_backend.imports import routes as imports
 from pacact_backend.jobs import downloads
@@ -37,6 +37,8 @@ from pacact_backend.review import routes as review
 from pacact_backend.settings import Settings
 from pacact_backend.team import account, admin, servers
 from pacact_backend.team import pages as team_pages
+from pacact_backend.trials import pages as trial_pages
+from pacact_backend.trials import routes as trials
 from pacact_backend.web.dependencies import Parts
 from pacact_backend.web.errors import handle_errors
 from pacact_backend.web.guards import BodyLimit, BrowserGuard
@@ -66,6 +68,8 @@ def _private_routes(app: FastAPI) -> APIRouter:
         imports,
         datasets,
         cells,
+        curating,
+        trials,
         servers,
         review,
         reports,
@@ -79,6 +83,7 @@ def _private_routes(app: FastAPI) -> APIRouter:
         job_pages,
         import_pages,
         cell_pages,
+        trial_pages,
         report_pages,
         team_pages,
         manual_pages,

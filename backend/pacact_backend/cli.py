@@ -9,6 +9,7 @@ import typer
 from pacact_backend import client_cli
 from pacact_backend.options import DEFAULT_PORT, Home
 from pacact_backend.team import cli as team
+from pacact_backend.trials import cli as trials
 from pacact_backend.upkeep import cli as upkeep
 from pacact_engine.cli.app import Jobs, app, plain_errors
 from pacact_engine.core.hardware import check_gpu
@@ -16,6 +17,7 @@ from pacact_engine.core.hardware import check_gpu
 __all__ = ["app"]
 
 app.add_typer(client_cli.app)
+app.add_typer(trials.app, name="trials")
 app.add_typer(team.app)
 app.add_typer(upkeep.app)
 

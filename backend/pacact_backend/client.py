@@ -5,17 +5,18 @@ import os
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Literal, Self
+from typing import IO, Any, Literal, Self
 
 import httpx2
 
 from pacact_backend.experiments.schemas import ExperimentDetail, ExperimentPage
 from pacact_backend.imports.schemas import ImportItem, Uploaded
 from pacact_backend.options import DEFAULT_PORT
+from pacact_backend.trials.schemas import Added, TrialItem, TrialPage
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.files import atomic, visible_files
 from pacact_engine.interop.importing.marks import locate_in
@@ -46,6 +47,16 @@ def _refusal(response: httpx2.Response) -> ServerError:
     if response.status_code == 401:
         detail = "The server needs a valid API token. Make one on your account's page, and set PACACT_TOKEN."
     return ServerError(str(detail), response.status_code)
+
+
+@contextmanager
+def _zipped(root: Path, members: list[Path]) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as file:
+        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+            for member in members:
+                archive.write(member, member.relative_to(root))
+        file.seek(0)
+        yield file
 
 
 class Client:
@@ -161,16 +172,16 @@ class Client:
         `rename` gives pacact's name for a dataset's key, as in `{"joints": "observation.state"}`.
         """
         path = Path(source).resolve(strict=True)
-        with tempfile.TemporaryFile() if path.is_dir() else path.open("rb") as file:
-            if path.is_dir():
-                with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
-                    kind, root = locate_in(path)
-                    for member in files_to_upload(root) if kind == "run" else visible_files(root):
-                        archive.write(member, member.relative_to(root))
-                file.seek(0)
+        kind, root = locate_in(path) if path.is_dir() else (None, None)
+        members = files_to_upload if kind == "run" else visible_files
+        with _zipped(root, members(root)) if root else path.open("rb") as file:
             pairs = [f"{theirs}={ours}" for theirs, ours in (rename or {}).items()]
             named = {"name": name or path.name.removesuffix(".zip"), "rename": pairs}
             sent = Uploaded.model_validate_json(self._call("POST", "/imports", params=named, content=file))
+        return self._checked(sent)
+
+    def _checked(self, sent: Uploaded) -> Uploaded:
+        """Wait until a worker has checked an import, and raise its error if it has one."""
         while sent.kind != "run":
             found = ImportItem.model_validate_json(self._call("GET", f"/imports/{sent.id}"))
             if found.error:
@@ -179,3 +190,65 @@ class Client:
                 break
             time.sleep(_POLL_S)
         return sent
+
+    def combine(
+        self, name: str, sources: Sequence[str | Mapping[str, Any]], inputs: Mapping[str, str] | None = None
+    ) -> Uploaded:
+        """Make a dataset from one or more others, and wait for it.
+
+        A source is a dataset's id, or its `id` with `leave_out` and `corrections_only`. `inputs` gives the
+        sources' key for each input, as in `{"observation.force": "observation.wrench"}`.
+        """
+        parts = [{"id": source} if isinstance(source, str) else dict(source) for source in sources]
+        body = {"name": name, "sources": parts, "inputs": None if inputs is None else dict(inputs)}
+        return self._checked(Uploaded.model_validate_json(self._call("POST", "/datasets", json=body)))
+
+    def add_trials(self, job: str, source: str | os.PathLike[str], name: str | None = None) -> Added:
+        """Record real trials of a job's checkpoint: a folder, a LeRobot recording, a zip of either, or one CSV.
+
+        `name` tells them from other folders' trials. It is by default the folder's own.
+        """
+        path = Path(source).resolve(strict=True)
+        body: AbstractContextManager[IO[bytes]]
+        if path.is_dir():
+            body = _zipped(path, visible_files(path))
+        else:
+            body = path.open("rb") if path.suffix.lower() == ".zip" else _zipped(path.parent, [path])
+        named = {"name": name or path.name.removesuffix(".zip")}
+        with body as file:
+            return Added.model_validate_json(
+                self._call("POST", f"/jobs/{job}/trials/folder", params=named, content=file)
+            )
+
+    def add_trial(
+        self,
+        job: str,
+        outcome: str,
+        duration_s: float | None = None,
+        notes: str = "",
+        force: str | os.PathLike[str] | None = None,
+        video: str | os.PathLike[str] | None = None,
+    ) -> TrialItem:
+        """Record one real trial of a job's checkpoint. `force` and `video` are the paths of its files."""
+        fields = {
+            "outcome": outcome,
+            "duration_s": "" if duration_s is None else str(duration_s),
+            "notes": notes,
+        }
+        with ExitStack() as stack:
+            paths = {"force": force, "video": video}
+            attached = {
+                key: stack.enter_context(Path(path).open("rb")) for key, path in paths.items() if path
+            }
+            answer = self._call("POST", f"/jobs/{job}/trials", data=fields, files=attached)
+        return TrialItem.model_validate_json(answer)
+
+    def trials(self, job: str) -> list[TrialItem]:
+        """Return every real trial of a job's checkpoint, oldest first."""
+        trials: dict[int, TrialItem] = {}
+        page = TrialPage(items=[], total=0, page=0, pages=1)
+        while page.page < page.pages:
+            wanted = {"page": page.page + 1, "size": 1000}
+            page = TrialPage.model_validate_json(self._call("GET", f"/jobs/{job}/trials", params=wanted))
+            trials |= {trial.id: trial for trial in page.items}
+        return [trials[number] for number in sorted(trials)]

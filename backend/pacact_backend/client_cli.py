@@ -31,14 +31,16 @@ class What(StrEnum):
 
 
 @contextmanager
-def _client() -> Iterator["Client"]:
+def connected() -> Iterator["Client"]:
+    """Yield a client of the server, whose refusals end the command with their message."""
     from pacact_backend.client import Client
 
     with plain_errors(), Client() as client:
         yield client
 
 
-def _print_table(titles: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+def print_table(titles: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Print rows under their titles, as plain text."""
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
@@ -55,7 +57,7 @@ def _print_results(client: "Client", experiment: int, name: str | None = None) -
     if table is None:
         typer.echo("There are no such results yet.", err=True)
     else:
-        _print_table(table["columns"], table["texts"])
+        print_table(table["columns"], table["texts"])
 
 
 @app.command()
@@ -67,7 +69,7 @@ def submit(
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
-    with _client() as client:
+    with connected() as client:
         typer.echo(number := client.submit(spec))
         typer.echo(f"{client.url}/experiments/{number}", err=True)
         if not wait:
@@ -99,7 +101,7 @@ def list_experiments(
     as_json: AsJson = False,
 ) -> None:
     """List experiments, newest first."""
-    with _client() as client:
+    with connected() as client:
         found = client.experiments(search, state, page)
     if as_json:
         return typer.echo(found.model_dump_json(indent=2))
@@ -107,14 +109,14 @@ def list_experiments(
         (one.id, one.name, one.task, one.state + ", damaged" * one.damaged, f"{one.progress:.0%}", one.owner)
         for one in found.items
     ]
-    _print_table(("Id", "Name", "Task", "State", "Done", "Owner"), rows)
+    print_table(("Id", "Name", "Task", "State", "Done", "Owner"), rows)
     return typer.echo(f"Page {found.page} of {found.pages}; {found.total:,} experiments", err=True)
 
 
 @app.command()
 def show(experiment: Experiment, as_json: AsJson = False) -> None:
     """Show an experiment and its jobs."""
-    with _client() as client:
+    with connected() as client:
         found = client.show(experiment)
     if as_json:
         return typer.echo(found.model_dump_json(indent=2))
@@ -122,13 +124,13 @@ def show(experiment: Experiment, as_json: AsJson = False) -> None:
     if found.damaged:
         typer.echo("Some of its files are damaged. Its page and `pacact doctor` name them, and the remedy.")
     rows = [(job.id, job.title, job.state, f"{job.done:,} / {job.total:,}") for job in found.jobs]
-    return _print_table(("Job", "Stage", "State", "Done"), rows)
+    return print_table(("Job", "Stage", "State", "Done"), rows)
 
 
 @app.command()
 def logs(experiment: Experiment) -> None:
     """Print the end of each job's log."""
-    with _client() as client:
+    with connected() as client:
         for job in (job for job in client.show(experiment).jobs if job.attempt):
             typer.echo(f"== {job.title} ({job.id})\n{client.log(job.id)}")
 
@@ -136,7 +138,7 @@ def logs(experiment: Experiment) -> None:
 @app.command()
 def cancel(experiment: Experiment) -> None:
     """Cancel an experiment. Its jobs save their state."""
-    with _client() as client:
+    with connected() as client:
         typer.echo(f"#{experiment}: {client.cancel(experiment).state}")
 
 
@@ -147,7 +149,7 @@ def results(
     as_json: AsJson = False,
 ) -> None:
     """Print an experiment's results."""
-    with _client() as client:
+    with connected() as client:
         if as_json:
             found = client.table(experiment, table) if table else client.results(experiment)
             typer.echo(json.dumps(found, indent=2, ensure_ascii=False))
@@ -169,7 +171,7 @@ def download(
     is_job, source = len(source) == 20 and source.isalnum(), source.removeprefix("#")
     what = what or (What.CHECKPOINT if is_job else What.RESULTS)
     target = out or Path(f"{what}-{source}.zip")
-    with _client() as client:
+    with connected() as client:
         if what == What.RESULTS and source.isdecimal():
             client.download(int(source), target)
         elif what == What.TENSORBOARD and source.isdecimal():
@@ -207,7 +209,7 @@ def import_files(
 
         with plain_errors():
             return typer.echo(import_into(out, path, renaming).id)
-    with _client() as client:
+    with connected() as client:
         typer.echo("Sending it. A worker then checks a dataset, checkpoint or cell.", err=True)
         sent = client.upload(path, rename=renaming)
     typer.echo(f"Imported the {sent.kind}: {client.url}{sent.url}", err=True)

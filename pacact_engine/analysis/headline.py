@@ -9,6 +9,7 @@ from typing_extensions import (
 )  # The API serves these, and before Python 3.12 pydantic takes no other.
 
 from pacact_engine.analysis.episodes import Measures, faults_of, largest_peak_n
+from pacact_engine.analysis.offline import has_held_out_error
 from pacact_engine.analysis.palette import variant_colours
 from pacact_engine.analysis.recordings import stored_measures
 from pacact_engine.planning.plan import Plan
@@ -91,7 +92,7 @@ def offline_lines(plan: Plan, results: dict[str, dict[str, Any]]) -> list[Offlin
     """Return a line for each trained variant that has no test."""
     errors: dict[str, list[float]] = {}
     for run in plan.runs:
-        if "evaluate" not in run.jobs and run.checkpoint_job in results:
+        if "evaluate" not in run.jobs and has_held_out_error(results.get(run.checkpoint_job)):
             errors.setdefault(run.variant, []).append(results[run.checkpoint_job]["validation"]["l1"])
     colours = variant_colours(plan)
     return [

@@ -80,6 +80,7 @@ def merged(experiments: dict[int, Outputs]) -> Outputs:
             label = labels[number, run.variant]
             changes = {"variant": label, "starts_from": run.starts_from and labels[number, run.starts_from]}
             runs.setdefault((label, run.seed), run.model_copy(update=changes))
+    trials = {(real.checkpoint, real.of_earlier_weights): real for part in parts for real in part.trials}
     return Outputs(
         spec={"name": "comparison"},
         plan=Plan(
@@ -90,6 +91,7 @@ def merged(experiments: dict[int, Outputs]) -> Outputs:
         results={job_id: result for part in parts for job_id, result in part.results.items()},
         folders={job_id: folder for part in parts for job_id, folder in part.folders.items()},
         curves=parts[0].curves,
+        trials=tuple(trials.values()),
         fetch=parts[0].fetch,
     )
 

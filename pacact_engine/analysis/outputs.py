@@ -9,9 +9,11 @@ from typing import Any, Literal, NamedTuple, cast
 import numpy as np
 
 from pacact_engine.analysis.episodes import POLICY_FAULT, SIMULATOR_FAULT, Columns
+from pacact_engine.analysis.offline import has_held_out_error, report_of
 from pacact_engine.analysis.recordings import read_recorded, stored_measures
 from pacact_engine.analysis.resources import demonstrations, teacher_steps, true_state_users
 from pacact_engine.analysis.rows import Row, Training
+from pacact_engine.analysis.trials import Placed, RealTrials, placed, real_row
 from pacact_engine.core.features import Array
 from pacact_engine.core.files import Fetch, at_hand
 from pacact_engine.core.layout import LATENCY, POLICY, SERVER, table_name
@@ -59,6 +61,8 @@ class Outputs:
     curves: Callable[[str], dict[str, Curve]]
     """A job's metrics by name, finished or not."""
     fetch: Fetch = at_hand
+    trials: tuple[RealTrials, ...] = ()
+    """On a real robot. They are kept out of `rows`, so that nothing adds them to simulated episodes."""
     _rows_by_run: dict[tuple[str, int], list[Row]] = field(default_factory=dict, init=False, repr=False)
     _outcomes_by_file: dict[str, Outcomes] = field(default_factory=dict, init=False, repr=False)
 
@@ -124,11 +128,19 @@ class Outputs:
         """One for each variant, training seed, protocol and condition that has been tested."""
         return [row for run in self.tested for row in self.rows_of(run)]
 
+    @cached_property
+    def untested(self) -> list[Run]:
+        """The runs that have no task to be tested on, and that have an error on held-out episodes."""
+        runs = [run for run in self.plan.runs if "evaluate" not in run.jobs]
+        return [run for run in runs if has_held_out_error(self.results.get(run.checkpoint_job))]
+
     @property
     def offline(self) -> list[dict[str, Any]]:
         """For runs without a task: the chosen checkpoint's error on the held-out episodes."""
-        return [
-            {
+        rows = []
+        for run in self.untested:
+            result = self.results[run.checkpoint_job]
+            row = {
                 "method": run.method,
                 "variant": run.variant,
                 "seed": run.seed,
@@ -137,12 +149,27 @@ class Outputs:
                 **result["validation"],
                 "checkpoint": f"{JOBS}/{run.checkpoint_job}/{POLICY}",
             }
-            for run in self.plan.runs
-            if "evaluate" not in run.jobs and (result := self.results.get(run.checkpoint_job))
-        ]
+            if report := report_of(result):
+                row |= {"report": report.model_dump(), "warnings": report.findings}
+            rows.append(row)
+        return rows
+
+    @cached_property
+    def real(self) -> list[Placed]:
+        """Each checkpoint's real trials, in the order of the runs."""
+        return placed(self.plan, self.trials)
+
+    @property
+    def has_real_forces(self) -> bool:
+        """Whether any real trial has a force log."""
+        return any(len(real.peaks_n) for real in self.trials)
 
     def summary(self) -> dict[str, Any]:
-        return {"format": SUMMARY_FORMAT, "spec": self.spec, "results": self.rows, "offline": self.offline}
+        """Return the content of `summary.json`."""
+        summary = {"format": SUMMARY_FORMAT, "spec": self.spec, "results": self.rows, "offline": self.offline}
+        if self.trials:
+            summary["real"] = list(map(real_row, self.real))
+        return summary
 
     def locate(self, path: str) -> Path:
         """Fetch the file at a path that a row gives, and return where it lies."""

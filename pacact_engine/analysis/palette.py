@@ -43,6 +43,14 @@ def further_colours(taken: list[str]) -> Iterator[str]:
         distances = np.minimum(distances, np.linalg.norm(places - places[farthest], axis=1))
 
 
+def other_shade(colour: str) -> str:
+    """Return a darker shade of a light colour, and a lighter one of a dark colour."""
+    levels = np.array(list(bytes.fromhex(colour[1:])))
+    is_light = _oklab([colour])[0, 0] > 0.62
+    shade = 0.6 * levels if is_light else 255 - 0.55 * (255 - levels)
+    return "#" + bytes(shade.round().astype(np.uint8)).hex()
+
+
 def variant_colours(plan: Plan) -> dict[str, str]:
     """Give each variant a colour of its own. A method's first variant has the method's colour."""
     methods = {run.variant: run.method for run in plan.runs}

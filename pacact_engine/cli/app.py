@@ -194,6 +194,41 @@ def inspect(
     typer.echo(json.dumps(facts, indent=2) if as_json else "\n".join(lines))
 
 
+@datasets.command()
+def flags(path: Annotated[Path, typer.Argument(help="A LeRobot dataset.")]) -> None:
+    """List the episodes whose length, start, cameras or actions stand out."""
+    from pacact_engine.cli.curating import flagged_lines
+
+    with plain_errors():
+        typer.echo("\n".join(flagged_lines(path)))
+
+
+@datasets.command()
+def combine(
+    paths: Annotated[list[Path], typer.Argument(help="One or more LeRobot datasets.")],
+    out: NewFolder,
+    leave_out: Annotated[
+        list[str] | None,
+        typer.Option(metavar="7,12", help="Episodes. Give it once for each dataset, in order."),
+    ] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option("--input", metavar="KEY[=INPUT]", show_default="the first dataset's", help="One input."),
+    ] = None,
+    all_frames: Annotated[
+        bool, typer.Option("--all-frames", help="Keep more than marked corrections.")
+    ] = False,
+) -> None:
+    """Write a new dataset from chosen episodes and inputs of one or more."""
+    from pacact_engine.cli.curating import chosen_combination
+    from pacact_engine.data.combined_writer import write_combination
+
+    with plain_errors():
+        combination = chosen_combination(paths, leave_out or [], inputs or [], all_frames)
+        write_combination(combination, _empty(out))
+    typer.echo(f"Wrote {out}, with {len(combination.lengths):,} episodes.")
+
+
 @datasets.command("to-v21")
 def to_v21(path: Annotated[Path, typer.Argument(help="A v3.0 dataset.")], out: NewFolder) -> None:
     """Write a dataset in LeRobot's older format, for openpi."""

@@ -164,6 +164,9 @@ def run_in_terminal(run: LocalRun, machine: Machine) -> int:
         Console(markup=False).print(
             "{variant}, seed {seed}: L1 {l1:.3f} on the held-out episodes".format(**row)
         )
+        if report := row.get("report"):
+            baselines = "  Holding still gives {hold_still:.3f}, and the mean action {mean_action:.3f}."
+            Console(markup=False).print(baselines.format(**report["l1"]), *row["warnings"])
     for job_id, error in scheduler.errors.items():
         console.print(f"{run.plan.describe(job_id)} failed. {error}", style="red")
     if not run.has_drawn:

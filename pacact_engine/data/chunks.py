@@ -44,6 +44,14 @@ class Chunks:
         early = round(count * early_share)
         return np.concatenate([rng.choice(self._early, early), rng.choice(self.training, count - early)])
 
+    def episode_of(self, indices: Array) -> Array:
+        """Return the episode that each frame is in."""
+        return np.searchsorted(np.cumsum(self.lengths), indices, "right")
+
+    def earlier(self, indices: Array, steps: int) -> Array:
+        """Return the frames `steps` before, or else the episode's first."""
+        return np.maximum(indices - steps, self._episode_start[indices])
+
     def later(self, indices: Array, steps: Array | int) -> Array:
         """The frames `steps` on, or else the episode's last."""
         return np.minimum(indices + steps, self._episode_end[indices] - 1)
@@ -58,6 +66,6 @@ class Chunks:
         """Return the observations at some frames. Before an episode's start, the past is its first frame."""
         observations: Observation = {}
         for age in range(self._observation_steps):
-            frames = np.maximum(indices - age, self._episode_start[indices])
+            frames = self.earlier(indices, age)
             observations |= {past_key(key, age): values[frames] for key, values in self.inputs.items()}
         return self.augment(observations)

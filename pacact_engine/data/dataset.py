@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from pacact_engine.core.errors import PacactError
-from pacact_engine.core.features import ENVIRONMENT_STATE, STATE, Array, Shapes
+from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, STATE, Array, Shapes
 from pacact_engine.core.files import read_json, reading
 from pacact_engine.data import stills
 from pacact_engine.data.bounded import read_rows
 from pacact_engine.data.locating import Clip, Listing, joined
 from pacact_engine.data.metadata import INDICES, INFO, NUMERIC, Feature, read_info, read_tasks
+from pacact_engine.data.origin import Origin, read_origin
 from pacact_engine.data.renaming import Renaming, stored_names, stored_renaming
 
 ROBOT_TYPE = "pacact"
@@ -63,9 +64,22 @@ class Dataset:
 
     @property
     def inputs(self) -> Shapes:
-        """What a policy learns from."""
-        vectors = {key: (self.size(key),) for key in (STATE, ENVIRONMENT_STATE) if key in self.signals}
+        """What a policy learns from. Force is among it where it was chosen, since a robot must then supply it."""
+        keys = [STATE, ENVIRONMENT_STATE]
+        if self.origin and FORCE in self.origin.inputs:
+            keys.append(FORCE)
+        vectors = {key: (self.size(key),) for key in keys if key in self.signals}
         return vectors | {key: self.features[key].shape for key in self.cameras}
+
+    @cached_property
+    def origin(self) -> Origin | None:
+        """What it was made from, if it was combined from other datasets."""
+        return read_origin(self.root)
+
+    @property
+    def observations(self) -> list[str]:
+        """All signals and cameras that the dataset calls observations, whether or not a policy is given them."""
+        return [key for key in self.signals if key.startswith("observation")] + self.cameras
 
     def size(self, key: str) -> int:
         """Return how many numbers a signal or an index has in each frame."""
@@ -135,6 +149,10 @@ class Dataset:
     def column(self, key: str) -> Array:
         """Return a signal of every frame, as (frames, size) float32."""
         return np.concatenate([values.astype(np.float32, copy=False) for values in self.batches(key)])
+
+    def by_episode(self, key: str) -> list[Array]:
+        """Return a signal of each episode, as (frames, size) float32."""
+        return np.split(self.column(key), np.cumsum(self.lengths)[:-1])
 
     def episode(self, index: int, key: str) -> Array:
         """Return a signal or an index of one episode, as (frames, size)."""

@@ -15,6 +15,7 @@ from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import Array
 
 KEYFRAME_INTERVAL = 8
+_CONTAINERS = {".mkv": "matroska", ".webm": "matroska", ".avi": "avi"}
 
 
 def encode(
@@ -43,7 +44,7 @@ def encode(
 def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
         # Named, so that a file which is really a playlist cannot make FFmpeg open others.
-        with av.open(path, format="matroska" if path.suffix in (".mkv", ".webm") else "mp4") as container:
+        with av.open(path, format=_CONTAINERS.get(path.suffix.lower(), "mp4")) as container:
             if not container.streams.video:
                 raise PacactError(f"{path} holds no video")
             yield container, container.streams.video[0]
@@ -89,6 +90,28 @@ def decode(path: Path, first_frame: int, count: int, fps: float, pixels: str = "
                     if wanted == end:
                         return
     raise PacactError(f"{path} has no frame {wanted}; it may be cut off")
+
+
+def cut(path: Path, first_frame: int, count: int, fps: float, target: Path) -> None:
+    """Copy `count` frames into an MP4 file without encoding them again.
+
+    The frames that they are decoded from come along with times before zero, which players skip.
+    """
+    with _opened(path) as (container, stream), av.open(target, "w", format="mp4") as output:
+        assert stream.time_base is not None
+        copy = output.add_stream_from_template(stream, opaque=True)
+        shift = round(first_frame / fps / stream.time_base)
+        missing = set(range(first_frame, first_frame + count))
+        for packet in _packets_from(container, stream, first_frame, fps):
+            if not missing or packet.pts is None:
+                break
+            missing.discard(round(_time_s(packet) * fps))
+            packet.pts -= shift
+            packet.dts = None if packet.dts is None else packet.dts - shift
+            packet.stream = copy
+            output.mux(packet)
+    if missing:
+        raise PacactError(f"{path} has no frame {min(missing)}; it may be cut off")
 
 
 class Contents(NamedTuple):

@@ -19,11 +19,11 @@ from pacact_engine.data.metadata import INFO, VERSION, read_episodes_with_stats
 Episode = dict[str, Array]
 """Each feature over time, (frames, ...)."""
 
-_FILES_PER_CHUNK = 1000
+FILES_PER_CHUNK = 1000
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
-_DATA_PATH = f"data/{_FILE}.parquet"
-_VIDEO_PATH = f"videos/{{video_key}}/{_FILE}.mp4"
-_EPISODES_PATH = f"meta/episodes/{_FILE}.parquet"
+DATA_PATH = f"data/{_FILE}.parquet"
+VIDEO_PATH = f"videos/{{video_key}}/{_FILE}.mp4"
+EPISODES_PATH = f"meta/episodes/{_FILE}.parquet"
 _IMAGE_STATS_STRIDE = 10
 
 
@@ -36,7 +36,8 @@ class Written:
     frames: int = 0
 
 
-def _arrow(values: Array) -> pa.Array:
+def to_arrow(values: Array) -> pa.Array:
+    """Return (frames,) or (frames, size) values as a column."""
     return (
         pa.array(values)
         if values.ndim == 1
@@ -60,7 +61,8 @@ def episode_stats(key: str, values: Array) -> dict[str, Any]:
     return {f"stats/{key}/{name}": value for name, value in {**stats, "count": [len(values)]}.items()}
 
 
-def _pooled_stats(key: str, episodes: list[dict[str, Any]]) -> dict[str, Any]:
+def pooled_stats(key: str, episodes: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return a feature's statistics over a dataset, from those of its episodes."""
     low, high, means, stds, counts = (
         np.array([episode[f"stats/{key}/{name}"] for episode in episodes])
         for name in ("min", "max", "mean", "std", "count")
@@ -84,6 +86,52 @@ def video_info(shape: tuple[int, ...], fps: float) -> dict[str, Any]:
     return {f"video.{name}": value for name, value in (about | coding).items()} | {"has_audio": False}
 
 
+def frame_indices(written: Written, length: int, fps: float) -> Episode:
+    """Return the columns that place the next episode's frames in the dataset."""
+    frames = np.arange(length, dtype=np.int64)
+    return {
+        "timestamp": (frames / fps).astype(np.float32),
+        "frame_index": frames,
+        "episode_index": np.full_like(frames, written.episodes),
+        "index": frames + written.frames,
+        "task_index": np.zeros_like(frames),
+    }
+
+
+def write_tasks(root: Path, tasks: list[str]) -> None:
+    """Write the words of each task, in the order of their `task_index`."""
+    # Without pandas' note that `task` is the index, LeRobot silently reads every task as "0".
+    columns = [
+        {"name": name, "field_name": name, "pandas_type": kind, "numpy_type": dtype, "metadata": None}
+        for name, kind, dtype in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
+    ]
+    pandas = json.dumps({"index_columns": ["task"], "column_indexes": [], "columns": columns})
+    table = pa.table({"task_index": range(len(tasks)), "task": tasks}, metadata={"pandas": pandas})
+    write_table(root / "meta/tasks.parquet", table)
+
+
+def write_info(
+    root: Path, robot_type: str | None, fps: float, features: dict[str, Any], written: Written, tasks: int
+) -> None:
+    """Write `meta/info.json`, which makes the dataset whole up to `written`."""
+    info = {
+        "codebase_version": VERSION,
+        "robot_type": robot_type,
+        "fps": fps,
+        "features": features,
+        "total_episodes": written.episodes,
+        "total_frames": written.frames,
+        "total_tasks": tasks,
+        "chunks_size": FILES_PER_CHUNK,
+        "data_files_size_in_mb": 100,
+        "video_files_size_in_mb": 200,
+        "data_path": DATA_PATH,
+        "video_path": VIDEO_PATH,
+        "splits": {"train": f"0:{written.episodes}"},
+    }
+    write_json(root / INFO, info)
+
+
 class DatasetWriter:
     """Writes episodes as they come. The dataset is whole after each batch."""
 
@@ -97,13 +145,13 @@ class DatasetWriter:
     def append(self, episodes: list[Episode]) -> None:
         """Write the next set of files, and the metadata that makes the dataset whole up to them."""
         written = self.written
-        chunk, file = divmod(written.files, _FILES_PER_CHUNK)
+        chunk, file = divmod(written.files, FILES_PER_CHUNK)
         place = {"chunk_index": chunk, "file_index": file}
         cameras = [key for key, values in episodes[0].items() if values.ndim == 4]
         first_frame, rows, indexed = written.frames, [], []
         for episode in episodes:
             length = len(next(iter(episode.values())))
-            indexed.append(episode | self._indices(length))
+            indexed.append(episode | frame_indices(written, length, self.fps))
             row = {"episode_index": written.episodes, "tasks": [self.task], "length": length}
             row |= {"dataset_from_index": written.frames, "dataset_to_index": written.frames + length}
             for folder in ("data", "meta/episodes", *(f"videos/{camera}" for camera in cameras)):
@@ -120,7 +168,7 @@ class DatasetWriter:
 
         def encode(camera: str) -> None:
             frames = chain.from_iterable(episode[camera] for episode in episodes)
-            with atomic(self.root / _VIDEO_PATH.format(video_key=camera, **place)) as scratch:
+            with atomic(self.root / VIDEO_PATH.format(video_key=camera, **place)) as scratch:
                 video.encode(scratch, frames, episodes[0][camera].shape[1:], self.fps)
 
         with ThreadPoolExecutor() as pool:
@@ -128,21 +176,11 @@ class DatasetWriter:
         columns = {
             key: np.concatenate([one[key] for one in indexed]) for key in indexed[0] if key not in cameras
         }
-        table = pa.table({key: _arrow(values) for key, values in columns.items()})
-        write_table(self.root / _DATA_PATH.format(**place), table)
-        write_table(self.root / _EPISODES_PATH.format(**place), pa.Table.from_pylist(rows))
+        table = pa.table({key: to_arrow(values) for key, values in columns.items()})
+        write_table(self.root / DATA_PATH.format(**place), table)
+        write_table(self.root / EPISODES_PATH.format(**place), pa.Table.from_pylist(rows))
         self._episodes += rows
         self._write_meta(indexed[0])
-
-    def _indices(self, length: int) -> Episode:
-        frames = np.arange(length, dtype=np.int64)
-        return {
-            "timestamp": (frames / self.fps).astype(np.float32),
-            "frame_index": frames,
-            "episode_index": np.full_like(frames, self.written.episodes),
-            "index": frames + self.written.frames,
-            "task_index": np.zeros_like(frames),
-        }
 
     def _feature(self, key: str, values: Array) -> dict[str, Any]:
         if values.ndim != 4:
@@ -159,30 +197,7 @@ class DatasetWriter:
         }
 
     def _write_meta(self, example: Episode) -> None:
-        # Without pandas' note that `task` is the index, LeRobot silently reads every task as "0".
-        columns = [
-            {"name": name, "field_name": name, "pandas_type": kind, "numpy_type": dtype, "metadata": None}
-            for name, kind, dtype in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
-        ]
-        pandas = json.dumps({"index_columns": ["task"], "column_indexes": [], "columns": columns})
-        tasks = pa.table({"task_index": [0], "task": [self.task]}, metadata={"pandas": pandas})
-        write_table(self.root / "meta/tasks.parquet", tasks)
-        write_json(
-            self.root / "meta/stats.json", {key: _pooled_stats(key, self._episodes) for key in example}
-        )
-        info = {
-            "codebase_version": VERSION,
-            "robot_type": ROBOT_TYPE,
-            "fps": self.fps,
-            "features": {key: self._feature(key, values) for key, values in example.items()},
-            "total_episodes": self.written.episodes,
-            "total_frames": self.written.frames,
-            "total_tasks": 1,
-            "chunks_size": _FILES_PER_CHUNK,
-            "data_files_size_in_mb": 100,
-            "video_files_size_in_mb": 200,
-            "data_path": _DATA_PATH,
-            "video_path": _VIDEO_PATH,
-            "splits": {"train": f"0:{self.written.episodes}"},
-        }
-        write_json(self.root / INFO, info)
+        write_tasks(self.root, [self.task])
+        write_json(self.root / "meta/stats.json", {key: pooled_stats(key, self._episodes) for key in example})
+        features = {key: self._feature(key, values) for key, values in example.items()}
+        write_info(self.root, ROBOT_TYPE, self.fps, features, self.written, tasks=1)

@@ -23,6 +23,7 @@ from pacact_engine.spec.catalog import ALGORITHMS, METHODS, POLICIES, REWARDS, S
 from pacact_engine.spec.experiment import Spec, preset_spec
 from pacact_engine.spec.seeds import seed_ranges
 from pacact_engine.spec.servers import REMOTE_NAME, Server
+from pacact_engine.spec.task_info import OFFLINE
 from pacact_engine.spec.tasks import TASKS
 from pacact_engine.spec.usage import StageUse
 from pacact_engine.spec.variants import Variant, variants
@@ -163,6 +164,9 @@ class _Planner:
 
     def _from_checkpoint(self, variant: Variant, seed: int) -> _Start:
         stored = find_checkpoint(self.spec, variant.index, seed, self.find_stored)
+        if self.spec.task == OFFLINE:
+            # Nothing runs it. It is in the plan so that its real trials can be compared and reported.
+            return _Start({"pretrain": self._keep(stored)}, variant.entry.method)
         check_suits(stored, f"methods.{variant.index}.checkpoint", self.task, variant)
         is_pretrained_further = any(use.stage == "imitate" for use in variant.usage.improvements)
         if is_pretrained_further and not self._has_its_dataset(stored):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pacact_engine.core.errors import Problem, SpecError
-from pacact_engine.core.features import ENVIRONMENT_STATE, TRUE_STATE
+from pacact_engine.core.features import ENVIRONMENT_STATE, FORCE, TRUE_STATE
 from pacact_engine.core.files import Fetch, at_hand, read_json, reading
 from pacact_engine.core.layout import DATASET, DEMONSTRATED, POLICY, RESULT
 from pacact_engine.core.snapshot import read_snapshot
@@ -124,6 +124,10 @@ def find_checkpoint(spec: Spec, index: int, seed: int, find_stored: FindStored) 
 def _check_import(stored: Stored, field: str, task: str, variant: Variant) -> None:
     job, scene = stored.job, variant.recipe.scene
     facts = stored.facts
+    if task == OFFLINE and job.stage == "dataset" and FORCE in facts["inputs"] and not scene.force:
+        raise SpecError(
+            Problem(variant.source("scene.force"), "must be true: force is among the dataset's inputs")
+        )
     if task == OFFLINE or not (found := differences(facts, task, scene)):
         return
     needed = nearest_scene(facts, task)
@@ -193,18 +197,26 @@ def _without_teacher(spec: Spec, index: int, source: Stored) -> dict[str, Any]:
     return values
 
 
+def _chosen_force(spec: Spec, entry: Method, dataset: Stored) -> dict[str, Any]:
+    """A dataset in which force was chosen as an input switches it on, unless the spec speaks of it."""
+    is_given = "scene.force" in (*spec.given, *spec.sweep) or "force" in entry.overrides.get("scene", {})
+    is_chosen = spec.task == OFFLINE and FORCE in dataset.job.arguments.get("inputs", {})
+    return {"scene.force": True} if is_chosen and not is_given else {}
+
+
 def _settled_method(spec: Spec, index: int, find_stored: FindStored) -> Method:
     entry, changes = spec.methods[index], dict[str, Any]()
     if entry.checkpoint:
         checkpoint = find_checkpoint(spec, index, spec.seeds[0], find_stored)
-        if checkpoint.is_foreign:
+        if checkpoint.is_foreign or spec.task == OFFLINE:
             return entry
         values = _own_run_settings(spec, entry, checkpoint) | _without_teacher(spec, index, checkpoint)
         is_only_tested = not METHODS[entry.method].algorithms
         if is_only_tested and not entry.label and checkpoint.method != entry.method:
             changes["label"] = f"{checkpoint.method} (stored)"
     elif spec.dataset:
-        values = _without_teacher(spec, index, find_dataset(spec, find_stored))
+        dataset = find_dataset(spec, find_stored)
+        values = _without_teacher(spec, index, dataset) | _chosen_force(spec, entry, dataset)
     else:
         return entry
     return entry.model_copy(update=changes | {"overrides": merge(entry.overrides, as_changes(values))})

@@ -71,7 +71,7 @@ def typed(raw: dict[str, Any]) -> Spec:
 def methods_able(task: str) -> tuple[str, ...]:
     """Return the names of the methods that can run on a task."""
     if task == OFFLINE:
-        return tuple(POLICIES)
+        return (*POLICIES, *(name for name, method in METHODS.items() if method.foreign_settings))
     return TASKS[task].methods or tuple(METHODS)
 
 
@@ -92,15 +92,13 @@ def _misplaced(spec: Spec) -> Iterator[Problem]:
             yield Problem(
                 f"{field}.server", f"is only for remote and residual-remote, not for {entry.method}"
             )
-        if entry.checkpoint and spec.task == OFFLINE:
-            yield Problem(f"{field}.checkpoint", "needs a task to be tested on")
         for path in spec.sweep:
             group, _, key = path.partition(".")
             if key in entry.overrides.get(group, {}):
                 yield Problem(f"sweep.{path}", "is also set in a method's overrides")
     if spec.cell and spec.task != CELL:
         yield Problem("cell", f"has no effect on {spec.task}. Say `task: {CELL}`, or leave it out")
-    if spec.task == OFFLINE and not spec.dataset:
+    if spec.task == OFFLINE and not (spec.dataset or all(entry.checkpoint for entry in spec.methods)):
         yield Problem("dataset", "is required without a task. Import one, and give its id")
     if spec.dataset and all(entry.checkpoint or entry.server for entry in spec.methods):
         yield Problem("dataset", "has no effect, since no method is pretrained; leave it out")

@@ -8,6 +8,8 @@ IMITATION_WITH_FAILURES = "imitation-with-failures"
 RENDER_EPISODE = "film"
 """Stored jobs name the stage so."""
 TRACE_DEMOS = "trace"
+TRIAL_FILES = "trial"
+"""It never runs. Its output is a real trial's force log and video, as they were sent."""
 
 
 @dataclass(frozen=True)
@@ -47,4 +49,6 @@ STAGES = {
     "preview": _stage("Preview", "preview"),
     RENDER_EPISODE: _stage("Render an episode", "render_episode"),
     TRACE_DEMOS: _stage("Trace the demonstrations", "trace_demos"),
+    "survey": _stage("Check the cameras", "survey", "episodes"),
+    TRIAL_FILES: StageInfo("A real trial's files", implementation=""),
 }

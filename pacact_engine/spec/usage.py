@@ -72,7 +72,8 @@ class Usage:
             self.start = [self._use("connect", ["scene"])]
         elif method.checkpoint:
             self._reasons = dict.fromkeys(self._of_pretraining(policy), "on a stored checkpoint")
-            self.paths |= {f"{policy.settings.group}.{key}" for key in policy.run_settings}
+            if situation.task.implementation:
+                self.paths |= {f"{policy.settings.group}.{key}" for key in policy.run_settings}
         else:
             self.start = self._pretraining(policy, has_dataset)
 

@@ -13,6 +13,7 @@ from pacact_engine.algorithms.imitation.device_data import move_images
 from pacact_engine.algorithms.imitation.new_policy import held_out_episodes, new_policy, samples
 from pacact_engine.algorithms.imitation.trainer import Imitation
 from pacact_engine.algorithms.training import Training, train
+from pacact_engine.analysis.offline import REPORT
 from pacact_engine.core.errors import PacactError
 from pacact_engine.core.features import ACTION, FAILING, STATE, TRUE_STATE
 from pacact_engine.core.files import read_json
@@ -20,6 +21,7 @@ from pacact_engine.core.layout import DATASET, DEMONSTRATED, JOB, METRICS, POLIC
 from pacact_engine.core.snapshot import write_snapshot
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.frames import Frames, open_frames
+from pacact_engine.evaluation.offline_report import offline_report
 from pacact_engine.planning.plan import StageJob
 from pacact_engine.policies.objective import Failed
 from pacact_engine.policies.policy import Policy
@@ -80,6 +82,8 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     policy, demos = new_policy(job, dataset, frames, held_out)
     if policy.device.type == "cuda" and move_images(demos, policy.device, torch.cuda.mem_get_info()[0]):
         context.log("The images are on the GPU")
+    if unused := [key for key in dataset.observations if key not in policy.config.inputs]:
+        context.log(f"The dataset also has {', '.join(unused)}, which the policy is not given")
     failed = _failed(context, policy) if with_failures else None
     objective = resolve_name(policy.info.objective)(policy, demos, job.recipe, failed)
     size = sum(parameter.numel() for parameter in policy.model.parameters())
@@ -88,6 +92,8 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
     result = train(
         Imitation(Training(job, context, policy, np.random.default_rng(job.seed)), objective), saved
     )
+    if job.task == OFFLINE:
+        result |= {REPORT: offline_report(policy, demos, dataset, context).model_dump()}
     if TRUE_STATE in dataset.features:
         _keep_true_states(dataset, context.folder)
     return result | {"held_out_episodes": np.flatnonzero(held_out).tolist()}

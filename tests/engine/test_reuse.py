@@ -74,7 +74,7 @@ def test_an_edit_redoes_exactly_the_stages_that_run_that_code(
 def test_the_imports_that_are_followed_are_those_that_grimp_finds():
     graph = grimp.build_graph("pacact_engine", cache_dir=None)
     engine = Package(fingerprint.ENGINE)
-    for stage in STAGES.values():
+    for stage in (stage for stage in STAGES.values() if stage.implementation):
         assert graph.find_upstream_modules(stage.implementation) <= engine.imported_by([stage.implementation])
 
 

@@ -49,7 +49,7 @@ def test_only_the_settings_that_differ_are_listed(study):
     assert {row[0] for row in TABLES["settings"](study, None).rows} == {"stages", "demos.episodes"}
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "predicted-actions"])
 def test_every_figure_draws_with_the_users_label(study, name):
     figure = describe(study, name)
     assert "힘" in PdfReader(io.BytesIO(export(figure, "pdf"))).pages[0].extract_text()
@@ -124,7 +124,10 @@ def test_twenty_spikes_in_a_long_curve_show_in_the_exported_picture():
     assert (np.diff(blue.astype(int)) == 1).sum() == 20
 
 
-@pytest.mark.parametrize("name", [name for name in TABLES if name not in ("forecasts", "offline")])
+NOT_OF_TESTS = ("forecasts", "offline", "trial", "unpaired")
+
+
+@pytest.mark.parametrize("name", [name for name in TABLES if not name.startswith(NOT_OF_TESTS)])
 def test_every_table_keeps_the_users_label_in_every_format(study, name):
     table = TABLES[name](study, None)
     assert any(

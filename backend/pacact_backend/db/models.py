@@ -327,6 +327,37 @@ class Import(Base):
     created_at: Mapped[float]
 
 
+class Trial(Base):
+    """One run of a checkpoint on a real robot. It never changes, and it keeps its checkpoint from `clean`."""
+
+    __tablename__ = "trials"
+    __table_args__ = (_IDS_NEVER_RETURN,)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    checkpoint_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), index=True)
+    weights: Mapped[str]
+    """A digest of the checkpoint's files at the time, or empty if they had no manifest."""
+    batch: Mapped[str]
+    """The name of the folder that it came in, or empty if it came alone."""
+    name: Mapped[str]
+    """Tells it from the others of its batch."""
+    digest: Mapped[str]
+    """Of all that was said of it. It tells a trial that is sent again from one that has changed."""
+    outcome: Mapped[str]
+    duration_s: Mapped[float | None]
+    peak_n: Mapped[float | None]
+    files_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"), index=True)
+    """The job whose output is its force log and video."""
+    video: Mapped[str | None]
+    """The video's name in that output."""
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    created_at: Mapped[float]
+    notes: Mapped[str]
+    remarks: Mapped[list[Any]]
+    forces: Mapped[bytes] = mapped_column(deferred=True)
+    """Little-endian float32 pairs of each control step's reading and peak, in N. Empty without a force log."""
+
+
 class PolicyServer(Base):
     __tablename__ = "policy_servers"
 

@@ -17,6 +17,7 @@ from pacact_backend.web.schemas import Id
 from pacact_engine.analysis.figures.description import panel_json, reduced
 from pacact_engine.analysis.figures.signals import signal_panel
 from pacact_engine.core.layout import DATASET, PREVIEW
+from pacact_engine.data.combining import corrections
 from pacact_engine.data.dataset import Dataset
 from pacact_engine.data.survey import shown_signals, statistics
 from pacact_engine.planning.fitting import fits
@@ -35,6 +36,11 @@ def _opened(folder: Path) -> Dataset:
 @lru_cache(8)
 def _statistics(dataset: Dataset) -> list[dict[str, Any]]:
     return [row._asdict() for row in statistics(dataset)]
+
+
+@lru_cache(8)
+def _count_corrections(dataset: Dataset) -> int:
+    return len(corrections(dataset))
 
 
 def _dataset(services: Services, job: FoundJob) -> Dataset:
@@ -60,19 +66,29 @@ def _episode(dataset: Opened, episode: Id) -> int:
 Episode = Annotated[int, Depends(_episode)]
 
 
+def name_of(source: StageJob) -> str:
+    """Return a dataset's name: the one that it was imported with, or else its stage and task."""
+    if source.stage == "dataset":
+        return source.arguments["name"]
+    return f"{STAGES[source.stage].title}: {source.task}"
+
+
 @router.get("")
 def show_dataset(dataset: Opened, source: Source) -> DatasetDetail:
     """Describe a dataset, with statistics of its signals."""
-    if source.stage == "dataset":
-        name, fit = source.arguments["name"], fits(source.arguments)
-    else:
-        name, fit = f"{STAGES[source.stage].title}: {source.task}", {source.task: []}
+    is_imported = source.stage == "dataset"
+    unused = [key for key in dataset.observations if key not in dataset.inputs]
     return DatasetDetail.model_validate(
         dataset.describe()
         | {
             "id": source.id,
-            "name": name,
-            "fits": fit,
+            "name": name_of(source),
+            "fits": fits(source.arguments) if is_imported else {source.task: []},
+            "inputs": dataset.inputs,
+            "unused": unused if is_imported else [],
+            "signals": {key: dataset.size(key) for key in dataset.signals},
+            "corrections": _count_corrections(dataset),
+            "origin": dataset.origin,
             "renaming": dataset.renaming,
             "cameras": {camera: dataset.features[camera].shape for camera in dataset.cameras},
             "lengths": dataset.lengths.tolist(),

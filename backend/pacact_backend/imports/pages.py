@@ -3,11 +3,12 @@
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 
-from pacact_backend.db.models import Import
+from pacact_backend.db.models import Import, Job, State
 from pacact_backend.imports import datasets, routes
 from pacact_backend.jobs import manifests, workers
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.templates import render
+from pacact_engine.data.combining import VECTOR_INPUTS
 
 router = APIRouter(include_in_schema=False)
 
@@ -28,5 +29,18 @@ def imports(request: Request, services: Services) -> Response:
 
 
 @router.get("/datasets/{job_id}")
-def dataset_page(request: Request, dataset: datasets.Opened, source: datasets.Source) -> Response:
-    return render(request, "dataset.html", dataset=datasets.show_dataset(dataset, source), stage=source.stage)
+def dataset_page(
+    request: Request, services: Services, dataset: datasets.Opened, source: datasets.Source
+) -> Response:
+    """A dataset's facts and episodes, and the form that makes another from it."""
+    imported = select(Job.id, Job.description).join(Import).order_by(Import.created_at.desc())
+    with services.database.read() as session:
+        rows = session.execute(imported.where(Job.stage == "dataset", Job.state == State.SUCCEEDED)).all()
+    return render(
+        request,
+        "dataset.html",
+        dataset=datasets.show_dataset(dataset, source),
+        stage=source.stage,
+        others=[{"id": key, "name": job["arguments"]["name"]} for key, job in rows if key != source.id],
+        vector_inputs=VECTOR_INPUTS,
+    )

@@ -1,48 +1,24 @@
 """The HTTP API of imports."""
 
-import tempfile
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import anyio
 from fastapi import APIRouter, HTTPException, Query, Request
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
 
 from pacact_backend.auth.access import Me, require_author
 from pacact_backend.db.models import ACTIVE, Import, Job
 from pacact_backend.imports import service
 from pacact_backend.imports.schemas import ImportItem, Uploaded
-from pacact_backend.jobs import files, lifecycle
+from pacact_backend.jobs import lifecycle
+from pacact_backend.web import uploads
 from pacact_backend.web.dependencies import JobId, Services, found
 from pacact_backend.web.schemas import Line
 from pacact_engine.data.renaming import parse_renaming
 
 router = APIRouter(prefix="/imports", tags=["imports"])
 
-_ZIP_BODY: dict[str, Any] = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
 
-
-async def _save(request: Request, services: Services, path: Path) -> None:
-    limit_gb, size = services.settings.upload_limit_gb, 0
-    declared = int(request.headers.get("content-length", 0))
-    async with await anyio.open_file(path, "wb") as file:
-        async for block in request.stream():
-            if max(declared, size := size + len(block)) > 1e9 * limit_gb:
-                raise HTTPException(
-                    413, f"The zip is past the limit of {limit_gb:g} GB (PACACT_UPLOAD_LIMIT_GB)."
-                )
-            if files.disk_is_full(path.parent):
-                raise HTTPException(409, "The server's disk is full.")
-            await file.write(block)
-
-
-@router.post("", status_code=201, openapi_extra=_ZIP_BODY)
+@router.post("", status_code=201, openapi_extra=uploads.ZIP_BODY)
 async def upload(
     request: Request,
     services: Services,
@@ -55,15 +31,9 @@ async def upload(
     Each `rename` is `THEIRS=OURS`, and gives pacact's name for one of a dataset's keys.
     """
     renaming = parse_renaming(rename)
-    (uploads := services.settings.home / files.UPLOADS).mkdir(exist_ok=True)
-    scratch = tempfile.TemporaryDirectory(prefix=".", dir=uploads)
-    try:
-        await _save(request, services, archive := Path(scratch.name, "upload.zip"))
+    async with uploads.scratch_folder(services) as scratch:
+        archive = await uploads.save_zip(request, services, scratch)
         return await run_in_threadpool(service.receive, services, archive, name, renaming, user.id)
-    except ClientDisconnect:
-        raise HTTPException(400, "The upload was cut off.") from None
-    finally:
-        await run_in_threadpool(scratch.cleanup)
 
 
 @router.get("")

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from pacact_engine.data.origin import Origin
+
 
 class Uploaded(BaseModel):
     kind: Literal["dataset", "checkpoint", "cell", "run"]
@@ -54,6 +56,16 @@ class DatasetDetail(BaseModel):
     """Each is height, width and channels: 3 for colour, and 1 for depth."""
     renaming: dict[str, str]
     """pacact's name for each key that was renamed."""
+    inputs: dict[str, list[int]]
+    """What a policy learns from."""
+    unused: list[str]
+    """The observations that are not among the inputs."""
+    signals: dict[str, int]
+    """The size of every feature that is numbers."""
+    corrections: int
+    """The stretches that it marks as under a person's control."""
+    origin: Origin | None
+    """What it was made from, if it was combined from other datasets."""
     lengths: list[int]
     """Frames in each episode."""
     statistics: list[Statistics]

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from pacact_backend.db.database import Database
-from pacact_backend.db.models import ACTIVE, ON_DEMAND, Experiment, ExperimentJob, Import, Job, State
+from pacact_backend.db.models import ACTIVE, ON_DEMAND, Experiment, ExperimentJob, Import, Job, State, Trial
 from pacact_backend.experiments.plans import plan_of
 from pacact_backend.jobs import lifecycle, manifests
 from pacact_engine.analysis.outputs import JOBS
@@ -52,6 +52,11 @@ def is_own_work(plan: Plan, job_id: str) -> bool:
     return job_id not in plan.stored
 
 
+def _has_trials(session: Session, job_id: str) -> bool:
+    of_job = (Trial.checkpoint_id == job_id) | (Trial.files_id == job_id)
+    return session.scalar(select(Trial.id).where(of_job).limit(1)) is not None
+
+
 def remedy_for(session: Session, job: Job) -> tuple[Remedy, str]:
     """Return the remedy for a damaged job, and the same in words."""
     if job.state in (State.WAITING, *ACTIVE):
@@ -63,7 +68,7 @@ def remedy_for(session: Session, job: Job) -> tuple[Remedy, str]:
             return Remedy.RESUME, Remedy.RESUME.value.format(experiment=experiment.id)
     if session.get(Import, job.id):
         remedy = Remedy.UPLOAD
-    elif experiments:
+    elif experiments or _has_trials(session, job.id):
         remedy = Remedy.BACKUP
     elif job.queue == ON_DEMAND and job.input_id:
         remedy = Remedy.ON_REQUEST

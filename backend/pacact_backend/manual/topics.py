@@ -14,6 +14,7 @@ TOPICS = {
     "/imports": "/help/importing",
     "/datasets/*": "/help/importing#datasets",
     "/cells/*": "/help/cells",
+    "/trials*": "/help/trials",
     "/reports*": "/help/review#reports",
     "/team": "/help/server#accounts",
     "/account": "/help/client",

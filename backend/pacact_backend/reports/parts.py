@@ -32,7 +32,13 @@ _NEEDS = {
     "settings": "variants whose settings differ",
     "force": "tests under the force protocol",
     "forecasts": "a tested FACT policy",
-    "offline": "a finished run without a task",
+    **dict.fromkeys(
+        ("offline", "offline-joints", "offline-episodes", "predicted-actions"),
+        "a finished run without a task",
+    ),
+    "trials": "a real trial of one of these checkpoints",
+    "trial-forces": "a real trial with a force log",
+    "unpaired": "real trials of a checkpoint that was tested in simulation, or of two variants",
 }
 
 
@@ -74,10 +80,12 @@ def _choices(outputs: Outputs, block: FigureBlock | TableBlock) -> BlockChoices:
         if block.name == "paired":
             choices.baselines = list(dict.fromkeys(row["variant"] for row in outputs.rows))
             choices.labels = {row["variant"]: row["label"] for row in outputs.rows if row["swept"]}
+        elif block.name == "unpaired":
+            choices.baselines = list(dict.fromkeys(trials.variant for trials in outputs.real if trials.run))
         return choices
     if block.name in catalog.OF_ONE_SEED:
-        choices.seeds = list(dict.fromkeys(row["seed"] for row in outputs.rows))
-    if block.name not in (*catalog.OF_TRAINING, "disturbances"):
+        choices.seeds = list(dict.fromkeys(run.seed for run in (*outputs.tested, *outputs.untested)))
+    if block.name not in (*catalog.OF_TRAINING, "disturbances", "predicted-actions"):
         choices.conditions = list(dict.fromkeys(row["condition"] for row in outputs.rows))
     return choices
 

@@ -18,6 +18,8 @@ from pacact_engine.analysis.tables import catalog
 from pacact_engine.planning.plan import Plan
 
 RUNS_PER_PAGE = 32
+_OFFLINE_TABLES = ("offline", "offline-joints", "offline-episodes")
+_REAL_TABLES = ("trials", "trial-forces", "unpaired")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Overview:
     """Each training seed and condition that has been tested."""
     unmeasured: list[str]
     """The figures of what the task does not measure."""
+    has_real_forces: bool = False
 
 
 def _variants_by_page(plan: Plan) -> list[list[str]]:
@@ -76,7 +79,8 @@ def _tables(loaded: Loaded, variants: list[str]) -> Markup:
         has_force=largest_peak_n(rows) is not None,
         post_trained=sum(run.starts_from is not None for run in outputs.plan.runs),
         colours=variant_colours(outputs.plan),
-        offline=catalog.offline(outputs, None),
+        offline=[catalog.TABLES[name](outputs, None) for name in _OFFLINE_TABLES],
+        real=[catalog.TABLES[name](outputs, None) for name in _REAL_TABLES],
         forecasts=catalog.forecasts_of(rows),
     )
     return Markup(html)
@@ -113,7 +117,8 @@ def overview(loaded: Loaded, page: int) -> Overview:
             page=page,
             pages=len(variants),
             tested_runs=len(outputs.tested),
-            has_results=bool(outputs.tested or outputs.offline),
+            has_results=bool(outputs.tested or outputs.untested or outputs.trials),
+            has_real_forces=outputs.has_real_forces,
             views=list(dict.fromkeys(views)),
             unmeasured=unmeasured(outputs),
         )

@@ -38,4 +38,7 @@ def compare(
             for key in ("variant", "seed", "condition")
         },
     }
+    # Without a task, only real trials give a variant something to compare.
+    variants = [*shown["choices"]["variant"], *(trials.variant for trials in outputs.real if trials.run)]
+    shown["choices"]["variant"] = list(dict.fromkeys(variants))
     return render(request, "compare.html", experiments=chosen, baseline=baseline, **shown)

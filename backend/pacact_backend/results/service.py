@@ -16,6 +16,7 @@ from pacact_backend.experiments.plans import memory_key, plan_of
 from pacact_backend.experiments.recent import Recent
 from pacact_backend.jobs import damage, metrics, packing
 from pacact_backend.results.schemas import Verdict
+from pacact_backend.trials import reading as trials
 from pacact_backend.web.dependencies import Parts, found
 from pacact_backend.web.downloads import Entry
 from pacact_engine.analysis.merging import merged
@@ -32,12 +33,13 @@ _RESULTS_PER_QUERY = 32
 
 @dataclass
 class Loaded:
-    """An experiment's outputs, which are kept until another of its jobs finishes."""
+    """An experiment's outputs, which are kept until another of its jobs finishes or its real trials change."""
 
     experiment_id: int
     outputs: Outputs
     versions: dict[str, tuple[int, str]]
     """The attempt and state of each job that has a result. While they hold, so does the result."""
+    trial_versions: dict[str, tuple[int, int]]
     overviews: dict[int, Any] = field(default_factory=dict)
     """The pages of results that have been made from them."""
     verdict: Verdict | None = None
@@ -93,8 +95,13 @@ def load(parts: Parts, experiment_id: int, without_damaged: bool = False) -> Loa
             for job_id, attempt, state in session.execute(finished)
             if job_id in plan.jobs and job_id not in left_out
         }
+        trial_versions = trials.versions(session, experiment_id)
         kept = _loaded.get(key)
-        if kept and kept.outputs.plan is plan and kept.versions == versions:
+        if (
+            kept
+            and kept.outputs.plan is plan
+            and (kept.versions, kept.trial_versions) == (versions, trial_versions)
+        ):
             return kept
         spec = experiment.spec
     results = {}
@@ -108,9 +115,11 @@ def load(parts: Parts, experiment_id: int, without_damaged: bool = False) -> Loa
     folders = {
         job_id: store.folder(job_id, versions[job_id][0]) for job_id in plan.jobs if job_id in versions
     }
-    outputs = Outputs(spec, plan, results, folders, partial(_curves, parts.database), store.fetch)
+    tried = {job_id: plan.jobs[job_id] for job_id in trial_versions if job_id in plan.jobs}
+    real = trials.real_trials(parts.database, tried)
+    outputs = Outputs(spec, plan, results, folders, partial(_curves, parts.database), store.fetch, real)
     store.prefetch(_first_episode_tables(new_results, folders))
-    loaded = Loaded(experiment_id, outputs, versions)
+    loaded = Loaded(experiment_id, outputs, versions, trial_versions)
     rows = sum(len(result.get("rows", ())) for result in results.values())
     _loaded.put(key, loaded, weight=len(plan.jobs) + rows)
     return loaded

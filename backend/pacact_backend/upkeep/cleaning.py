@@ -13,6 +13,7 @@ from pacact_backend.db.models import (
     JobManifest,
     MetricBlock,
     State,
+    Trial,
 )
 from pacact_backend.jobs import manifests
 from pacact_backend.upkeep.leftovers import Leftover, sweepers
@@ -26,13 +27,15 @@ def _with_inputs(job_ids: set[str], jobs: dict[str, Job]) -> set[str]:
 
 
 def _kept(session: Session, jobs: dict[str, Job]) -> set[str]:
-    """Return every job of an experiment, archived or not, every import, and all that those were made from.
+    """Return every job of an experiment, archived or not, every import and real trial, and their inputs.
 
     Their finished tests stay too, since a checkpoint's card lists them, and so do their on-demand jobs.
     """
     needed = {
         *session.scalars(select(ExperimentJob.job_id).distinct()),
         *session.scalars(select(Import.job_id)),
+        *session.scalars(select(Trial.checkpoint_id).distinct()),
+        *filter(None, session.scalars(select(Trial.files_id))),
         *(job.id for job in jobs.values() if job.state == State.RUNNING),
     }
     kept = _with_inputs(needed, jobs)

@@ -1,5 +1,7 @@
 """Refusing requests that are too large or come from other sites, and telling browsers what our pages may do."""
 
+import re
+
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import PlainTextResponse
@@ -14,6 +16,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
+_UPLOADS = re.compile(r"/api/v1/(imports|jobs/\w+/trials(/folder)?)")
 MAX_REPORT_BYTES = 160_000_000
 """The most blocks, each with the most characters that it may hold, at JSON's worst of 12 bytes for one."""
 
@@ -23,7 +26,7 @@ class BodyLimit(RequestBodyLimitMiddleware):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")
-        if path == "/api/v1/imports":  # An upload goes to the disk, and its route has a limit of its own.
+        if _UPLOADS.fullmatch(path):  # An upload goes to the disk, and its route has a limit of its own.
             await self.app(scope, receive, send)
         elif path.startswith("/api/v1/reports"):
             await RequestBodyLimitMiddleware(self.app, MAX_REPORT_BYTES)(scope, receive, send)

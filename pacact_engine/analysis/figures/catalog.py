@@ -1,6 +1,6 @@
 """The figures by name."""
 
-from pacact_engine.analysis.figures import bands, curves, forces, paths, study, sweeps
+from pacact_engine.analysis.figures import bands, curves, forces, paths, predictions, study, sweeps
 from pacact_engine.analysis.figures.description import Figure
 from pacact_engine.analysis.figures.naming import with_short_labels
 from pacact_engine.analysis.outputs import Outputs
@@ -18,6 +18,7 @@ OF_ONE_SEED = {
     "trajectories": paths.trajectories,
     "arc-length": paths.arc_length,
     "failure-map": paths.failure_map,
+    "predicted-actions": predictions.predicted_actions,
 }
 _OF_TESTS = OF_ONE_SEED | {
     "success": study.success,
@@ -51,4 +52,6 @@ def unmeasured(outputs: Outputs) -> list[str]:
         if task not in columns_by_task and (row := outputs.rows_of(run)[0])["readings"]:
             columns_by_task[task] = {*outputs.table(row, "steps"), *outputs.table(row, "episodes")}
     recorded = set().union(*columns_by_task.values())
-    return [name for name, column in _NEEDED_COLUMNS.items() if recorded and column not in recorded]
+    drawn = ("force-histogram", "force-tail") if outputs.has_real_forces else ()
+    lacking = [name for name, column in _NEEDED_COLUMNS.items() if recorded and column not in recorded]
+    return [name for name in lacking if name not in drawn]

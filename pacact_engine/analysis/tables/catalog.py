@@ -11,7 +11,9 @@ from pacact_engine.analysis.pairing import difference, obstacle, sentence
 from pacact_engine.analysis.remarks import left_out, named
 from pacact_engine.analysis.resources import true_state_text
 from pacact_engine.analysis.rows import Row
+from pacact_engine.analysis.tables import real
 from pacact_engine.analysis.tables.description import Cell, Column, Table
+from pacact_engine.analysis.tables.offline import by_episode, by_joint, offline
 from pacact_engine.analysis.tables.validation import validation
 from pacact_engine.spec.fields import shown
 from pacact_engine.spec.labels import short_label
@@ -223,31 +225,6 @@ def forecasts(outputs: Outputs, _: str | None) -> Table:
     return forecasts_of(outputs.rows)
 
 
-def offline(outputs: Outputs, _: str | None) -> Table:
-    rows = [
-        [
-            row["variant"],
-            row["seed"],
-            row["l1"],
-            row["error"],
-            row["chosen_step"],
-            len(row["held_out_episodes"]),
-        ]
-        for row in outputs.offline
-    ]
-    columns = [
-        _VARIANT,
-        _SEED,
-        Column("L1 error (normalised)", ".3f"),
-        Column("Error (the actions' units)", ".3g"),
-    ]
-    note = "Of the actions that would be executed. "
-    note += "The checkpoint was chosen on these episodes, and low error is not success."
-    return Table(
-        "Offline validation", [*columns, Column("Chosen update"), Column("Held-out episodes")], rows, note
-    )
-
-
 def paired(outputs: Outputs, baseline: str | None) -> Table:
     """Return each variant's difference from the baseline, which is by default the first."""
     completed = groups(outputs, "completion")
@@ -311,5 +288,11 @@ def settings(outputs: Outputs, _: str | None) -> Table:
 TABLES: dict[str, Callable[[Outputs, str | None], Table]] = {
     table.__name__: table
     for table in (results, paired, settings, seeds, validation, force, latency, forecasts, offline)
+} | {
+    "offline-joints": by_joint,
+    "offline-episodes": by_episode,
+    "trials": real.trials,
+    "trial-forces": real.trial_forces,
+    "unpaired": real.unpaired,
 }
-"""Each takes the label of the baseline, which only `paired` reads."""
+"""Each takes the label of the baseline, which only `paired` and `unpaired` read."""

@@ -41,9 +41,9 @@ def _followed(archive: zipfile.ZipFile, entries: Entries, path: PurePath) -> zip
     )
 
 
-def _wanted(archive: zipfile.ZipFile) -> Entries:
+def _wanted(archive: zipfile.ZipFile, whole: bool) -> Entries:
     entries = _files(archive)
-    _, root = locate(list(entries))
+    root = PurePath() if whole else locate(list(entries))[1]
     return {path: _followed(archive, entries, path) for path in own_files(entries, root)}
 
 
@@ -63,15 +63,15 @@ def check_room(sizes_bytes: dict[PurePath, int], folder: Path, limit_bytes: floa
         )
 
 
-def unpack(file: Path, folder: Path, limit_bytes: float) -> None:
-    """Unpack the dataset, checkpoint or run that a zip holds, and nothing else.
+def unpack(file: Path, folder: Path, limit_bytes: float, whole: bool = False) -> None:
+    """Unpack what a zip holds to import, and nothing else. With `whole`, unpack all its visible files.
 
     `zipfile` never gives more of an entry than the size that it declares, so those sizes can be trusted.
     """
     name = "The file"
     try:
         with zipfile.ZipFile(file) as archive:
-            entries = _wanted(archive)
+            entries = _wanted(archive, whole)
             check_room(
                 {path: entry.file_size for path, entry in entries.items()}, folder, limit_bytes, "The archive"
             )

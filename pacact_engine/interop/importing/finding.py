@@ -130,9 +130,16 @@ def import_job(
     facts, policy = _facts_and_policy(found, renaming or {})
     if edited_from:
         facts["edited_from"] = edited_from
+    return job_with_facts(found.kind, name, found.digest, facts, policy)
+
+
+def job_with_facts(
+    kind: Kind, name: str, digest: str, facts: dict[str, Any], policy: str | None = None
+) -> StageJob:
+    """Return the import of content with this digest, of which `facts` is all that plans need to know."""
     name = "".join(filter(str.isprintable, " ".join(name.split())))
     job = StageJob(
-        stage=found.kind,
+        stage=kind,
         task=OFFLINE,
         task_version=1,
         policy=policy,
@@ -143,6 +150,6 @@ def import_job(
         salt="",
         chunk_size=facts.get("chunk_size"),
         episode_seeds=(),
-        arguments={"name": name[:100] or found.kind, "digest": found.digest, **facts},
+        arguments={"name": name[:100] or kind, "digest": digest, **facts},
     )
     return stamped(job)

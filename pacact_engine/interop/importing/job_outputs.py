@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from safetensors import SafetensorError, safe_open
 
 from pacact_engine.analysis.episodes import END_REASONS, SUCCESS, Columns, Episodes, summarise
+from pacact_engine.analysis.offline import OfflineReport
 from pacact_engine.analysis.timed_curves import timed_curves_of
 from pacact_engine.cells.report import CellReport
 from pacact_engine.core.errors import PacactError, SpecError
@@ -57,6 +58,7 @@ class _Trained(_Result):
     chosen_step: Tally | None
     device: str
     speed: Amount | None = None
+    offline: Annotated[OfflineReport | None, Field(strict=False)] = None
 
 
 class _Inference(BaseModel):

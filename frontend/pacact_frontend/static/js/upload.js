@@ -1,22 +1,16 @@
-// Sending a zip, with its progress. Only XMLHttpRequest reports that for an upload.
+// Sending a zip, with its progress.
 import { showProblem } from "./dom.js";
 import { live } from "./live.js";
 import { answer } from "./requests.js";
+import { post } from "./sending.js";
 
 const card = document.getElementById("upload");
 const renaming = document.getElementById("rename");
 
 function send(file, progress) {
-  return new Promise((resolve, reject) => {
-    const request = new XMLHttpRequest();
-    const pairs = renaming.value.split("\n").filter((line) => line.trim());
-    const values = [["name", file.name.replace(/\.zip$/i, "")], ...pairs.map((pair) => ["rename", pair])];
-    request.open("POST", `/api/v1/imports?${new URLSearchParams(values)}`);
-    request.upload.onprogress = progress;
-    request.onerror = () => reject(new Error("The upload was cut off. Nothing was imported. A folder has to be zipped first."));
-    request.onload = () => resolve(new Response(request.response, { status: request.status, headers: { "content-type": request.getResponseHeader("content-type") } }));
-    request.send(file);
-  });
+  const pairs = renaming.value.split("\n").filter((line) => line.trim());
+  const values = [["name", file.name.replace(/\.zip$/i, "")], ...pairs.map((pair) => ["rename", pair])];
+  return post(`/api/v1/imports?${new URLSearchParams(values)}`, file, progress, "The upload was cut off. Nothing was imported. A folder has to be zipped first.");
 }
 
 async function upload(file) {

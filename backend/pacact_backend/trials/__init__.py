@@ -1,0 +1,1 @@
+"""Trials of a checkpoint on a real robot."""

@@ -1,0 +1,1 @@
+"""Reading the records of trials on a real robot: a folder of CSV files, or a LeRobot recording."""
