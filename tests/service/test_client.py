@@ -171,3 +171,20 @@ def test_cancelling_and_the_errors_of_the_commands(command, api):
     ]:
         refused = command(*arguments, **changes)
         assert (refused.returncode, words in refused.stderr) == (2, True), refused.stderr
+
+
+def test_trials_are_added_from_a_folder_and_from_python_and_listed(api, command, tmp_path):
+    job = api.upload(DATA / "act_checkpoint").id
+    (folder := tmp_path / "monday").mkdir()
+    (folder / "trials.csv").write_text("trial,outcome\n1,success\n2,safety stop\n")
+    (log := folder / "force_2.csv").write_text("time_s,fx,fy,fz\n0,0,0,9\n1.5,0,60,80\n")
+    added = command("trials", "add", job, "monday")
+    assert (added.returncode, added.stdout) == (0, "Added 2 trials. The checkpoint has 2.\n")
+    assert "Trial 2: Its force starts at 9.0 N" in added.stderr
+    assert api.add_trials(job, folder).known == 2
+    assert api.add_trial(job, "time-out", notes="[b]", force=log).duration_s == 1.5
+    listed = command("trials", "list", job).stdout.splitlines()
+    assert [line.split()[1:] for line in listed[2:]] == [
+        ["monday/2", "safety", "stop", "1.5", "100.0"],
+        ["–", "time-out", "1.5", "100.0", "[b]"],
+    ]
