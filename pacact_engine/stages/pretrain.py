@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from copy import copy
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -84,6 +85,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         context.log("The images are on the GPU")
     if unused := [key for key in dataset.observations if key not in policy.config.inputs]:
         context.log(f"The dataset also has {', '.join(unused)}, which the policy is not given")
+    plain_demos = copy(demos)  # Training augments `demos`.
     failed = _failed(context, policy) if with_failures else None
     objective = resolve_name(policy.info.objective)(policy, demos, job.recipe, failed)
     size = sum(parameter.numel() for parameter in policy.model.parameters())
@@ -93,7 +95,7 @@ def run(job: StageJob, context: Context) -> dict[str, Any]:
         Imitation(Training(job, context, policy, np.random.default_rng(job.seed)), objective), saved
     )
     if job.task == OFFLINE:
-        result |= {REPORT: offline_report(policy, demos, dataset, context).model_dump()}
+        result |= {REPORT: offline_report(policy, plain_demos, dataset, context).model_dump()}
     if TRUE_STATE in dataset.features:
         _keep_true_states(dataset, context.folder)
     return result | {"held_out_episodes": np.flatnonzero(held_out).tolist()}

@@ -102,6 +102,16 @@ def test_a_folder_as_a_lab_keeps_it(tmp_path):
     ]
 
 
+def test_help_that_is_kept_in_a_column_of_its_own_is_no_unaided_success(tmp_path):
+    trials = trials_of(tmp_path, {"trials.csv": "success,interventions\n1,0\n1,2\n0,1\n0,\n"})
+    assert [trial.outcome for trial in trials] == [
+        "success",
+        "success with help",
+        "intervention",
+        "other failure",
+    ]
+
+
 def test_a_row_names_its_log_by_a_path_on_another_machine(tmp_path):
     listing = "success,force_log\n1,C:\\lab\\B\\Log.csv\n0,a/log.csv\n"
     trials = trials_of(
@@ -124,6 +134,7 @@ def test_a_row_names_its_log_by_a_path_on_another_machine(tmp_path):
         ({"trials.csv": "trial,outcome\n1,success\n1,time-out\n"}, "line 3: trial 1 is on line 2 too"),
         ({"trials.csv": "outcome,duration\nsuccess,-3\n"}, "line 2: the duration '-3' is not a duration"),
         ({"trials.csv": 'outcome,notes\nsuccess,"5 mm\ntime-out,\n'}, "line 2: its quotes do not match"),
+        ({"trials.csv": "1,success\n2,time-out\n"}, "has no header with a column `outcome`"),
         ({"trials.csv": "outcome,Outcome\nsuccess,time-out\n"}, "two columns"),
         (
             {"trials.csv": "outcome,notes\nsuccess,Öl\n".encode("cp1252")},

@@ -53,7 +53,7 @@ def _unknown(session: Session, job_id: str, batch: str, trials: list[_Ready]) ->
             raise PacactError("This trial was saved already, with other details. Reload the page to see it.")
         raise PacactError(
             f"Trial {ready.trial.name} of {batch} is recorded already, with other details, so nothing was added. "
-            "If these are new trials, give the folder another name. To correct that one, delete it first."
+            "If these are new trials, give the folder another name, or use --name. To correct that one, delete it."
         )
     return [ready for ready in trials if ready.trial.name not in digests]
 

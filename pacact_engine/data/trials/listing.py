@@ -31,8 +31,12 @@ _TITLES = {
     "notes": ("notes", "note", "comments", "comment", "remarks"),
     "force": ("forcelog", "forcefile", "forcecsv", "forcelogfile", "forcepath", "force", "forces"),
     "video": ("video", "videofile", "videopath"),
+    "help": ("help", "helped", "assisted", "intervention", "interventions", "intervened"),
 }
 """Where a file has two titles of one column, the earlier of these counts, and the other joins the notes."""
+_NO = re.compile(r"(?i)|no?|false|0([.,]0+)?")
+_YES = re.compile(r"(?i)y(es)?|true|1([.,]0+)?")
+_WITH_HELP = {Outcome.SUCCESS: Outcome.SUCCESS_WITH_HELP, Outcome.OTHER_FAILURE: Outcome.INTERVENTION}
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,6 @@ def _columns(header: list[str]) -> dict[str, int]:
 
 def _header_score(cells: list[str]) -> int:
     columns = _columns(cells)
-    # A row's `success` is no title, unless it stands among others.
     return len(columns) if "outcome" in columns else 0
 
 
@@ -81,9 +84,18 @@ def has_outcomes(path: Path) -> bool:
     return sheet is not None and _name_of(sheet.header[_columns(sheet.header)["outcome"]]) != "status"
 
 
+def _is_first_trial(sheet: Sheet) -> bool:
+    """Return whether what was taken for the header is a row whose outcome is `success`."""
+    columns = _columns(sheet.header)
+    if len(columns) > 1 or _name_of(sheet.header[columns["outcome"]]) != "success":
+        return False
+    cells = [row.cells[columns["outcome"]] for row in sheet.rows]
+    return not all(_YES.fullmatch(cell) or _NO.fullmatch(cell) for cell in cells)
+
+
 def _open(path: Path) -> Sheet:
     sheet = find_header(path, read_text(path), _header_score)
-    if sheet is None:
+    if sheet is None or _is_first_trial(sheet):
         raise PacactError(f"{path} has no header with a column `outcome`")
     names = list(map(_name_of, sheet.header))
     for index in _columns(sheet.header).values():
@@ -98,7 +110,7 @@ def _notes(sheet: Sheet, columns: dict[str, int], row: Row) -> str:
     """Return a row's notes, followed by its cells of all other columns."""
     lines = [row.cells[columns["notes"]]] if "notes" in columns else []
     for index, (title, cell) in enumerate(zip(sheet.header, row.cells, strict=True)):
-        if cell and title and index not in columns.values():
+        if cell and title and (index not in columns.values() or index == columns.get("help")):
             lines.append(f"{title}: {cell}")
         elif cell and not title and index:  # A first column without a title is pandas' index.
             lines.append(cell)
@@ -126,9 +138,10 @@ class _RowReader:
     def _outcome(self, row: Row) -> Outcome:
         cell = row.cells[self._columns["outcome"]]
         try:
-            return parse_outcome(cell)
+            outcome = parse_outcome(cell)
         except ValueError as error:
             raise self._sheet.refusal(row.line, f"the outcome {cell!r:.60} {error}") from None
+        return outcome if _NO.fullmatch(self._cell(row, "help")) else _WITH_HELP.get(outcome, outcome)
 
     def _duration_s(self, row: Row) -> float | None:
         cell = self._cell(row, "duration")
