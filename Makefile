@@ -46,13 +46,15 @@ test-lowest: install
 bench: install peers
 	$(BIN)/python -m benchmarks $(SUITES)
 
-peers: $(PEERS)/lerobot/.installed $(PEERS)/mlflow/.installed $(PEERS)/openpi/.installed
+peers: $(PEERS)/lerobot/.installed $(PEERS)/mlflow/.installed $(PEERS)/openpi/.installed $(PEERS)/sb3/.installed
+	for name in pusht aloha robosuite; do $(BIN)/pacact task install $$name --home $(PEERS)/home || exit; done
 
-lerobot := 'lerobot[dataset,training,diffusion]==0.7.1' torch==2.14.1 torchvision==0.29.1
+lerobot := 'lerobot[dataset,training,diffusion,aloha,pusht]==0.7.1' torch==2.14.1 torchvision==0.29.1
 mlflow := 'mlflow==3.19.*'
+sb3 := stable-baselines3==2.9.2 gym-pusht==0.1.8 torch==2.14.1
 openpi := openpi-client==0.1.2 typing-extensions
 
-# Each peer gets its own Python 3.12, which uv finds or fetches unless PEER_PYTHON is its path. They take 7 GB.
+# Each peer gets its own Python 3.12, which uv finds or fetches unless PEER_PYTHON is its path. They take about 10 GB.
 $(PEERS)/%/.installed: | install
 	$(BIN)/uv venv --quiet --allow-existing --python $(PEER_PYTHON) $(@D)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) $($*)

@@ -12,6 +12,8 @@ THREADS = {
     "model": 1,
     "data": 1,
     "simulation": 1,
+    "public": 2,
+    "pusht_reference": 2,
     "tracking": 2,
     "scaling": 2,
     "large_experiment": 1,

@@ -72,7 +72,10 @@ def draw_shape(axes: Axes, shape: Shape) -> patches.Patch:
     """Draw one shape of a task's view from above."""
     style = _SHAPES[shape["role"]]
     if "points" in shape:
-        return axes.add_patch(patches.Polygon(shape["points"], closed=shape["role"] != "reference", **style))
+        points = shape["points"]
+        # An open polygon would lose its last point, if that is also its first.
+        is_closed = shape["role"] != "reference" or np.array_equal(points[0], points[-1])
+        return axes.add_patch(patches.Polygon(points, closed=is_closed, **style))
     return axes.add_patch(patches.Circle((shape["x"], shape["y"]), shape["radius"], **style))
 
 
