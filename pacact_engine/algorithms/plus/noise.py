@@ -58,7 +58,10 @@ class ChunkNoise:
         # Actions that are measured from the tip do not say where they end up.
         if limits is None or config.relative_actions:
             limits = np.full(len(sigma), -np.inf), np.full(len(sigma), np.inf)
-        self._low, self._high = (policy.tensor(np.array(limit)) for limit in limits)
+        low, high = (policy.tensor(np.array(limit, float)) for limit in limits)
+        # A coordinate without a limit has None, which has become NaN.
+        self._low = low.nan_to_num(-math.inf)
+        self._high = high.nan_to_num(math.inf)
         self._adds = torch.tensor(config.increments or (False,) * config.action_size, device=policy.device)
         self._ramps = policy.tensor(ramps(steps, ramp_count))
         self._inverse = torch.linalg.pinv(self._ramps)

@@ -1,5 +1,6 @@
 """PAC-ACT+'s iterations. The simulator plays one rollout while the networks learn from those before it."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
@@ -113,7 +114,7 @@ class PacActPlus(Trainer):
         steps = self.shared.chunk_steps
         normalised = starting_sigma(self.policy, self.shared, self.training.task.position_axes)
         sigma = self._plus.noise_factor * normalised[-1] * self.policy.action_scale(steps).std[-1]
-        limits = self.collector.action_bounds() or self.training.task.action_limits
+        limits: Sequence[Any] | None = self.collector.action_bounds() or self.training.task.action_limits
         if not limits and (own := self.policy.config.limits) and own.actions:
             limits = own.actions.low, own.actions.high
         return ChunkNoise(self.policy, sigma, self._plus.noise_ramps, self._plus.motion_noise, limits)
