@@ -7,6 +7,7 @@ replaced. The system frees the locks of a killed job, which tells its leftovers 
 
 import fcntl
 import os
+import re
 import shutil
 import time
 from collections.abc import Collection, Iterator
@@ -20,6 +21,8 @@ from pacact_engine.core.features import Array
 from pacact_engine.core.files import scratch_path
 
 SUFFIX = ".frames"
+_OLD_DRAFT = re.compile(r"\.[a-z0-9_]{8}")
+"""The temporary folders in which release 0.1.0 kept its drafts."""
 _LOCKED_WITHIN_S = 3600
 
 
@@ -93,8 +96,9 @@ def sweep(folder: Path) -> None:
     for path, status in _statuses(folder, ".*").items():
         # An empty draft may be so new that it is not locked yet.
         is_started = status.st_size > 0 or time.time() - status.st_mtime > _LOCKED_WITHIN_S
-        if path.is_dir():  # Release 0.1.0 kept its drafts in folders.
-            shutil.rmtree(path, ignore_errors=True)
+        if path.is_dir():
+            if _OLD_DRAFT.fullmatch(path.name):
+                shutil.rmtree(path, ignore_errors=True)
         elif path.suffix == SUFFIX and is_started:
             _remove_unless_in_use(path)
 

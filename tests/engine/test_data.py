@@ -83,7 +83,7 @@ def test_a_killed_jobs_draft_is_swept_and_a_living_ones_is_not(tmp_path):
     )
     with subprocess.Popen([sys.executable, "-c", script, cache], stdin=-1, stdout=-1) as job:
         job.stdout.readline()
-        (cache / ".from-0.1.0").mkdir()
+        (cache / ".k3x_9ab1").mkdir()
         open_frames(dataset, cache, 10**9)
         assert [path.stat().st_size for path in cache.glob(".*")] == [800_000]
         job.send_signal(signal.SIGKILL)

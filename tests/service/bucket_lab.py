@@ -49,7 +49,8 @@ class BucketLab(StoreLab):
     def attempt(self, claim, work):
         """Run `work(context)` as the job. It returns the result, or raises."""
         with self.machine() as database, open_workspace(database, claim) as workspace:
-            context = Context(workspace.folder, workspace.inputs, Path(), self._emit, lambda: False)
+            cache = database.settings.home / "frames"
+            context = Context(workspace.folder, workspace.inputs, cache, self._emit, lambda: False)
             try:
                 if problem := attempts.prepare(database, claim):
                     raise PacactError(problem)
