@@ -19,7 +19,7 @@ from pacact_backend.db.database import Database
 from pacact_backend.experiments import form_pages, spec_pages
 from pacact_backend.experiments import pages as experiment_pages
 from pacact_backend.experiments import routes as experiments
-from pacact_backend.imports import curating, datasets
+from pacact_backend.imports import curating, datasets, without_upload
 from pacact_backend.imports import pages as import_pages
 from pacact_backend.imports import routes as imports
 from pacact_backend.jobs import downloads
@@ -69,6 +69,7 @@ def _private_routes(app: FastAPI) -> APIRouter:
         datasets,
         cells,
         curating,
+        without_upload,
         trials,
         servers,
         review,

@@ -180,6 +180,13 @@ class Client:
             sent = Uploaded.model_validate_json(self._call("POST", "/imports", params=named, content=file))
         return self._checked(sent)
 
+    def import_from_hub(self, hub_id: str, rename: Mapping[str, str] | None = None) -> Uploaded:
+        """Have the server import a dataset or checkpoint by its Hugging Face id, and wait for its check."""
+        body = {"id": hub_id, "rename": [f"{theirs}={ours}" for theirs, ours in (rename or {}).items()]}
+        # The answer comes only after the download, however long that takes.
+        answer = self._call("POST", "/imports/hub", json=body, timeout=httpx2.Timeout(None, connect=10))
+        return self._checked(Uploaded.model_validate_json(answer))
+
     def _checked(self, sent: Uploaded) -> Uploaded:
         """Wait until a worker has checked an import, and raise its error if it has one."""
         while sent.kind != "run":

@@ -187,31 +187,40 @@ def download(
 
 @app.command("import")
 def import_files(
-    path: Annotated[Path, typer.Argument(exists=True, help="A folder or a zip.")],
+    path: Annotated[Path | None, typer.Argument(exists=True, help="A folder or a zip.")] = None,
+    hub: Annotated[
+        str | None, typer.Option(metavar="OWNER/NAME", help="A Hugging Face id, in place of a path.")
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(file_okay=False, help="Import into this folder, for `pacact run --reuse`. No server."),
     ] = None,
     rename: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="THEIRS=OURS", help="Our name for a dataset's key, as in joints=observation.state."
-        ),
+        typer.Option(metavar="THEIRS=OURS", help="Our name for a key, as in joints=observation.state."),
     ] = None,
 ) -> None:
-    """Import a LeRobot dataset, an ACT checkpoint, a cell or a run. Prints its id."""
+    """Import a LeRobot dataset or checkpoint, a cell or a run. Prints its id."""
     from pacact_engine.data.renaming import parse_renaming
 
     with plain_errors():
+        if (path is None) == (hub is None):
+            raise PacactError("Give either a folder or a zip, or a Hugging Face id after --hub.")
         renaming = parse_renaming(rename or ())
     if out:
+        from pacact_engine.runtime.hub_import import import_from_hub
         from pacact_engine.runtime.local import import_into
 
         with plain_errors():
-            return typer.echo(import_into(out, path, renaming).id)
+            job = import_into(out, path, renaming) if path else import_from_hub(out, str(hub), renaming)
+        return typer.echo(job.id)
     with connected() as client:
-        typer.echo("Sending it. A worker then checks a dataset, checkpoint or cell.", err=True)
-        sent = client.upload(path, rename=renaming)
+        if path:
+            typer.echo("Sending it. A worker then checks a dataset, checkpoint or cell.", err=True)
+            sent = client.upload(path, rename=renaming)
+        else:
+            typer.echo("The server is downloading it. A worker then checks it.", err=True)
+            sent = client.import_from_hub(str(hub), renaming)
     typer.echo(f"Imported the {sent.kind}: {client.url}{sent.url}", err=True)
     if sent.note:
         typer.echo(sent.note, err=True)

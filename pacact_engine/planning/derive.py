@@ -139,7 +139,8 @@ def from_import(stored: Stored) -> dict[str, Any]:
     task = _first_task(stored.facts)
     raw |= {"task": task, "scene": nearest_scene(stored.facts, task)}
     if stored.is_foreign:
-        raw["methods"] = [{"method": METHOD_NAME, "label": stored.facts["family"], "checkpoint": job.id}]
+        label = f"{METHOD_NAME}-{stored.facts['family']}"
+        raw["methods"] = [{"method": METHOD_NAME, "label": label, "checkpoint": job.id}]
         return _only_what_is_read(raw, {job.id: stored}.get)
 
     config = stored.config

@@ -110,6 +110,11 @@ class StageJob(Settings):
         return [job_id for job_id in (self.cell.job if self.cell else None, self.input) if job_id]
 
     @property
+    def is_foreign_checkpoint(self) -> bool:
+        """Whether it imports a checkpoint that only LeRobot's own code can run."""
+        return self.stage == "checkpoint" and self.policy is None
+
+    @property
     def updates(self) -> int:
         """The gradient steps of a pretraining job."""
         schedule = self.recipe.of(POLICIES[str(self.policy)].settings).schedule()

@@ -51,7 +51,7 @@ class Stored:
     @property
     def is_foreign(self) -> bool:
         """Whether it is an imported checkpoint that only LeRobot's own code can run. Such a one has no `config`."""
-        return self.job.stage == "checkpoint" and self.job.policy is None
+        return self.job.is_foreign_checkpoint
 
     @property
     def facts(self) -> Facts:

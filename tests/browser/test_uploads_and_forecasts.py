@@ -34,11 +34,19 @@ def test_a_datasets_keys_are_renamed_on_the_page(page, experiment, tmp_path):
     page.goto("/imports")
     upload(page, "arm.zip", content)
     expect(page.locator("#upload").get_by_role("alert")).to_contain_text("Its signals are: joints, command")
-    page.get_by_text("Rename a dataset").click()
+    page.get_by_text("Rename its keys").click()
     page.get_by_label("One on each line").fill("command=action\n\njoints = observation.state")
     upload(page, "arm.zip", content)
     card = page.locator(".import", has_text="command → action")
     expect(card).to_contain_text("observation.state (2), far (32 × 32, depth)", timeout=RUN_MS)
+    card.get_by_role("button", name="Rename keys").click()
+    keys = page.get_by_label("Its keys, each as old=new")
+    keys.fill(keys.input_value().replace("=far", "=near"))
+    page.get_by_role("button", name="Import with these keys").click()
+    expect(page.locator(".import", has_text="arm, renamed")).to_contain_text("far → near", timeout=RUN_MS)
+    page.get_by_label("Hugging Face id").fill("not an id")
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.locator("#hub")).to_contain_text("as OWNER/NAME")
 
 
 def test_the_replay_of_fact_shows_its_predicted_progress_and_frame(page, signed_in, experiment):

@@ -125,7 +125,7 @@ def test_a_child_plays_the_test_with_the_policys_own_keys_its_instruction_and_it
     spec = from_import(stored_in(store)(job.id))
     assert (spec["task"], spec["methods"]) == (
         "toy",
-        [{"method": "lerobot", "label": "smolvla", "checkpoint": job.id}],
+        [{"method": "lerobot", "label": "lerobot-smolvla", "checkpoint": job.id}],
     )
     with pytest.raises(PacactError, match="pacact task install lerobot"):
         run_locally(spec, tmp_path / "without", [store])

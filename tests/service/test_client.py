@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 import zipfile
 
 import numpy as np
@@ -101,6 +102,12 @@ def test_from_an_imported_dataset_to_an_exported_policy_in_the_terminal(command,
     with zipfile.ZipFile(tmp_path / command("download", job, "--what", "onnx").stdout.strip()) as archive:
         assert archive.namelist() == [f"onnx-{job}/policy.onnx", f"onnx-{job}/README.md"]
         assert dataset in archive.read(f"onnx-{job}/README.md").decode()
+    with zipfile.ZipFile(
+        tmp_path / command("download", number, "--what", "tensorboard").stdout.strip()
+    ) as archive:
+        assert [name.split("/")[2] for name in archive.namelist()] == ["pretrain"]
+    for curve in server.api.get(f"/jobs/{job}/metrics?wall_times=true").json().values():
+        assert 0 < curve["wall_times"][0] <= curve["wall_times"][-1] <= time.time()
     assert "exists" in command("download", job, "--what", "onnx").stderr
     assert pacact("clean", "--home", server.home).returncode == 0
     assert server.api.get(f"/datasets/{dataset}").json()["lengths"] == [30, 30, 30]

@@ -14,6 +14,7 @@ from pacact_backend.settings import Settings
 from pacact_backend.upkeep import backup, restoring
 from pacact_engine.spec.experiment import Spec
 from tests.samples import DATA, pacact
+from tests.servers import free_port
 from tests.service.test_upkeep import opened
 
 URL = "/api/v1/experiments"
@@ -72,7 +73,11 @@ def test_a_local_run_that_cannot_fit_is_refused_before_it_starts(tmp_path):
 @pytest.mark.parametrize(
     "settings", [pytest.param("sqlite", marks=pytest.mark.slow), "postgres"], indirect=True
 )
-def test_no_request_that_schemathesis_makes_up_gives_a_server_error(settings, tmp_path):
+def test_no_request_that_schemathesis_makes_up_gives_a_server_error(settings, tmp_path, monkeypatch):
+    # An id that it makes up must not be looked for on the real Hub.
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
     source = Settings(home=shutil.copytree(max((DATA / "homes").iterdir()) / "home", tmp_path / "source"))
     backup.backup(open_database(source), tmp_path / "backup.zip")
     restoring.restore(settings, tmp_path / "backup.zip")

@@ -9,8 +9,21 @@ from pacact_backend.jobs import manifests, workers
 from pacact_backend.web.dependencies import Services
 from pacact_backend.web.templates import render
 from pacact_engine.data.combining import VECTOR_INPUTS
+from pacact_engine.policies.in_lerobot.description import ENVIRONMENT
+from pacact_engine.spec.settings import Scene
+from pacact_engine.spec.tasks import TASKS
 
 router = APIRouter(include_in_schema=False)
+
+
+def _task_keys() -> dict[str, list[str]]:
+    """Return the names under which each task can show its observations."""
+    scenes = (Scene(), Scene(observe="true-state"))
+    return {
+        name: list(dict.fromkeys(key for scene in scenes for key in task.observed(scene)))
+        for name, task in TASKS.items()
+        if task.implementation
+    }
 
 
 @router.get("/imports")
@@ -24,7 +37,13 @@ def imports(request: Request, services: Services) -> Response:
     template = "imports_live.html" if request.url.path.endswith("/live") else "imports.html"
     limit_gb = services.settings.upload_limit_gb
     return render(
-        request, template, imports=routes.list_imports(services), staffed=staffed, limit_gb=limit_gb
+        request,
+        template,
+        imports=routes.list_imports(services),
+        staffed=staffed,
+        limit_gb=limit_gb,
+        task_keys=_task_keys(),
+        has_lerobot=ENVIRONMENT.is_installed(services.settings.home),
     )
 
 

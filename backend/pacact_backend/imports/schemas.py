@@ -31,7 +31,11 @@ class ImportItem(BaseModel):
     action_size: int | None = None
     """A cell has neither."""
     renaming: dict[str, str] = {}
-    """pacact's name for each of a dataset's keys that was renamed."""
+    """pacact's name for each key that was renamed."""
+    family: str | None = None
+    """A checkpoint's kind of policy."""
+    runs_in_lerobot: bool = False
+    """Whether it is a checkpoint that only LeRobot's own code runs."""
     fits: dict[str, list[str]]
     """By task, how it differs. It fits those with no difference."""
 

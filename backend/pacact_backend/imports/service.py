@@ -53,6 +53,11 @@ def receive(parts: Parts, archive: Path, name: str, renaming: Renaming, user_id:
     (folder := archive.with_name("unpacked")).mkdir()
     unpack(archive, folder, 1e9 * parts.settings.upload_limit_gb)
     archive.unlink()
+    return receive_folder(parts, folder, name, renaming, user_id)
+
+
+def receive_folder(parts: Parts, folder: Path, name: str, renaming: Renaming, user_id: int) -> Uploaded:
+    """Import what a scratch folder holds. Its files may be moved away."""
     found = find(folder, renaming)
     if found.kind == "run":
         return runs.adopt(parts.database, found, user_id)
@@ -73,6 +78,7 @@ def items(session: Session, job_id: str | None = None) -> list[ImportItem]:
             | {"kind": job.stage, "owner": owner, "created_at": row.created_at}
             | {"fits": {} if job.stage == "cell" else fits(facts)}
             | {"error": errors.get(job.id, job.error)}
+            | {"runs_in_lerobot": StageJob.model_validate(job.description).is_foreign_checkpoint}
         )
         for row, job, owner in rows
     ]

@@ -77,12 +77,15 @@ def _with_card(services: Services, job: Job, kind: str, entries: list[Entry], na
 
 @router.get("/checkpoint.zip")
 def checkpoint(services: Services, job: FoundJob) -> Response:
-    """The chosen checkpoint. For a job that has not succeeded, the last good one."""
+    """The chosen checkpoint. For a job that has not succeeded, the last good one. LeRobot's are as they came."""
     folder = output_folder(services, job, POLICY, finished=False)
     if WEIGHTS not in services.database.store.listing(folder):
         raise HTTPException(409, "This job has no saved weights.")
     name = f"checkpoint-{job.id}"
-    return _with_card(services, job, "pacact", _entries(services, job.id, folder, name), name)
+    entries = _entries(services, job.id, folder, name)
+    if _history(services, job.id).lineage[-1].job.is_foreign_checkpoint:
+        return zip_response(name, entries)
+    return _with_card(services, job, "pacact", entries, name)
 
 
 @router.get("/exports/{kind}.zip")

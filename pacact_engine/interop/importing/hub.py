@@ -31,6 +31,11 @@ class HubId(NamedTuple):
     """What it may be: `dataset`, `model` or both."""
     revision: str | None
 
+    @property
+    def name(self) -> str:
+        """The repository's name without its owner, which its import takes."""
+        return self.repository.partition("/")[2]
+
 
 class _Listing(NamedTuple):
     kind: str

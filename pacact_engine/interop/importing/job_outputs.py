@@ -171,7 +171,7 @@ def checked_result(job: StageJob, folder: Path, title: str) -> dict[str, Any]:
             raise PacactError(f"{path} is of another job than its folder")
     _check_table_sizes(job, folder)
     trains = STAGES[job.stage].trains
-    if job.stage == "checkpoint" and job.policy is None:
+    if job.is_foreign_checkpoint:
         read_foreign(folder / POLICY)
     elif trains:
         _check_checkpoint(folder / POLICY)

@@ -1,4 +1,4 @@
-// Sending a zip, with its progress.
+// Sending a zip, with its progress; and the forms that import from the Hub or under other keys.
 import { showProblem } from "./dom.js";
 import { live } from "./live.js";
 import { answer } from "./requests.js";
@@ -14,7 +14,7 @@ function send(file, progress) {
 }
 
 async function upload(file) {
-  const [input, sending] = [card.querySelector("input"), card.querySelector(".sending")];
+  const [input, sending] = [card.querySelector("input[type=file]"), card.querySelector(".sending")];
   if (!file || input.disabled) return;
   const [bar, words] = sending.children;
   const megabytes = (bytes) => (bytes / 1e6).toFixed(1);
@@ -36,9 +36,24 @@ async function upload(file) {
   [input.disabled, input.value, sending.hidden] = [false, "", true];
 }
 
-card?.querySelector("input").addEventListener("change", ({ target }) => upload(target.files[0]));
+card?.querySelector("input[type=file]").addEventListener("change", ({ target }) => upload(target.files[0]));
 card?.addEventListener("dragover", (event) => event.preventDefault());
 card?.addEventListener("drop", (event) => {
   event.preventDefault();
   upload(event.dataTransfer.files[0]);
+});
+
+addEventListener("imported", ({ target }) => {
+  target.reset();
+  live.dispatchEvent(new Event("refresh"));
+});
+
+// One form serves every import. It lies outside the live region, whose refreshes would undo the typing.
+live.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-keys]");
+  if (!button) return;
+  const form = document.querySelector("#renaming form");
+  form.dataset.call = `POST /api/v1/imports/${button.dataset.import}/rename`;
+  form.elements.rename.value = JSON.parse(button.dataset.keys).map((key) => `${key}=${key}`).join("\n");
+  showProblem(form, null);
 });
