@@ -111,6 +111,11 @@ class Outputs:
             rows.append(cast(Row, row))
         return rows
 
+    @property
+    def task(self) -> str:
+        """The task that its runs are tested on. In a cell it is that very cell, of which the spec has only the id."""
+        return self.plan.jobs[self.plan.runs[0].last_job].task if self.plan.runs else self.spec["task"]
+
     @cached_property
     def tested(self) -> list[Run]:
         """The runs whose test has finished."""

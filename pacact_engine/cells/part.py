@@ -53,7 +53,7 @@ def _check_size(name: str, size: float, units: str) -> None:
     if SIZE_MM[0] <= size * MM_PER_UNIT[units] <= SIZE_MM[1]:
         return
     usual = [other for other in ("mm", "m", "in") if SIZE_MM[0] <= size * MM_PER_UNIT[other] <= SIZE_MM[1]]
-    hint = f" In {usual[0]} it would be {size * MM_PER_UNIT[usual[0]]:,.4g} mm." if usual else ""
+    hint = f" With units: {usual[0]}, it would be {size * MM_PER_UNIT[usual[0]]:,.4g} mm." if usual else ""
     raise PacactError(
         f"{name} is {size * MM_PER_UNIT[units]:,.6g} mm across, and a part must be from {SIZE_MM[0]:g} to "
         f"{SIZE_MM[1]:,g} mm. Is it in {units}, as {CELL_FILE} says under part.units?{hint}"
@@ -191,8 +191,9 @@ def read_part(folder: CellFolder, file: CellFile) -> PlacedPart:
     length_mm = written_along_mm[-1]
     if not LENGTH_MM[0] <= length_mm <= LENGTH_MM[1]:
         raise PacactError(
-            f"{written.name} is {length_mm:,.4g} mm long, and a path must be from {LENGTH_MM[0]:g} to "
-            f"{LENGTH_MM[1]:g} mm. It is read in the mesh's units, which part.units says are {file.part.units}"
+            f"{written.name} is {length_mm:,.6g} mm long, and a path must be from {LENGTH_MM[0]:g} to "
+            f"{LENGTH_MM[1]:g} mm. It is read in the mesh's units, which part.units says are {file.part.units}. "
+            "Is the path in other units than the mesh?"
         )
     along_mm = np.linspace(0, length_mm, round(length_mm / STRIDE_MM) + 1)
     straight_mm = np.column_stack([np.interp(along_mm, written_along_mm, column) for column in points_mm.T])

@@ -18,6 +18,15 @@ SAME_LOGS = {
     "a row of units": "Time,Force X,Force Y,Force Z\nms,mN,mN,mN\n0,0,0,0\n10,3000,4000,0\n20,0,0,-12500",
     "units above": f"Force Units: lbf\nRate: 100\n\nt, Fx, Fy, Fz\n"
     f"0,0,0,0\n.01,{3 / LBF},{4 / LBF},0\n.02,0,0,{12.5 / LBF}",
+    **{
+        comment: f"# {comment}\nt,fx,fy,fz\n0,0,0,0\n.01,{3 / LBF},{4 / LBF},0\n.02,0,0,{12.5 / LBF}"
+        for comment in (
+            "Units: lbf",
+            "time in s, force in lbf, torque in N-m",
+            "S/N 12, range 5 kN, forces [LBF]",
+        )
+    },
+    "a torque's unit above": "# torques in lbf-in\n" + LOG,
     "ROS 1": "%time,field.header.seq,field.wrench.force.x,field.wrench.force.y,field.wrench.force.z\n"
     "1700000000000000000,1,0,0,0\n1700000000010000000,2,3,4,0\n1700000000020000000,3,0,0,12.5",
     "ROS 2": "stamp.sec,stamp.nanosec,force.x,force.y,force.z\n7,990000000,0,0,0\n8,0,3,4,0\n8,10000000,0,0,12.5",
@@ -53,6 +62,7 @@ def test_a_force_log_reads_the_same_however_it_was_saved(tmp_path, name, encodin
         (LOG + "0,03,0,0,1,5", "line 5: it has 6 cells, and the header 4"),
         ('time_s,fx,fy,fz\n0,0,0,0\n1,"1,234",0,0', "line 3: '1,234' may have a decimal comma or thousands"),
         (LOG + "0.03,0,0,4000000", "reaches 4,000,000 N. If those are the sensor's counts"),
+        ("# Units: kN or lbf\n" + LOG, "names kn and lbf above its header"),
         ("time_s,fx,fy,fz\n", "holds 0 samples"),
     ],
 )

@@ -1,7 +1,9 @@
 """A cell on a server: its import, its page, an edit, and every method in it."""
 
 import io
+import json
 import zipfile
+from dataclasses import asdict
 
 import pytest
 import yaml
@@ -10,6 +12,7 @@ from pacact_backend.settings import Settings
 from pacact_engine.analysis.figures.catalog import NAMES
 from pacact_engine.spec.catalog import METHODS
 from pacact_engine.spec.settings import Disturbances
+from pacact_engine.spec.tasks import TASKS
 from tests.cell_files import write_cell
 from tests.lerobot_files import zipped
 from tests.running import run_queued
@@ -109,6 +112,7 @@ def test_every_method_disturbance_figure_replay_and_export_works_in_a_cell(clien
 
     replay = made(f"{api}/replay").json()
     assert [shape["role"] for shape in replay["drawing"]["shapes"]].count("region") == 4
+    assert replay["drawing"] != json.loads(json.dumps(asdict(TASKS["cell"].drawing)))
     track = replay["tracks"][0]
     made(f"/api/v1/jobs/{track['job']}/recordings/{track['recording']}/{replay['episode']}/replay.mp4")
     lineage = client.get(f"{api}/lineage").json()[0]

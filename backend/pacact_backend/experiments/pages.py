@@ -105,7 +105,7 @@ def episodes(
         wanted = wanted.model_copy(update={"sort": "episode"})
     listing = browse(outputs, wanted)
     keys: Final = ("variant", "seed", "condition", "protocol")
-    course = course_of(outputs.spec["task"])
+    course = course_of(outputs.task)
     return render(
         request,
         "episodes.html",

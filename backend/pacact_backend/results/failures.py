@@ -33,4 +33,4 @@ def sorted_failures(outputs: Outputs, rows: list[Row]) -> SortedFailures:
         if breakdowns and tests > MOST_TESTS:
             break
         breakdowns.append(breakdown(group))
-    return SortedFailures(outputs.spec["task"], breakdowns, len(failing) - len(breakdowns))
+    return SortedFailures(outputs.task, breakdowns, len(failing) - len(breakdowns))

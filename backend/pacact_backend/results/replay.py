@@ -63,7 +63,7 @@ def episode_replay(
         for recording in shown
         for table in ("episodes", "steps", "poses")
     )
-    answer = replay.replay(outputs.spec["task"], shown, episode)
+    answer = replay.replay(outputs.task, shown, episode)
     for track in answer["tracks"]:
         can_trace = answer["drawing"] and "x_mm" in (track["path"] or ())
         track["demos_job"] = _demos_job(outputs, track["job"]) if can_trace else None

@@ -26,6 +26,10 @@ NEWTONS_IN = {
 _TIME = re.compile(r"t|(.*(time|stamp|elapsed))|(.*stamp)?(secs?|seconds)|millis|micros")
 _NANOSECONDS = re.compile(r".*(nanosec|nsec)s?")
 _AXIS = re.compile(r"(?:.*force|(?:ft|tcp|sensor|.*wrench)?f)([xyz])|([xyz])(?:axis)?force|.*tcpforce([012])")
+_FORCE_UNIT = f"(?:{'|'.join(NEWTONS_IN)})"
+_TORQUE_OR_QUANTITY = re.compile(
+    rf"\b{_FORCE_UNIT}[-*·. ]?(?:mm|m|in|ft)\b|\d ?{_FORCE_UNIT}\b|\w/n\b|\bn/a\b"
+)
 _EPOCH_UNITS_S = (1e-9, 1e-6, 1e-3, 1.0)
 _EPOCH_S = (1e9, 4e9)
 """A time since 1970 lies in this range, which tells its unit."""
@@ -120,14 +124,30 @@ def _units_row(sheet: Sheet, columns: _Columns) -> Row | None:
     return None
 
 
+def _force_unit_above(sheet: Sheet) -> str:
+    """Return the unit of force that the lines above the header name, or "" if they name none."""
+    preamble = sheet.preamble.casefold()
+    if declared := re.search(r"force units?\W+(\w+)", preamble):
+        return declared[1]
+    # A torque's unit and a quantity, such as the sensor's range, do not say what the columns are in.
+    words = set(re.findall(r"[a-z]+", _TORQUE_OR_QUANTITY.sub("", preamble)))
+    named = {NEWTONS_IN[word]: word for word in sorted(words & NEWTONS_IN.keys())}
+    if len(named) > 1:
+        raise PacactError(
+            f"{sheet.path} names {' and '.join(named.values())} above its header. "
+            "Give the unit in the columns' titles, as in Fx [N]"
+        )
+    return next(iter(named.values()), "")
+
+
 def _unit(sheet: Sheet, units_row: Row | None, column: int, units: dict[str, float]) -> float | None:
     """Return the size of a column's unit, or None if the file names none."""
     title = split_title(sheet.header[column], units)
     unit = title.unit or (title.name if title.name in units else "")
     if units_row:
         unit = "".join(words_of(units_row.cells[column])) or unit
-    if units is NEWTONS_IN and (above := re.search(r"(?i)force units?\W+(\w+)", sheet.preamble)):
-        unit = unit or above[1].casefold()
+    if units is NEWTONS_IN:
+        unit = unit or _force_unit_above(sheet)
     if unit in ("x", "y", "z") or re.fullmatch("utc|iso|(hh)?mmss.*", unit):
         return None
     if unit and unit not in units:
