@@ -40,9 +40,7 @@ def sharing_faults(folder: Path) -> Iterator[str]:
         started = time.monotonic()
         with run.claimed():
             scheduler.run()
-        print(
-            f"{len(seeds)} seeds at once: {time.monotonic() - started:.0f} s, {dict(occupancy.most)} by GPU."
-        )
+        print(f"{len(seeds)} at once: {time.monotonic() - started:.0f} s, {dict(occupancy.most)} by GPU.")
         yield from scheduler.errors.values()
         if occupancy.most != Counter(dict.fromkeys(gpus, per_gpu)):
             yield f"With {machine.cores} cores, the GPUs did not run {per_gpu} at a time each"

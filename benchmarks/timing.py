@@ -30,7 +30,7 @@ def race(peer: str, rows: Iterable[tuple[str, float, float, str, float]]) -> Non
     """Each row: the path, the peer's figure and ours, their unit, and the factor to reach. Of a rate, more wins."""
 
     def cells(path: str, theirs: float, ours: float, unit: str, target: float) -> list[str]:
-        factor = ours / theirs if unit.endswith("/s") else theirs / ours
+        factor = ours / theirs if "/" in unit else theirs / ours
         verdict = f"{target:g}×, {'met' if factor >= target else '**missed**'}"
         return [
             path,
@@ -47,7 +47,7 @@ def alone(rows: Iterable[tuple[str, float, str, float]]) -> None:
     """Each row: the path, our figure, its unit, and the figure to reach."""
 
     def cells(path: str, ours: float, unit: str, target: float) -> list[str]:
-        met = ours >= target if unit.endswith("/s") else ours <= target
+        met = ours >= target if "/" in unit else ours <= target
         return [path, figure(ours, unit), f"{target:,g} {unit}, {'met' if met else '**missed**'}"]
 
     table(("Path", "pacact", "Target"), (cells(*row) for row in rows))
