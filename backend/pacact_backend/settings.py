@@ -13,10 +13,11 @@ from pacact_engine.spec.fields import Listed
 
 def bucket_url(text: str) -> str:
     """Return a bucket's URL in the one form in which it is compared, or raise a `ValueError`."""
-    url = text.rstrip("/")
+    url = re.sub("^S3:", "s3:", text.strip().rstrip("/"))
     if not re.fullmatch(r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[\w-][\w.-]*)*", url, re.ASCII):
         raise ValueError(
-            "it must look like s3://bucket/prefix, with the keys and the endpoint in AWS's variables"
+            "it must look like s3://bucket/prefix, with the bucket in small letters. "
+            "The keys and the endpoint go in AWS's variables"
         )
     return url
 

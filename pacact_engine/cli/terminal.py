@@ -160,6 +160,8 @@ def run_in_terminal(run: LocalRun, machine: Machine) -> int:
         outputs = run.report(min(machine.cores, machine.job_limit or machine.cores))
     if outputs.rows:
         print_results(outputs)
+        if len(outputs.tested) < len(run.plan.runs):
+            console.print(f"These results are of {len(outputs.tested)} of the {len(run.plan.runs)} runs.")
     for row in outputs.offline:
         Console(markup=False).print(
             "{variant}, seed {seed}: L1 {l1:.3f} on the held-out episodes".format(**row)

@@ -111,7 +111,7 @@ def experiment(signed_in):
     page.goto("/experiments/new")
     page.get_by_label("Smoke").check()
     page.get_by_label("Name", exact=True).fill(NAME)
-    page.get_by_role("checkbox", name="PAC-ACT+").uncheck()
+    page.get_by_role("checkbox", name="PAC-ACT+ Our best").uncheck()
     page.get_by_role("group", name="Variant 2").get_by_label("Label").fill(LABEL)
     page.get_by_text("More", exact=True).click()
     page.get_by_label("More of the spec").fill(MORE)

@@ -43,7 +43,8 @@ def service_of(address: str) -> str:
         if address.lower().startswith(start):
             return service
     raise ValueError(
-        f"must start with one of {', '.join(_SERVICES)}. For a webhook, write jsons:// in place of https://"
+        f"must start with one of {', '.join(_SERVICES)}. "
+        "For a webhook, write jsons:// in place of https://, and json:// in place of http://"
     )
 
 

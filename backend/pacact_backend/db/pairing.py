@@ -21,11 +21,11 @@ def refuse_other_store(installation: Installation, store_url: str | None) -> Non
     if installation.store_url:
         raise PacactError(
             f"This installation keeps its files in {installation.store_url}. Set PACACT_STORE_URL to that. "
-            "`pacact store move` then takes them elsewhere."
+            "`pacact store move` then takes them elsewhere. If they were just moved, restart the server."
         )
     raise PacactError(
         "This installation keeps its files in its home folder. Unset PACACT_STORE_URL. "
-        f"`pacact store move {store_url}` then takes them there."
+        f"`pacact store move {store_url}` then takes them there. If they were just moved, restart the server."
     )
 
 

@@ -40,7 +40,7 @@ def _client(url: str, silence_s: float) -> S3Store:
     if absent := [name for name in _KEY_VARIABLES if not os.environ.get(name)]:
         raise PacactError(f"The store {url} needs its keys. Set {' and '.join(absent)}.")
     bucket, _, prefix = url.removeprefix("s3://").partition("/")
-    endpoint = next(filter(None, map(os.environ.get, _ENDPOINT_VARIABLES)), "")
+    endpoint = next(filter(None, map(os.environ.get, _ENDPOINT_VARIABLES)), "").strip()
     if endpoint and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", endpoint):
         raise PacactError("AWS_ENDPOINT_URL must look like https://host or http://host:8333")
     silence = timedelta(seconds=silence_s)

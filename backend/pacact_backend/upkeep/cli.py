@@ -152,7 +152,9 @@ def move(
         try:
             store_url = None if to == "home" else bucket_url(to)
         except ValueError:
-            raise PacactError(f"Give s3://bucket/prefix or home, not {to}") from None
+            raise PacactError(
+                f"Give s3://bucket/prefix with the bucket in small letters, or home, not {to!r}"
+            ) from None
         database = open_existing(load_settings(home))
         moved = move(database, store_url)
     typer.echo(f"Moved {moved.jobs:,} jobs, and copied {moved.copied_bytes / 1e6:,.1f} MB for them.")
