@@ -125,7 +125,7 @@ def test_one_seed_supports_less_and_says_so(tmp_path):
 @pytest.mark.parametrize(("variants", "claimed"), [(1, True), (4, False)])
 def test_a_table_of_many_variants_corrects_for_their_number(tmp_path, variants, claimed):
     """Seven episodes gained and none lost give p = 2 / 2 ** 7."""
-    sweep = {"posttrain.steps": [10_000 * (1 + index) for index in range(variants)]}
+    sweep = {"posttrain.steps": [20_000 * (1 + index) for index in range(variants)]}
     outputs = made_up.outputs(tmp_path, lambda run: {"successes": 2 + 7 * (run.method != "act")}, sweep=sweep)
     rows = cells(TABLES["paired"](outputs, None))
     assert [row["p"] for row in rows] == pytest.approx([variants / 64] * variants)
@@ -237,7 +237,7 @@ def test_partial_faults_show_in_every_table_figure_and_export(tmp_path):
 
 
 def test_tables_lead_with_the_force_in_contact_and_show_the_teachers_steps_apart(tmp_path):
-    outputs = made_up.outputs(tmp_path, methods=["act", "pac-act-plus"])
+    outputs = made_up.outputs(tmp_path, methods=["act", "pac-act-plus"], teaching={"steps": 40})
     outputs.results[outputs.plan.runs[1].jobs["teach"]] |= {"environment_steps": 40, "teacher_steps": 40}
     assert TABLES["force"](outputs, None).titles[2:5] == [
         "Mean in contact (N)",

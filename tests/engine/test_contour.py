@@ -71,7 +71,7 @@ def test_the_peak_sees_force_that_the_reading_misses():
     follow(task, (0, 0, -2))
     step = follow(task, (0, 0, 3), stride_mm=10)[0]
     assert step.force_n[0] < 0.5 < 30 < step.peak_force_n[0]
-    assert step.reward_terms["force"][0] == pytest.approx(-0.01 * (step.peak_force_n[0] - 30))
+    assert step.reward_terms["force"][0] == pytest.approx(-0.02 * (step.peak_force_n[0] - 30))
 
 
 def test_tracing_the_arc_succeeds_and_earns_its_length_in_progress():

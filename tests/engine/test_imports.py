@@ -249,7 +249,10 @@ def test_imports_that_fit_a_task_are_trained_and_tested_on_it(tmp_path, tiny_run
         "critic_warmup": 0,
         "epochs": 1,
     }
-    brief = {"validation": {"horizon": 8}, "evaluation": {"episodes": 1, "protocols": "force"}}
+    brief = {
+        "validation": {"horizon": 8},
+        "evaluation": {"episodes": 1, "protocols": "force", "conditions": []},
+    }
     raw = tiny(**from_import(stored_in(tmp_path / "store")(checkpoint.id)), **brief)
     raw["posttrain"] |= posttrain
     rows = run_locally(raw, tmp_path / "a", [tmp_path / "store"]).outputs().rows

@@ -121,7 +121,9 @@ def test_nothing_shows_a_force_that_was_not_measured(tmp_path, monkeypatch, kind
 
 
 def test_the_first_releases_rows_gain_limits_contact_force_and_teacher_steps(tmp_path):
-    outputs = first_release(tmp_path, as_first_release, methods=["act", "pac-act-plus"])
+    outputs = first_release(
+        tmp_path, as_first_release, methods=["act", "pac-act-plus"], teaching={"steps": 40}
+    )
     teaching = outputs.plan.runs[1].jobs["teach"]
     results = outputs.results | {teaching: outputs.results[teaching] | {"environment_steps": 40}}
     taught = replace(outputs, results=results).rows[-1]

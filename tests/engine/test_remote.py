@@ -187,7 +187,7 @@ def test_a_run_signs_in_with_the_api_key_and_keeps_it_out_of_its_folder(tmp_path
         server = Server(address=address, api_key=" s3cret\n", replan_steps=300)
         [row] = run_locally(BRIEF, tmp_path, servers={"mine": server}).outputs().rows
     assert (row["policy_faults"], row["latency_calls"] > 0) == (0, True)
-    assert not [path for path in tmp_path.rglob("*.*") if b"s3cret" in path.read_bytes()]
+    assert not [path for path in tmp_path.rglob("*.*") if path.is_file() and b"s3cret" in path.read_bytes()]
 
 
 def test_a_redirect_to_another_address_is_not_followed():

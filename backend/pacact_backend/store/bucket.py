@@ -47,6 +47,7 @@ def _client(url: str, silence_s: float) -> S3Store:
     return S3Store(
         bucket,
         prefix=prefix or None,
+        config={"endpoint": endpoint} if endpoint else None,
         client_options={
             "allow_http": endpoint.startswith("http://"),
             "connect_timeout": silence,
