@@ -105,7 +105,7 @@ def test_a_camera_moves_by_exactly_its_strength_and_the_episode_stays_paired():
     np.testing.assert_array_equal(task.part_m(ONE), started().part_m(ONE))
 
 
-def test_training_draws_each_strength_between_the_default_and_its_limit():
+def test_training_draws_each_strength_to_both_sides_of_nominal():
     limits = Disturbances(friction_scale=3, part_height_mm=2, action_delay_steps=2)
     drawn = {name: strengths(limits, True, name, np.arange(200)) for name in Disturbances.model_fields}
     task = started(range(200), randomise=limits.model_dump())
@@ -113,7 +113,7 @@ def test_training_draws_each_strength_between_the_default_and_its_limit():
     np.testing.assert_array_equal(task.action_delays, drawn["action_delay_steps"])
     assert abs(np.corrcoef(drawn["friction_scale"], drawn["part_height_mm"])[0, 1]) < 0.2
     for name, (low, high) in {
-        "friction_scale": (1, 3),
+        "friction_scale": (1 / 3, 3),
         "part_height_mm": (-2, 2),
         "action_delay_steps": (0, 2),
     }.items():

@@ -190,4 +190,5 @@ def test_the_specs_in_the_docs_are_valid():
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
     blocks = [block for page in pages for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)]
     assert blocks
-    assert all(read(block).task for block in blocks)
+    # A block that starts with a robot is a cell.yaml.
+    assert all(read(block).task for block in blocks if not block.lstrip().startswith("robot:"))

@@ -71,7 +71,7 @@ def test_diamonds_progress_pays_for_lifting_clear_once():
 def test_hopping_along_cross_fails():
     steps = follow(started(task="cross"), *[(x, y, z) for x, y in CROSS for z in (3, -0.4, -0.4, 3)])
     assert (steps[-1].regions[0], steps[-1].success[0], steps[-1].coverage[0]) == (4, False, 0)
-    assert sum(step.reward_terms["touch"][0] for step in steps) == pytest.approx(0.1 * len(CROSS))
+    assert sum(step.reward_terms["touch"][0] for step in steps) == pytest.approx(len(CROSS))
 
 
 def test_each_leg_of_cross_must_be_traced_in_its_turn():

@@ -29,35 +29,21 @@ def test_a_teacher_fitted_to_two_demonstrations_solves_an_episode_that_it_never_
 
 
 @pytest.mark.parametrize(
-    ("safe", "plain", "with_margin", "tried"),
-    [
-        ([50, 50, 50, 49, 50, 40], 2.0, 1.2, 5),
-        ([50, 49, 50, 50, 30, 20], 1.6, 1.4, 4),
-        ([50, 50, 50, 50, 50, 40], 2.0, 1.6, 3),
-        ([50, 40, 30, 50, 40, 50], 2.2, 1.0, 6),
-        ([0, 0, 0, 0, 0, 0], 2.2, 2.2, 6),
-    ],
+    ("safe", "expected"),
+    [([50, 50, 50, 49, 50, 40], 2.0), ([50, 49, 50, 50, 30, 20], 1.6), ([50, 40, 30, 50, 40, 50], 2.2)],
 )
-def test_a_speed_with_a_margin_is_one_whose_faster_neighbour_holds_too(
-    tiny_run, tmp_path, monkeypatch, safe, plain, with_margin, tried
-):
+def test_the_chosen_speed_is_the_fastest_of_the_safest(tiny_run, tmp_path, monkeypatch, safe, expected):
     job = tiny_run.plan.jobs[tiny_run.plan.runs[0].checkpoint_job]
     row, speeds = tiny_run.outputs().results[job.id]["validation"], [1.0, 1.2, 1.4, 1.6, 2.0, 2.2]
-    for margin, expected in ((False, plain), (True, with_margin)):
-        runs = []
 
-        def run(label, runs=runs):
-            runs.append(label)
-            successes = safe[speeds.index(float(label.split()[1]))]
-            table = {"episode": np.arange(1)}
-            return Validated(
-                Episodes(table, table, table), row | {"episodes": 50, "force_safe_successes": successes}
-            )
-
-        selector = SimulatorSelector(
-            job, quiet_context(tmp_path), make_policy().trainable_copy(4, paced=True)
+    def run(label):
+        successes = safe[speeds.index(float(label.split()[1]))]
+        table = {"episode": np.arange(1)}
+        return Validated(
+            Episodes(table, table, table), row | {"episodes": 50, "force_safe_successes": successes}
         )
-        monkeypatch.setattr(selector, "run", run)
-        assert choose_speed(selector, speeds, margin) == expected
-        assert selector.best["weights"]["pace_head.2.bias"].exp().item() == pytest.approx(expected)
-    assert len(runs) == tried
+
+    selector = SimulatorSelector(job, quiet_context(tmp_path), make_policy().trainable_copy(4, paced=True))
+    monkeypatch.setattr(selector, "run", run)
+    assert choose_speed(selector, speeds) == expected
+    assert selector.best["weights"]["pace_head.2.bias"].exp().item() == pytest.approx(expected)

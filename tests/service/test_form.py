@@ -185,8 +185,8 @@ REFUSALS = [
     (rows("methods.0.overrides", ("posttrain.beta1", "1")), {"methods.0.overrides.0"}, "no effect on act"),
     ({"methods": ["diffusion"]} | rows("sweep", ("act.chunk_size", "8, 16")), {"sweep.0"}, "no effect"),
     (
-        {"methods": ["act", "pac-act"], "posttrain.steps": "8000"}
-        | rows(SECOND, ("posttrain.steps", "9000")),
+        {"methods": ["act", "pac-act"], "posttrain.steps": "18000"}
+        | rows(SECOND, ("posttrain.steps", "19000")),
         {"posttrain.steps"},
         "pac-act overrides it",
     ),
@@ -219,9 +219,9 @@ def test_each_refusal_stands_beside_the_inputs_that_caused_it_and_what_was_typed
 
 def test_a_pasted_spec_moves_into_the_fields_in_place_of_what_they_held(client, blank):
     pasted = STUDIES["ablations.yaml"] | {"task": "Diamond", "evaluation": {"conditions": [{"name": "only"}]}}
-    changes = {"more": yaml.safe_dump(pasted), "pretrain.updates": "7", "pretrain.batch_size": "5"}
+    changes = {"more": yaml.safe_dump(pasted), "demos.episodes": "7", "pretrain.batch_size": "5"}
     moved = Page(blank.send(client, changes, f"{NEW}/fields").text)
-    assert (moved.data["task"], moved.data["pretrain.updates"]) == ("diamond", "2500")
+    assert (moved.data["task"], moved.data["demos.episodes"]) == ("diamond", "10")
     assert list(yaml.safe_load(moved.data["more"])) == ["evaluation"]
     expected = resolve(merge(pasted, {"pretrain": {"batch_size": 5}}))
     assert started(client, moved.send(client))["spec"] == expected.dump()

@@ -260,7 +260,7 @@ def with_more_in_fields(entries: Entries) -> Entries:
     read = settings_read(spec)
     given = {key: values[key] for key in raw if key not in (*Recipe.model_fields, "format")}
     settings = {}
-    for path in read.intersection(paths_in(raw)):
+    for path in read.intersection({*paths_in(raw), *spec.given}):
         group, _, key = path.partition(".")
         settings[path] = values[group][key]
     return filled(given | as_changes(settings))
