@@ -19,7 +19,14 @@ from pacact_engine.tasks.base import Step, Task
 from pacact_engine.tasks.wrappers.stalling import Stalling
 from tests.samples import make_policy, random_observation, training_of
 
-SMALL = {"chunk_steps": 4, "minibatch": 8, "environments": 4, "rollout_chunks": 2, "critic_warmup": 1}
+SMALL = {
+    "steps": 1000,
+    "chunk_steps": 4,
+    "minibatch": 8,
+    "environments": 4,
+    "rollout_chunks": 2,
+    "critic_warmup": 1,
+}
 
 
 def trainer(act, **plus):

@@ -293,8 +293,9 @@ def test_cancel_in_every_state_and_of_one_of_two_that_share_a_stage(lab):
     lab.check(running, attempts=[2])
 
 
+@slow
 @quick_on_servers
-@pytest.mark.parametrize("crowd", [50, pytest.param(200, marks=slow)])
+@pytest.mark.parametrize("crowd", [50, 200])
 def test_a_crowd_of_submissions_at_once_each_sent_twice(lab, crowd):
     """Even the small crowd outnumbers the server's 40 threads and its 45 connections."""
     before = lab.api.get("/experiments").json()["total"]

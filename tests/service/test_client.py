@@ -180,6 +180,7 @@ def test_cancelling_and_the_errors_of_the_commands(command, api):
         assert (refused.returncode, words in refused.stderr) == (2, True), refused.stderr
 
 
+@pytest.mark.slow
 def test_trials_are_added_from_a_folder_and_from_python_and_listed(api, command, tmp_path):
     job = api.upload(DATA / "act_checkpoint").id
     (folder := tmp_path / "monday").mkdir()

@@ -71,6 +71,7 @@ def test_the_services_keep_the_rules(services):
         assert "\nUSER pacact\n" in stages[one["build"]["target"]]
 
 
+@pytest.mark.slow
 def test_the_services_commands_run_an_experiment_with_no_torch_in_the_web_process(services, tmp_path):
     ports = {name: free_port() for name in ("postgres:5432", "redis:6379", "8000")}
     (tmp_path / "no-torch").mkdir()

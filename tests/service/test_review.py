@@ -186,6 +186,7 @@ def test_a_preview_counts_the_jobs_that_submitting_then_runs(client, work):
             "task": "cross",
             "name": TEXT,
             "act": {"ensemble_decay": 0.123456789012345},
+            "methods": ["act-fast"],
             "pace": {"speeds": [1, 2.5]},
         },
         {
@@ -194,7 +195,11 @@ def test_a_preview_counts_the_jobs_that_submitting_then_runs(client, work):
             "posttrain": {"log_sigma": None},
             "methods": ["pac-act", "act"],
         },
-        {"task": "contour", "sweep": {"pace.speeds": [[1], [2, 3]], "act.pre_norm": [True, False]}},
+        {
+            "task": "contour",
+            "methods": ["act-fast"],
+            "sweep": {"pace.speeds": [[1], [2, 3]], "act.pre_norm": [True, False]},
+        },
     ],
 )
 def test_a_clone_that_is_not_edited_gives_the_same_spec(client, raw):

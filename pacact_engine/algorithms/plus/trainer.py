@@ -1,5 +1,6 @@
 """PAC-ACT+'s iterations. The simulator plays one rollout while the networks learn from those before it."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ _CRITICS_STATE = "critics.state"
 _REPLAY_ITERATIONS = 16
 _REPLAY_BYTES = 256e6
 _RATE_WARMUP_ITERATIONS = 8
+_LEAST_WARMUP_SHARE = 0.025
 _FIRST_FITS = 4
 _LEAST_CRITIC_RATE_SHARE = 0.15
 
@@ -174,9 +176,14 @@ class PacActPlus(Trainer):
         states = rows.pop(_CRITICS_STATE)
         return augment(rows, self.training.recipe.augment, int(rng.integers(2**63))), states
 
+    def _warmup_iterations(self) -> int:
+        shared = self.shared
+        rollout_steps = shared.environments * shared.rollout_chunks * shared.chunk_steps
+        return max(shared.critic_warmup, math.ceil(_LEAST_WARMUP_SHARE * self.budget / rollout_steps))
+
     def _learn(self, share_done: float, noise_size: float) -> dict[str, float]:
         shared, rng = self.shared, self.training.rng
-        earlier_updates = self._iterations - max(1, shared.critic_warmup)
+        earlier_updates = self._iterations - self._warmup_iterations()
         if earlier_updates < 0:
             return {}
         rate_share = 1 - share_done if shared.schedule == "linear" else 1.0

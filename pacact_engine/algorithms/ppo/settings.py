@@ -112,9 +112,9 @@ class Posttrain(SettingsGroup):
         "How the actor's learning rate changes. Linear lowers it to zero over the budget.",
     )
     critic_warmup: Count = setting(
-        3,
+        2,
         "Critic warm-up",
-        "For this long at the start, only the critic learns.",
+        "For this long at the start, only the critic learns. PAC-ACT+ waits for 2.5% of its budget at least.",
         "iterations",
         ge=0,
         le=1000,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from pacact_engine.core.errors import Problem
 from pacact_engine.spec.fields import (
@@ -15,6 +15,7 @@ from pacact_engine.spec.fields import (
     Listed,
     first_repeat,
     setting,
+    whole,
 )
 from pacact_engine.spec.groups import Changes, Reasons, SettingsGroup, Situation, because
 from pacact_engine.spec.settings.world import Disturbances
@@ -76,7 +77,7 @@ class Condition(Disturbances):
     """The world in which test episodes run, at exactly these strengths. The defaults are the task itself."""
 
     name: Label = "nominal"
-    episodes: Annotated[Count, Field(ge=1, le=2000)] | None = None
+    episodes: Annotated[int, Field(ge=1, le=2000), BeforeValidator(whole)] | None = None
     """If given, only this many of the test's episodes run under this condition: the first ones."""
 
     def strengths(self) -> dict[str, Any]:

@@ -43,8 +43,8 @@ class Script:
         wanted = Rotation.from_euler("ZX", [yaw, np.pi])
         turn = (wanted * Rotation.from_matrix(self._grip.xmat.reshape(3, 3)).inv()).as_rotvec() / _UNIT_RAD
         move = shift_m / _UNIT_M
-        move /= max(1, np.linalg.norm(move))
-        turn /= max(1, np.linalg.norm(turn) / _LARGEST_TURN)
+        move /= max(1.0, float(np.linalg.norm(move)))
+        turn /= max(1.0, float(np.linalg.norm(turn)) / _LARGEST_TURN)
         return np.concatenate([move, turn, [grip]])
 
     def _to_handle_m(self) -> Array:

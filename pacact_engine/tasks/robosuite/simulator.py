@@ -45,6 +45,8 @@ class _FeelingSquare(NutAssemblySquare):  # type: ignore[misc]
     shown_qpos: Array
     """The package reads positions and cameras after a step without refreshing them, so they show this state."""
 
+    sim: MjSim
+
     def _initialize_sim(self, xml_string: str | None = None) -> None:
         if _FeelingSquare._shared_model is None:
             super()._initialize_sim(xml_string)
