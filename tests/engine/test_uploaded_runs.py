@@ -116,6 +116,13 @@ def test_every_examples_own_plan_agrees_with_it(path):
         check_agreement(spec, written, plan.model_copy(update={"runs": ()}))
 
 
+def test_a_run_whose_condition_has_fewer_episodes_is_accepted(tmp_path):
+    conditions = [{"name": "nominal"}, {"name": "late", "action_delay_steps": 1, "episodes": 2}]
+    run = run_locally(toy(methods=["act"], evaluation={"episodes": 4, "conditions": conditions}), tmp_path)
+    uploaded = read_whole_run(find(run.folder))
+    assert list(uploaded.results.values()) == [run.outputs().results[job_id] for job_id in run.plan.jobs]
+
+
 @pytest.mark.slow
 def test_runs_of_every_kind_are_accepted_with_the_figures_that_they_had(tmp_path):
     def accepted(name, raw, *reuse):

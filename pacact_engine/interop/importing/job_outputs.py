@@ -109,13 +109,13 @@ def _read_measures(path: Path) -> Columns:
         return {name: table[name].to_numpy() for name in table.column_names}
 
 
-def _recording(job: StageJob, folder: Path, name: str) -> Episodes:
-    """Read one protocol and condition, which must hold the episodes that the job was to play."""
+def _recording(job: StageJob, folder: Path, name: str, count: int) -> Episodes:
+    """Read one protocol and condition, which must hold the `count` episodes that the job was to play."""
     settings = job.recipe.evaluation
     with reading(folder / table_name(name, "episodes")) as path:
         episodes = _read_measures(path)
-        if not np.array_equal(episodes["episode"], settings.first_seed + np.arange(settings.episodes)):
-            raise PacactError(f"{path} does not hold the job's {settings.episodes} test episodes")
+        if not np.array_equal(episodes["episode"], settings.first_seed + np.arange(count)):
+            raise PacactError(f"{path} does not hold the job's {count} test episodes")
         reasons = episodes["end_reason"]
         if not np.isin(reasons, END_REASONS).all() or (episodes["success"] != (reasons == SUCCESS)).any():
             raise PacactError(f"{path} has an episode whose end and success do not agree")
@@ -136,7 +136,7 @@ def _recounted_rows(job: StageJob, folder: Path) -> list[dict[str, Any]]:
     rows = []
     for index, condition in enumerate(settings.conditions):
         for protocol in settings.protocols:
-            recording = _recording(job, folder, f"{protocol}-{index}")
+            recording = _recording(job, folder, f"{protocol}-{index}", settings.episodes_under(condition))
             place = {"protocol": protocol, "condition": condition.name, "condition_index": index}
             rows.append(place | dict(summarise(recording, TASKS[job.task].force_limits)))
     return rows
