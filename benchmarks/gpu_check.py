@@ -36,14 +36,26 @@ SPECS: dict[str, dict[str, Any]] = {
         "preset": "paper",
         "methods": ["act", "pac-act-plus", "pac-act"],
         "teaching": {"steps": 100, "environments": 2, "teacher_updates": 50},
-        "pace": {"speeds": [2]},
         "demos": {"episodes": 2},
         "pretrain": {"updates": 30, "validations": 1},
-        "posttrain": {"steps": 512, "rollout_chunks": 2, "validations": 1},
+        "posttrain": {"steps": 1024, "rollout_chunks": 2, "validations": 1},
         "validation": {"episodes": 2, "horizon": 100},
         "evaluation": {"episodes": 2},
     },
-    "others": {"preset": "smoke", "methods": ["diffusion", "fact", "act-fast", "step-ppo"]},
+    "others": {
+        "preset": "smoke",
+        "methods": [
+            "diffusion",
+            "fact",
+            "act-fast",
+            "act-long",
+            "dagger",
+            "step-ppo",
+            "pac-act-plus",
+            "residual",
+            "residual-fact",
+        ],
+    },
 }
 REHEARSAL = {"preset": "smoke", "methods": ["act", "pac-act"], "scene": {"renderer": "opengl"}}
 
