@@ -13,7 +13,7 @@ test: lint
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-faults: install
-	$(BIN)/pytest tests/faults tests/service/test_bucket.py tests/service/test_client.py tests/service/test_compose.py tests/service/test_form_with_plugin.py tests/service/test_limits.py tests/service/test_backup.py tests/service/test_trials.py tests/service/test_trials_in_bucket.py tests/service/test_stored_homes.py tests/engine/test_uploaded_runs.py tests/engine/test_effects.py tests/engine/test_learning.py tests/engine/test_residual.py tests/engine/test_rendering.py tests/engine/test_stages.py tests/engine/test_side_by_side.py tests/engine/test_paper.py tests/engine/test_cell_task.py tests/service/test_cells.py tests/browser/test_cell_page.py -m 'slow or not slow' -n 2 --dist loadgroup
+	$(BIN)/pytest tests/faults tests/service/test_bucket.py tests/service/test_client.py tests/service/test_stack.py tests/engine/test_plugins.py tests/engine/test_own_tasks.py tests/service/test_compose.py tests/service/test_form_with_plugin.py tests/service/test_limits.py tests/service/test_backup.py tests/service/test_trials.py tests/service/test_trials_in_bucket.py tests/service/test_stored_homes.py tests/engine/test_uploaded_runs.py tests/engine/test_effects.py tests/engine/test_learning.py tests/engine/test_residual.py tests/engine/test_rendering.py tests/engine/test_stages.py tests/engine/test_side_by_side.py tests/engine/test_paper.py tests/engine/test_cell_task.py tests/service/test_cells.py tests/browser/test_cell_page.py -m 'slow or not slow' -n 2 --dist loadgroup
 
 # Needs root and Debian's slurm-wlm. Slurm listens on every interface, so it gets a network with only loopback.
 # It resolves no name unless the machine has an address beside 127.0.0.1.

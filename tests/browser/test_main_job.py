@@ -37,7 +37,7 @@ def test_the_table_shows_the_summarys_figures(page, experiment, signed_in):
 def test_more_curves_come_on_request_and_zooming_asks_for_that_range(page, experiment):
     page.goto(experiment)
     page.get_by_role("heading", name="Reward terms").click()
-    expect(page.locator("#reward-terms .js-plotly-plot")).to_have_count(9)
+    expect(page.locator("#reward-terms .js-plotly-plot")).to_have_count(10)
     plot = page.locator("#learning-curve .nsewdrag").first
     with page.expect_request(re.compile(r"learning-curve\.json\?start=.*&end=")):
         plot.drag_to(

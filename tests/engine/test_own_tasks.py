@@ -26,6 +26,7 @@ def test_a_bundled_task_shows_what_its_description_says(name, scene):
     assert len(task.action_names) == BUNDLED[name].action_size
 
 
+@pytest.mark.slow
 def test_the_example_installs_appears_in_the_form_and_trains(tmp_path):
     environment = installed(tmp_path / "site", "pusher")
     broken = tmp_path / "site/broken-1.dist-info"

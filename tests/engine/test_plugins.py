@@ -3,6 +3,8 @@
 import ast
 import json
 
+import pytest
+
 from tests.installing import EXAMPLES, installed
 from tests.samples import pacact, tiny
 
@@ -18,6 +20,7 @@ def test_the_example_is_short_and_uses_no_private_name():
             assert not [part for part in parts if part.startswith("_") and not part.endswith("__")]
 
 
+@pytest.mark.slow
 def test_its_additions_train_and_a_changed_reward_reuses_the_start_and_pairs_with_the_stock_one(
     tmp_path, tiny_run
 ):

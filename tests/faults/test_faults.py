@@ -49,6 +49,7 @@ def worker_states(lab):
 
 
 @quick_on_servers
+@pytest.mark.slow
 def test_kill_of_the_job_and_then_of_the_worker(lab):
     experiment = lab.start()
     lab.training(experiment)[0].kill()

@@ -81,6 +81,7 @@ def test_an_uploaded_run_is_reviewed_like_any_other_and_never_stands_in_for_our_
     assert api.experiments().total == total
 
 
+@pytest.mark.slow
 def test_from_an_imported_dataset_to_an_exported_policy_in_the_terminal(command, server, tmp_path):
     dataset = command("import", DATA / "dataset_v21").stdout.strip()
     spec = server.api.get(f"/jobs/{dataset}/spec").json() | {

@@ -69,6 +69,7 @@ def server(tmp_path_factory, awkward):
     assert (server.process.returncode, alive(family), list(folder.iterdir())) == (0, [], [server.home])
 
 
+@pytest.mark.slow
 def test_the_server_gives_the_results_of_a_local_run(server, tiny_run):
     experiment = server.submit(TINY)
     ended = server.ended(experiment)
